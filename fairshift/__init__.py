@@ -1,0 +1,30 @@
+"""Classifiers that stay fair to demographic groups when data is split over sites that differ.
+
+The names here, and those of `fairshift.flower`, are the public API. Each loads on first use,
+so that the command line can answer before torch has been imported.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fairshift.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from fairshift.api import load, train
+    from fairshift.runs.run import Run
+    from fairshift.strategies.fedavg import FedAvg
+
+__all__ = ["FedAvg", "InputError", "Run", "RunError", "load", "train"]
+
+_HOMES = {
+    "FedAvg": "strategies.fedavg",
+    "Run": "runs.run",
+    "load": "api",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fairshift' has no attribute '{name}'")
+    return getattr(import_module(f"fairshift.{_HOMES[name]}"), name)

@@ -1,0 +1,78 @@
+"""What every method has in common, and the table that finds one by name."""
+
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+from fairshift.errors import InputError, listing, suggest
+from fairshift.settings import Budget, Options, Settings
+
+FEDERATED = {
+    "fedavg": "fairshift.strategies.fedavg:FedAvg",
+    "wfds": "fairshift.strategies.wfds:Wfds",
+    "constrained": "fairshift.strategies.constrained:Constrained",
+    "thresholds": "fairshift.strategies.thresholds:Thresholds",
+    "reweighing": "fairshift.strategies.reweighing:Reweighing",
+    "fairfed": "fairshift.strategies.fairfed:FairFed",
+    "fedfb": "fairshift.strategies.fedfb:FedFB",
+}
+CENTRAL: dict[str, str] = {}
+REGISTERED = FEDERATED | CENTRAL
+
+
+class Method(Options):
+    """A way to train. Its fields are its own settings."""
+
+    family: ClassVar[Literal["federated", "central"]]
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """This method's values for settings that neither the user nor a preset gives."""
+        return {}
+
+    def check(
+        self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
+    ) -> list[str]:
+        """Refuses, before training, data that it cannot handle. Returns warnings.
+
+        `sites` and `groups` are those that train; `numbers` counts the numeric inputs.
+        """
+        return []
+
+    def limit(self) -> Budget | None:
+        """The budget that this method is asked to meet, if it takes one."""
+        return None
+
+
+def require_two_groups(method: str, groups: Sequence[str]) -> None:
+    if len(groups) != 2:
+        raise InputError(
+            f"{method} is defined for two groups, and the data has {len(groups)}: "
+            f"{listing(groups)}. Merge groups, or use --method constrained."
+        )
+
+
+def find_method(name: str) -> type[Method]:
+    """A registered method by name, or anyone's by `module:Class`."""
+    path = name if ":" in name else REGISTERED.get(name)
+    if path is None:
+        raise InputError(f"There is no method '{name}'. {suggest(name, REGISTERED)}")
+    found = import_object(path)
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise InputError(f"'{name}' is not a method. Make it a subclass of fairshift.FedAvg.")
+    return found
+
+
+def import_object(path: str) -> Any:
+    """Imports `module:name` from the installed packages or the current folder."""
+    if not path.startswith("fairshift.") and os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot import '{path}' ({error}). Write module:name, for a module that is "
+            "installed or in the current folder."
+        ) from None

@@ -1,0 +1,128 @@
+"""From a user's flat keys, a preset and the defaults to one checked plan for a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from fairshift.datasets.presets import PRESETS
+from fairshift.errors import InputError, suggest
+from fairshift.methods import FEDERATED, Method, find_method
+from fairshift.settings import Names, Settings
+
+DEFAULT_CLIENTS = 5
+Checked = TypeVar("Checked", bound=BaseModel)
+_names = TypeAdapter[tuple[str, ...]](Names).validate_python
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    method: Method
+
+    def flat(self) -> dict[str, Any]:
+        """Every resolved key. Resolving these again gives the same plan."""
+        return self.settings.model_dump(mode="json") | self.method.model_dump(mode="json")
+
+
+def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
+    """Later layers win: shared defaults, the method's, the preset's, then `values`."""
+    given = {key.replace("-", "_"): value for key, value in values.items()}
+    name = method_name(given)
+    kind = find_method(name)
+    _refuse_unknown(given, name, kind)
+
+    data = _names(given.get("data") or "adult")
+    preset = PRESETS.get(data[0]) if len(data) == 1 else None
+    inherited = preset.settings_for(name, kind.family) if preset else {}
+    if given.get("site") or given.get("rotate") or given.get("clients"):
+        inherited.pop("rotate", None)
+    if given.get("site") or given.get("rotate") or not simulate_sites:
+        inherited.pop("partition", None)
+    if "label" in given and given["label"] != inherited.get("label"):
+        inherited.pop("positive", None)
+    merged = inherited | given
+    merged = kind.defaults(merged) | merged
+    merged |= {"method": name, "data": [_anchored(source) for source in data]}
+    if merged.get("image"):
+        merged.setdefault("model", "cnn")
+    natural = len(data) > 1 or merged.get("site") or merged.get("rotate")
+    if simulate_sites and not natural and merged.get("clients") is None:
+        merged["clients"] = DEFAULT_CLIENTS
+
+    method = validated(kind, merged)
+    if budget := method.limit():
+        merged["criterion"] = budget.criterion
+    return Plan(validated(Settings, merged), method)
+
+
+def method_name(given: Mapping[str, Any]) -> str:
+    name = str(given.get("method") or ("constrained" if given.get("budget") else "wfds"))
+    return name if ":" in name else name.lower()
+
+
+def for_method(values: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """The keys that apply to one method, where several methods share a set of keys."""
+    known = Settings.model_fields.keys() | find_method(name).model_fields.keys()
+    kept = {key: value for key, value in values.items() if key.replace("-", "_") in known}
+    return kept | {"method": name}
+
+
+def with_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A config file's keys under the overrides, less those of a method that is replaced."""
+    stored = read_yaml(Path(path)) if path else {}
+    if "method" in overrides and "method" in stored:
+        unused = set(find_method(method_name(stored)).model_fields)
+        unused -= find_method(method_name(overrides)).model_fields.keys()
+        stored = {key: value for key, value in stored.items() if key not in unused}
+    return stored | dict(overrides)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold lines of `key: value`, such as `rounds: 20`.")
+    return {str(key): value for key, value in content.items()}
+
+
+def validated(kind: type[Checked], values: Mapping[str, Any]) -> Checked:
+    """Builds `kind` from the keys that it knows; the first fault becomes a plain message."""
+    try:
+        return kind(**{key: values[key] for key in kind.model_fields if key in values})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        if not fault["loc"]:
+            raise InputError(f"These settings conflict: {reason}.") from None
+        key = str(fault["loc"][0])
+        if fault["type"] == "missing":
+            hint = kind.model_fields[key].description or f"--set {key}=VALUE"
+            raise InputError(f"The setting '{key}' is needed. Give {hint}.") from None
+        raise InputError(
+            f"{key}={values.get(key)} is not valid: {reason[0].lower()}{reason[1:]}."
+        ) from None
+
+
+def _anchored(source: str) -> str:
+    """Flower's processes start in other folders, so paths are made absolute."""
+    return source if source in PRESETS else str(Path(source).expanduser().absolute())
+
+
+def _refuse_unknown(given: Mapping[str, Any], name: str, kind: type[Method]) -> None:
+    known = [*Settings.model_fields, *kind.model_fields]
+    for key in given:
+        if key in known:
+            continue
+        owners = [other for other in FEDERATED if key in find_method(other).model_fields]
+        if owners:
+            raise InputError(
+                f"'{key}' is a setting of {' and '.join(owners)}, not of {name}. "
+                "Leave it out, or change --method."
+            )
+        raise InputError(f"There is no setting '{key}' for {name}. {suggest(key, known)}")

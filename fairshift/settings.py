@@ -1,0 +1,172 @@
+"""The settings that every method shares. A method's own settings live in its file."""
+
+import json
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from fairshift import limits
+
+Criterion = Literal["dp", "eopp", "eo"]
+GAP_KEYS: dict[Criterion, str] = {
+    "dp": "demographic_parity_gap",
+    "eopp": "equal_opportunity_gap",
+    "eo": "equalized_odds_gap",
+}
+
+
+def _as_names(value: Any) -> Any:
+    """One value stands for a list of one. Flower's run config can carry a list only as JSON."""
+    if isinstance(value, str) and value.startswith('["'):
+        value = json.loads(value)
+    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _as_numbers(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part for part in value.strip("[]").split(",") if part.strip()]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+class Budget(NamedTuple):
+    criterion: Criterion
+    gap: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        kind, _, gap = text.replace(" ", "").lower().partition("=")
+        for criterion in GAP_KEYS:
+            if kind == criterion and gap.replace(".", "", 1).isdigit() and float(gap) <= 1:
+                return cls(criterion, float(gap))
+        raise ValueError("write it as dp, eopp or eo, then = and a gap from 0 to 1, as in eo=0.05")
+
+
+def _as_budget(text: str) -> str:
+    return "{}={:f}".format(*Budget.parse(text)).rstrip("0").rstrip(".")
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], BeforeValidator(_as_numbers)]
+BudgetText = Annotated[str, AfterValidator(_as_budget)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class FileFormat(Options):
+    """What a file cannot say about itself."""
+
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+
+
+class Roles(FileFormat):
+    """Which columns mean what."""
+
+    label: str | None = None
+    positive: Names = ()
+    sensitive: Names = ()
+    site: str | None = None
+    subject: str | None = None
+    missing: Names = ()
+
+    @field_validator("missing")
+    @classmethod
+    def _check_missing(cls, rules: tuple[str, ...]) -> tuple[str, ...]:
+        if not all("=" in rule for rule in rules):
+            raise ValueError("write it as COLUMN=VALUE, as in chol=0")
+        return rules
+
+
+class Settings(Roles):
+    """docs/settings.md explains each key."""
+
+    data: Names = ("adult",)
+    use_sensitive: bool = False
+    drop: Names = ()
+    categorical: Names = ()
+    min_category_count: PositiveInt = 10
+    image: str | None = None
+    image_size: int = Field(64, ge=16, le=limits.IMAGE_SIZE)
+    rotate: Annotated[tuple[int, ...], BeforeValidator(_as_numbers)] = ()
+
+    clients: int | None = Field(None, ge=1, le=limits.SITES)
+    partition: str = "iid"
+    hold_out: Names = ()
+    folds: int | None = Field(None, ge=2, le=20)
+    seed: int = Field(0, ge=0)
+
+    model: Literal["logistic", "mlp", "cnn", "resnet18"] = "mlp"
+    hidden: Widths = Field((32, 16), min_length=1)
+    encoder: str | None = None
+    threshold: float = Field(0.5, gt=0, lt=1)
+
+    method: str = "wfds"
+    criterion: Criterion = "dp"
+    class_weight: Literal["none", "balanced"] = "none"
+    batch_size: int = Field(128, ge=2, le=8192)
+    learning_rate: float = Field(0.2, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+
+    rounds: PositiveInt = 40
+    local_steps: int = Field(10, ge=1, le=10_000)
+    batches: Literal["uniform", "even_cells"] = "uniform"
+    fraction: float = Field(1.0, gt=0, le=1)
+    selection: Literal["last", "validation"] = "last"
+
+    engine: Literal["flower", "stacked"] = "flower"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["float32", "float64"] = "float32"
+    min_sites: PositiveInt | None = None
+    round_timeout: float = Field(600.0, gt=0)
+
+    @field_validator("partition")
+    @classmethod
+    def _check_partition(cls, text: str) -> str:
+        kind, _, alpha = text.lower().partition(":")
+        positive = alpha.replace(".", "", 1).isdigit() and float(alpha) > 0
+        if text.lower() != "iid" and not (kind == "dirichlet" and positive):
+            raise ValueError("write iid, or dirichlet:ALPHA with ALPHA above 0")
+        return text.lower()
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        ways = [key for key in ("site", "clients", "rotate") if getattr(self, key)]
+        refusals = {
+            f"{' and '.join(f'--{way}' for way in ways)} each form the sites; give one": (
+                len(ways) > 1
+            ),
+            "several files are already sites; leave out --clients, or give one file": (
+                len(self.data) > 1 and self.clients
+            ),
+            "--partition shapes simulated sites; give --clients too": (
+                self.partition != "iid" and not self.clients
+            ),
+            "a held-out site is the test set; leave out --folds or --hold-out": (
+                self.folds and self.hold_out
+            ),
+            "--rotate turns images; give --image too": self.rotate and not self.image,
+            "an image model sees pixels alone; leave out --use-sensitive": (
+                self.image and self.use_sensitive
+            ),
+            "images need model=cnn or resnet18, and tables model=mlp or logistic": (
+                bool(self.image) != (self.model in ("cnn", "resnet18"))
+            ),
+        }
+        for reason, refused in refusals.items():
+            if refused:
+                raise ValueError(reason)
+        return self
