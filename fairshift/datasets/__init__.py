@@ -1,0 +1,1 @@
+"""Reading tables and images, forming sites, and agreeing on one encoding."""

@@ -1,0 +1,213 @@
+"""From the sites' surveys to the one reading of the data that all of them use."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from fairshift import limits
+from fairshift.datasets.cohort import blank_warnings
+from fairshift.datasets.columns import Kind, key
+from fairshift.datasets.encoding import CategoryInput, Encoding, NumberInput
+from fairshift.datasets.survey import ColumnSums, Survey, mixed_column_remedy
+from fairshift.errors import InputError, listing
+from fairshift.packing import Record
+from fairshift.settings import Settings
+
+UNNAMED_GROUP = "(rare groups)"
+"""Rows of groups that are too small for any deployed site to name."""
+_FREE_TEXT_SHARE = 0.5
+
+
+class Agreement(Record):
+    """All that a site needs to know of the others."""
+
+    groups: list[str]
+    """The groups of the training sites."""
+    unseen_groups: list[str]
+    """Groups that only held-out sites have. They are judged, and never shape the model."""
+    encodings: list[Encoding]
+    """One for each fit."""
+
+    @property
+    def all_groups(self) -> list[str]:
+        return self.groups + self.unseen_groups
+
+
+class Reading(Record):
+    """How the data was understood, for the user."""
+
+    positive: list[str]
+    negative: str
+    columns: dict[str, str]
+    warnings: list[str]
+    fingerprint: str
+
+
+def agree(
+    surveys: dict[str, Survey], settings: Settings, *, one_source: bool
+) -> tuple[Agreement, Reading]:
+    """`one_source` says that the sites were read together, so their notes repeat."""
+    surveys = dict(sorted(surveys.items()))
+    training = {site: survey for site, survey in surveys.items() if not survey.held_out}
+    if not training:
+        raise InputError("Every site is held out, so none is left to train on.")
+    groups = _distinct(name for survey in training.values() for name in survey.groups)
+    others = _distinct(name for survey in surveys.values() for name in survey.groups)
+    unseen = [name for name in others if key(name) not in map(key, groups)]
+    limits.enforce(len(others), limits.GROUPS, "groups", "Merge some of them.")
+    limits.enforce(
+        len(others) * len(surveys), limits.SITE_GROUPS, "pairs of site and group", "Use fewer."
+    )
+    negatives = _distinct(name for survey in surveys.values() for name in survey.negative)
+    if len(negatives) > 1:
+        raise InputError(
+            f"The sites name the negative value of '{settings.label}' differently: "
+            f"{listing(negatives)}. Give them one spelling."
+        )
+    _require_same_columns(surveys)
+    encodings, columns = _encodings(training, settings)
+    if not settings.image and not encodings[0].names:
+        reasons = "; ".join(f"'{name}' is {how}" for name, how in columns.items())
+        raise InputError(f"No column is left to learn from. {reasons}")
+    reading = Reading(
+        positive=_distinct(name for survey in surveys.values() for name in survey.positive),
+        negative=negatives[0] if negatives else "0",
+        columns=columns,
+        warnings=_warnings(list(surveys.values()), columns, one_source),
+        fingerprint=f"{sum(survey.fingerprint for survey in surveys.values()) % 2**64:016x}",
+    )
+    return Agreement(groups=groups, unseen_groups=unseen, encodings=encodings), reading
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(key(name), name)
+    return [spellings[name] for name in sorted(spellings)]
+
+
+def _require_same_columns(surveys: dict[str, Survey]) -> None:
+    names = _distinct(column.name for survey in surveys.values() for column in survey.fits[0])
+    for site, survey in surveys.items():
+        held = {key(column.name) for column in survey.fits[0]}
+        if absent := [f"'{name}'" for name in names if key(name) not in held]:
+            raise InputError(
+                f"Site '{site}' has no column {listing(absent)}, which another site has. "
+                "Add it, or leave it out everywhere with --drop."
+            )
+
+
+def _encodings(
+    surveys: dict[str, Survey], settings: Settings
+) -> tuple[list[Encoding], dict[str, str]]:
+    """Fits share their columns, so that they can be stacked; each has its own statistics."""
+    fits = len(next(iter(surveys.values())).fits)
+    by_column: dict[str, list[list[ColumnSums]]] = {}
+    for survey in surveys.values():
+        for fold, columns in enumerate(survey.fits):
+            for sums in columns:
+                by_column.setdefault(key(sums.name), [[] for _ in range(fits)])[fold].append(sums)
+
+    encodings, readings = [Encoding() for _ in range(fits)], {}
+    for wanted, per_fit in sorted(by_column.items()):
+        name = per_fit[0][0].name
+        kinds = np.sum([sums.kinds for sites in per_fit for sums in sites], axis=0)
+        forced = wanted in map(key, settings.categorical)
+        if not forced and any(sums.numbers for sites in per_fit for sums in sites):
+            worded = [s for s, c in zip(surveys, per_fit[0], strict=True) if any(c.kinds[2:])]
+            if kinds[Kind.DATE :].any():
+                raise InputError(
+                    f"Column '{name}' holds numbers at some sites and text at "
+                    f"{listing(worded) or 'others'}. {mixed_column_remedy(name)}"
+                )
+            numbers = [_number(sites, flag_blanks=bool(kinds[Kind.BLANK])) for sites in per_fit]
+            readings[name] = _describe_number(numbers[-1], per_fit[-1])
+            if not readings[name].startswith("left out"):
+                for encoding, number in zip(encodings, numbers, strict=True):
+                    encoding.numeric.append(number)
+        elif not forced and kinds[Kind.DATE] > kinds[Kind.TEXT]:
+            readings[name] = "left out: dates (derive a number, such as an age)"
+        else:
+            categories = [_category(sites) for sites in per_fit]
+            readings[name] = _describe_category(categories[-1], forced)
+            if not readings[name].startswith("left out"):
+                for encoding, category in zip(encodings, categories, strict=True):
+                    encoding.categorical.append(category)
+    limits.enforce(
+        encodings[-1].slots, limits.CATEGORIES, "categories", "Raise min_category_count."
+    )
+    return encodings, readings
+
+
+def _moments(sites: list[ColumnSums]) -> tuple[float, float]:
+    sites = [sums for sums in sites if sums.numbers]
+    count = max(sum(sums.numbers for sums in sites), 1)
+    mean = math.fsum(sums.total for sums in sites) / count
+    within = math.fsum(sums.squared_deviations for sums in sites)
+    between = math.fsum(sums.numbers * (sums.total / sums.numbers - mean) ** 2 for sums in sites)
+    spread = math.sqrt((within + between) / count)
+    return mean, spread if spread > 1e-12 * abs(mean) else 0.0
+
+
+def _number(sites: list[ColumnSums], *, flag_blanks: bool) -> NumberInput:
+    mean, spread = _moments(sites)
+    blanks = sum(sums.kinds[Kind.BLANK] for sums in sites)
+    share = blanks / sum(sum(sums.kinds) for sums in sites) if flag_blanks else None
+    return NumberInput(name=sites[0].name, mean=mean, spread=spread or 1.0, blank_share=share)
+
+
+def _category(sites: list[ColumnSums]) -> CategoryInput:
+    counts: Counter[str] = Counter()
+    for sums in sites:
+        counts.update(sums.categories)
+    rows = sum(sum(sums.kinds) for sums in sites)
+    names = sorted(counts)
+    shares = [counts[name] / rows for name in names] + [1 - counts.total() / rows]
+    return CategoryInput(name=sites[0].name, categories=names, shares=shares)
+
+
+def _describe_number(number: NumberInput, sites: list[ColumnSums]) -> str:
+    if all(sums.serial_numbers for sums in sites):
+        return "left out: an identifier"
+    if not _moments(sites)[1] and not number.blank_share:
+        return "left out: constant"
+    blanks = f", {number.blank_share:.1%} blank" if number.blank_share else ""
+    return f"number, mean {number.mean:.5g}, spread {number.spread:.4g}{blanks}"
+
+
+def _describe_category(category: CategoryInput, forced: bool) -> str:
+    pooled = category.shares[-1]
+    if not category.categories or (pooled > _FREE_TEXT_SHARE and not forced):
+        return (
+            "left out: mostly rare values, like an identifier or free text "
+            "(see --categorical and min_category_count)"
+        )
+    if max(category.shares) == 1:
+        return "left out: constant"
+    rare = f", and rare ones pooled ({pooled:.1%} of rows)" if pooled else ""
+    count = len(category.categories)
+    return f"{count:,} {'category' if count == 1 else 'categories'}{rare}"
+
+
+def _warnings(surveys: list[Survey], columns: dict[str, str], one_source: bool) -> list[str]:
+    blanks: Counter[str] = Counter()
+    for survey in surveys[:1] if one_source else surveys:
+        blanks.update(survey.left_out)
+    warnings = blank_warnings(blanks)
+    warnings += [
+        f"Column '{name}' was {how}." for name, how in columns.items() if "left out" in how
+    ]
+    if shared := sum(survey.shared_with_held_out for survey in surveys):
+        warnings.append(
+            f"{shared:,} rows were left out: their subjects are in a held-out site too."
+        )
+    if any(survey.subjects_repeat for survey in surveys):
+        warnings.append(REPEATED_SUBJECTS)
+    return warnings
+
+
+REPEATED_SUBJECTS = (
+    "Subjects repeat. The intervals assume independent rows, so they are too narrow."
+)

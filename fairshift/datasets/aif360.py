@@ -1,0 +1,39 @@
+"""AIF360 datasets in and predictions out, without importing AIF360, which is slow to load."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def is_dataset(data: object) -> bool:
+    return hasattr(data, "protected_attribute_names") and hasattr(data, "favorable_label")
+
+
+def to_frame(dataset: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(dataset.features, columns=dataset.feature_names)
+    extra = dict(
+        zip(dataset.protected_attribute_names, dataset.protected_attributes.T, strict=True)
+    )
+    return frame.assign(**extra, **{dataset.label_names[0]: dataset.labels[:, 0]})
+
+
+def roles(dataset: Any) -> dict[str, Any]:
+    """The favourable label counts as positive, and the first protected attribute gives groups."""
+    return {
+        "label": dataset.label_names[0],
+        "positive": dataset.favorable_label,
+        "sensitive": dataset.protected_attribute_names[0],
+    }
+
+
+def with_predictions(
+    dataset: Any, scores: np.ndarray, decisions: np.ndarray, *, positive_is_favourable: bool
+) -> Any:
+    """A copy whose labels are the decisions, and whose scores are those of the favourable label."""
+    predicted = dataset.copy()
+    favoured = decisions == positive_is_favourable
+    labels = np.where(favoured, dataset.favorable_label, dataset.unfavorable_label)
+    predicted.labels = labels.reshape(-1, 1)
+    predicted.scores = (scores if positive_is_favourable else 1 - scores).reshape(-1, 1)
+    return predicted

@@ -1,0 +1,149 @@
+"""A column of text, with spellings that differ only in case, spaces or zeros made one value."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fairshift import limits
+from fairshift.errors import InputError, listing
+
+NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+PLACEHOLDERS = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
+"""Missing among numbers. Among words, each but the empty one is a category."""
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+_DATE = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:[t ,].*)?"
+)
+_EXACT_DIGITS = 15
+
+
+class Kind(IntEnum):
+    BLANK = 0
+    NUMBER = 1
+    DATE = 2
+    TEXT = 3
+
+
+def key(name: str) -> str:
+    """The form in which the names of columns, groups and sites are compared."""
+    return " ".join(name.split()).lower()
+
+
+@dataclass(frozen=True)
+class Column:
+    """Rows point at distinct values, so that each value is parsed once."""
+
+    name: str
+    codes: np.ndarray
+    keys: pd.Index
+    """Each distinct value in its comparable form. A blank is the empty string."""
+    spellings: pd.Index
+    numbers: np.ndarray
+
+    @classmethod
+    def parse(cls, name: str, cells: pd.Series, missing: Sequence[str] = ()) -> Self:
+        codes, distinct = pd.factorize(cells)
+        text = pd.Series(distinct, dtype="string[pyarrow]").str.normalize("NFC")
+        text = text.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
+        text = text.str.replace(r"^'([=+@-])", r"\1", regex=True)
+        numbers = text.where(text.str.fullmatch(NUMBER)).astype("float64[pyarrow]")
+        short = numbers.notna() & (text.str.len() <= _EXACT_DIGITS)
+        text = text.mask(short, numbers.astype("string[pyarrow]").str.removesuffix(".0"))
+        blank = text.str.lower().isin(value_keys(missing) if missing else [])
+        merged, keys = pd.factorize(text.str.lower().mask(blank, ""))
+        # The commonest spelling names a value.
+        by_use = np.argsort(-np.bincount(codes, minlength=len(text)), kind="stable")
+        named = by_use[np.unique(merged[by_use], return_index=True)[1]]
+        values = numbers.mask(blank).to_numpy(float, na_value=np.nan)[named]
+        spellings = pd.Index(text.mask(blank, "").iloc[named])
+        return cls(name, merged[codes].astype(np.int32), pd.Index(keys), spellings, values)
+
+    @classmethod
+    def of_names(cls, name: str, codes: np.ndarray, names: Sequence[str]) -> Self:
+        keys = pd.Index([key(spelling) for spelling in names])
+        return cls(name, codes, keys, pd.Index(names), np.full(len(names), np.nan))
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """The `Kind` of each distinct value."""
+        tests = [
+            np.isfinite(self.numbers),
+            self.keys.isin(PLACEHOLDERS),
+            np.asarray(self.keys.str.fullmatch(_DATE), dtype=bool),
+        ]
+        return np.select(tests, [Kind.NUMBER, Kind.BLANK, Kind.DATE], Kind.TEXT).astype(np.int8)
+
+    @property
+    def blank(self) -> np.ndarray:
+        return np.asarray(self.keys == "", dtype=bool)[self.codes]
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The same column over some of its rows, without the values that no longer occur."""
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        kept = self.keys[used], self.spellings[used], self.numbers[used]
+        return type(self)(self.name, codes.astype(np.int32), *kept)
+
+    def counted(self) -> str:
+        """The values with their counts, commonest first, for a message."""
+        counts = np.bincount(self.codes, minlength=len(self.keys))
+        order = np.argsort(-counts, kind="stable")
+        shown = [f"'{self.spellings[at]}' ({counts[at]:,})" for at in order[:12]]
+        return listing(shown + [""] * (len(order) - len(shown)))
+
+    def require_numbers(self, remedy: str, rows: np.ndarray | slice = slice(None)) -> None:
+        codes = self.codes[rows]
+        strays = codes[self.kinds[codes] > Kind.NUMBER]
+        if len(strays):
+            raise InputError(
+                f"Column '{self.name}' should hold numbers, and {len(strays):,} of its values "
+                f"are something else. {remedy}",
+                found=f"Found: {self.take(np.flatnonzero(np.isin(self.codes, strays))).counted()}.",
+            )
+
+    def banded(self, cuts: Sequence[float]) -> Self:
+        """Bands named like under-25, 25-60 and 60-up. A cut point opens the upper band."""
+        self.require_numbers("Cut points need numbers; mark others with --missing COLUMN=VALUE.")
+        inner = [f"{low:.15g}-{high:.15g}" for low, high in pairwise(cuts)]
+        names = [f"under-{cuts[0]:.15g}", *inner, f"{cuts[-1]:.15g}-up", ""]
+        bands = np.searchsorted(cuts, self.numbers, side="right")
+        bands[np.isnan(self.numbers)] = len(names) - 1
+        return self.of_names(self.name, bands[self.codes], names)
+
+
+def value_keys(values: Iterable[str]) -> list[str]:
+    """Values from the settings, in the form in which a column holds them."""
+    column = Column.parse("", pd.Series(list(values), dtype="string[pyarrow]"))
+    return list(column.keys[column.codes])
+
+
+def split_cuts(spec: str) -> tuple[str, list[float]]:
+    """'age:25,60' is a column and its cut points."""
+    name, colon, tail = spec.rpartition(":")
+    try:
+        return (name, sorted({float(cut) for cut in tail.split(",")})) if colon else (spec, [])
+    except ValueError:
+        return spec, []
+
+
+def intersect(columns: Sequence[Column]) -> Column:
+    """One group for each combination of values that occurs."""
+    combined = np.zeros(len(columns[0].codes), np.int64)
+    for column in columns:
+        combined = pd.factorize(combined * len(column.keys) + column.codes)[0]
+    first = np.unique(combined, return_index=True)[1]
+    name = " & ".join(column.name for column in columns)
+    limits.enforce(
+        len(first),
+        limits.GROUPS,
+        f"groups in '{name}'",
+        "Give a numeric column cut points, as in --sensitive age:25,60, or merge groups.",
+    )
+    names = [" & ".join(c.spellings[c.codes[row]] for c in columns) for row in first]
+    return Column.of_names(name, combined, names)

@@ -1,0 +1,85 @@
+"""Images named by a manifest, read only when a batch needs them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from fairshift import limits, seeds
+from fairshift.datasets.columns import key
+from fairshift.errors import InputError, listing
+
+CACHE_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    paths: np.ndarray
+    angles: np.ndarray
+    size: int
+    _cache: dict[tuple[str, float], np.ndarray] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(self.paths[rows], self.angles[rows], self.size, self._cache)
+
+    def take(self, rows: np.ndarray) -> tuple[np.ndarray, None]:
+        """Grey pixels in [-1, 1], shaped (*rows.shape, 1, size, size), and no category codes."""
+        pixels = np.stack([self._pixels(row) for row in rows.ravel()])
+        shape = (*rows.shape, 1, self.size, self.size)
+        return (pixels.astype(np.float32) / 127.5 - 1).reshape(shape), None
+
+    def verify(self, rows: np.ndarray) -> None:
+        """Decodes every image once, so that a bad one is named before training starts."""
+        broken = []
+        for row in rows:
+            try:
+                self._pixels(row)
+            except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+                broken.append(f"{self.paths[row]} ({getattr(error, 'strerror', None) or error})")
+        if broken:
+            raise InputError(
+                f"{len(broken):,} of the images cannot be read. Mend them, or remove their rows. "
+                "Paths count from the manifest's folder.",
+                found=f"Found: {listing(broken, 5)}.",
+            )
+
+    def _pixels(self, row: int) -> np.ndarray:
+        wanted = self.paths[row], float(self.angles[row])
+        if wanted in self._cache:
+            return self._cache[wanted]
+        pixels = _decode(*wanted, self.size)
+        if len(self._cache) * self.size**2 < CACHE_BYTES:
+            self._cache[wanted] = pixels
+        return pixels
+
+
+def anchor_paths(frame: pd.DataFrame, column: str, folder: Path) -> pd.DataFrame:
+    name = next(name for name in frame.columns if key(name) == key(column))
+    paths = [str(folder / path.strip().replace("\\", "/")) for path in frame[name]]
+    return frame.assign(**{name: pd.Series(paths, frame.index, frame[name].dtype)})
+
+
+def deal_angles(people: np.ndarray, angles: int, seed: int) -> np.ndarray:
+    """For each row, which angle its person gets."""
+    turns = seeds.stream(seed, "rotation").permutation(people.max() + 1) % angles
+    return np.take(turns, people)
+
+
+def _decode(path: str, angle: float, size: int) -> np.ndarray:
+    with Image.open(path) as image:
+        limits.enforce(image.width * image.height, limits.IMAGE_PIXELS, "pixels", "Shrink it")
+        image.draft("L", (size, size))
+        if image.mode.startswith(("I", "F")):
+            # Pillow would clip deep pixels at 255, and they rarely fill their 16 bits.
+            deep = np.asarray(image, np.float32)
+            grey = Image.fromarray((deep * (255 / max(deep.max(), 1))).astype(np.uint8))
+        else:
+            grey = image.convert("L")
+    small = grey.resize((size, size), Image.Resampling.BILINEAR)
+    return np.asarray(small.rotate(angle, Image.Resampling.BILINEAR))

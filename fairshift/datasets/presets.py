@@ -1,0 +1,63 @@
+"""The data sets that run by name, and the settings that suit each."""
+
+import os
+import pkgutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import platformdirs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Preset:
+    summary: str
+    credit: str
+    reader: str
+    """Import path of a function that returns the rows, so that listing presets stays quick."""
+    settings: dict[str, Any]
+    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Further settings for a family of methods, or for one method."""
+
+    def settings_for(self, method: str, family: str) -> dict[str, Any]:
+        return self.settings | self.tuned.get(family, {}) | self.tuned.get(method, {})
+
+    def read(self) -> "pd.DataFrame":
+        return pkgutil.resolve_name(self.reader)()
+
+
+PRESETS = {
+    "adult": Preset(
+        summary="48,842 US census records of 1994; income above $50,000, by sex. Embedded.",
+        credit="Becker and Kohavi, 1996, UCI Machine Learning Repository. CC BY 4.0.",
+        reader="fairshift.datasets.adult:read",
+        settings={
+            "label": "income",
+            "positive": ">50K",
+            "sensitive": "sex",
+            "criterion": "dp",
+            "partition": "dirichlet:0.5",
+        },
+    ),
+    "compas": Preset(
+        summary="6,167 Florida defendants; a new offence within two years, by sex. Fetched.",
+        credit='Angwin, Larson, Mattu and Kirchner, "Machine Bias", ProPublica, 2016.',
+        reader="fairshift.datasets.compas:read",
+        settings={
+            "label": "two_year_recid",
+            "positive": "1",
+            "sensitive": "sex",
+            "use_sensitive": True,
+            "criterion": "eo",
+            "class_weight": "balanced",
+            "min_category_count": 1,
+        },
+    ),
+}
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FAIRSHIFT_DATA") or platformdirs.user_cache_dir("fairshift"))

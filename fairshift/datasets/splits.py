@@ -1,0 +1,48 @@
+"""Training, validation and test rows: the same for every method and engine."""
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from fairshift import seeds
+from fairshift.settings import Settings
+
+
+class Part(IntEnum):
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+def fit_count(settings: Settings, *, final_fit: bool) -> int:
+    """How many models a run trains. With folds, the one after the last fold uses all rows."""
+    return settings.folds + final_fit if settings.folds else 1
+
+
+def stratified_tickets(cells: np.ndarray, seed: int, site: str) -> np.ndarray:
+    """Consecutive numbers, shuffled within each cell, so that every n-th is a stratified sample."""
+    random = seeds.stream(seed, "split", site)
+    order = np.lexsort((random.random(len(cells)), cells))
+    tickets = np.empty(len(cells), np.int64)
+    tickets[order] = np.arange(len(cells)) + random.integers(1_000_000)
+    return tickets
+
+
+def subject_tickets(subjects: pd.Index, seed: int) -> np.ndarray:
+    """A number from the subject alone, so that sites agree on a person without talking."""
+    salt = f"{seeds.derive(seed, 'subjects'):016x}"
+    return (pd.util.hash_array(subjects.to_numpy(object), hash_key=salt) >> 1).astype(np.int64)
+
+
+def assign_parts(tickets: np.ndarray, settings: Settings, fold: int) -> np.ndarray:
+    """70/10/20, or 90/10 where the test rows come from elsewhere."""
+    parts = np.full(len(tickets), Part.TRAIN, np.int8)
+    if settings.hold_out or fold == settings.folds:
+        parts[tickets % 10 == 0] = Part.VALIDATION
+        return parts
+    folds = settings.folds or 5
+    turn, place = np.divmod(tickets - fold, folds)
+    parts[(turn * (folds - 1) + place) % 8 == 3] = Part.VALIDATION
+    parts[place == 0] = Part.TEST
+    return parts

@@ -1,0 +1,55 @@
+"""Rows that come after the encoding was agreed: to predict on, or as a public reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairshift.datasets import images
+from fairshift.datasets.cohort import Table
+from fairshift.datasets.columns import key, split_cuts
+from fairshift.datasets.encoding import Encoding
+from fairshift.datasets.files import as_text, read_table
+from fairshift.datasets.presets import PRESETS
+from fairshift.datasets.rows import Features
+from fairshift.datasets.spelling import plain_numbers
+from fairshift.settings import Roles
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    encoding: Encoding
+    roles: Roles
+    image: str | None
+    image_size: int | None
+    also_needed: Sequence[str] = ()
+    """Further columns, which may carry cut points."""
+
+    @property
+    def needed(self) -> list[str]:
+        others = [split_cuts(spec)[0] for spec in self.also_needed]
+        return [*self.encoding.names, *filter(None, [self.image]), *others]
+
+    def read(self, path: Path) -> pd.DataFrame:
+        """Every column of a file or a preset, as text."""
+        if str(path) in PRESETS:
+            return as_text(PRESETS[str(path)].read(), self.needed, str(path))
+        return read_table(path, self.needed, self.roles)
+
+    def table(self, text: pd.DataFrame, source: Path) -> Table:
+        needed = set(map(key, self.needed))
+        kept = text[[name for name in text.columns if key(name) in needed]]
+        if self.image:
+            kept = images.anchor_paths(kept, self.image, source.parent)
+        return Table(plain_numbers(kept, self.roles.decimal, source.name), self.roles.missing)
+
+    def features(self, table: Table) -> Features:
+        rows = np.arange(table.rows)
+        if not (self.image and self.image_size):
+            return self.encoding.encode(table.__getitem__, rows)
+        paths = table.text(self.image).to_numpy(object)
+        pictures = images.ImageSet(paths, np.zeros(len(paths)), self.image_size)
+        pictures.verify(rows)
+        return pictures
