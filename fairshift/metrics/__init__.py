@@ -1,0 +1,1 @@
+"""Additive tallies, and every figure that is derived from them."""

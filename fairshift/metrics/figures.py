@@ -1,0 +1,117 @@
+"""From a tally to the figures of metrics.json. docs/metrics.md defines each."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fairshift.errors import listing
+from fairshift.metrics import histograms, intervals
+from fairshift.metrics.rates import count_figures, group_fractions, score_gaps
+from fairshift.metrics.tally import Tally, ratio
+
+SMALL_CELL = 30
+NEAR_CONSTANT_SHARE = 0.1
+"""A model is near constant if its rarer decision is below this share of that label's rate."""
+
+Figures = dict[str, Any]
+
+_NEEDED_LABELS = {
+    "equal_opportunity_gap": (1,),
+    "equalized_odds_gap": (0, 1),
+    "equalized_odds_max": (0, 1),
+    "mean_distance": (0, 1),
+    "mean_distance_opportunity": (1,),
+    "earth_movers_distance": (0, 1),
+    "earth_movers_distance_opportunity": (1,),
+}
+_LABELS = "negative", "positive"
+
+
+def figures(tally: Tally, groups: Sequence[str], *, with_intervals: bool = True) -> Figures:
+    """An undefined figure is None, and `undefined` says why."""
+    values = headline(tally)
+    if tally.histogram is not None:
+        values |= _plain(histograms.figures(tally.histogram))
+    fractions = group_fractions(tally)
+    per_group = {name: ratio(*fraction) for name, fraction in fractions.items()}
+    group_intervals = intervals.for_groups(fractions) if with_intervals else {}
+    values["groups"] = {
+        name: {"rows": int(tally.rows[at].sum())}
+        | _plain({figure: rates[at] for figure, rates in per_group.items()})
+        | {"intervals": _plain_pairs({key: ends[at] for key, ends in group_intervals.items()})}
+        for at, name in enumerate(groups)
+    }
+    values["intervals"] = _plain_pairs(intervals.overall(tally)) if with_intervals else {}
+    values["undefined"] = {
+        figure: _why_undefined(figure, tally) for figure, value in values.items() if value is None
+    }
+    values["near_constant"] = is_near_constant(tally)
+    values["small_groups"] = small_groups(tally, groups)
+    values["notes"] = _notes(tally, groups, values)
+    return values
+
+
+def headline(tally: Tally) -> Figures:
+    """The figures that need no histogram, without groups or intervals."""
+    values = count_figures(tally.rows, ratio(tally.selected, tally.rows))
+    values["cross_entropy"] = ratio(tally.losses.sum(), tally.rows.sum())
+    values |= score_gaps(ratio(tally.scores, tally.rows))
+    return {"rows": int(tally.rows.sum())} | _plain(values)
+
+
+def is_near_constant(tally: Tally) -> bool:
+    """Judged against the labels, so that a model of a rare outcome may rarely say yes."""
+    negatives, positives = tally.rows.sum(0)
+    selected = tally.selected.sum()
+    refused = negatives + positives - selected
+    return bool(
+        selected < NEAR_CONSTANT_SHARE * positives or refused < NEAR_CONSTANT_SHARE * negatives
+    )
+
+
+def small_groups(tally: Tally, groups: Sequence[str]) -> list[str]:
+    small = (tally.rows.min(1) < SMALL_CELL) & (tally.rows.sum(1) > 0)
+    return [name for name, is_small in zip(groups, small, strict=True) if is_small]
+
+
+def _notes(tally: Tally, groups: Sequence[str], values: Figures) -> list[str]:
+    notes = []
+    if values["near_constant"]:
+        share = tally.selected.sum() / tally.rows.sum()
+        notes.append(
+            f"The model decides almost the same for everyone ({share:.1%} positive), so its small "
+            "gaps mean little. For a rare outcome, try --threshold or class_weight=balanced."
+        )
+    if values["small_groups"]:
+        notes.append(
+            f"Too small to judge, with fewer than {SMALL_CELL} rows of a label: "
+            f"{listing(values['small_groups'])}."
+        )
+    for label, rate in enumerate(("false", "true")):
+        if empty := [name for at, name in enumerate(groups) if not tally.rows[at, label]]:
+            notes.append(
+                f"No {_LABELS[label]} rows in {listing(empty)}: the {rate} positive rate is "
+                "undefined there, and its gap leaves them out."
+            )
+    return notes
+
+
+def _why_undefined(figure: str, tally: Tally) -> str:
+    if not tally.rows.any():
+        return "there are no rows"
+    for label in _NEEDED_LABELS.get(figure, ()):
+        if np.count_nonzero(tally.rows[:, label]) < 2:
+            return f"fewer than two groups have {_LABELS[label]} rows"
+    if figure.endswith("_gap"):
+        return "fewer than two groups have rows"
+    return f"there are no {_LABELS[int(tally.rows.sum(0).argmin())]} rows"
+
+
+def _plain(values: dict[str, np.ndarray]) -> Figures:
+    return {name: None if math.isnan(value) else float(value) for name, value in values.items()}
+
+
+def _plain_pairs(pairs: dict[str, np.ndarray]) -> Figures:
+    return {name: ends.tolist() for name, ends in pairs.items() if np.isfinite(ends).all()}

@@ -1,0 +1,56 @@
+"""Figures that need the scores' distribution. A histogram is (group, label, bin)."""
+
+from typing import Any
+
+import numpy as np
+
+from fairshift.metrics.tally import BINS, CENTRES, ratio
+
+
+def figures(histogram: np.ndarray) -> dict[str, np.ndarray]:
+    negatives, positives = histogram.sum(0)
+    at_or_above = np.cumsum(histogram.sum(0)[:, ::-1], axis=1)[:, ::-1]
+    precision = at_or_above[1] / np.maximum(at_or_above.sum(0), 1)
+    distances = np.array([_largest_distance(histogram[:, label]) for label in (0, 1)])
+    return {
+        "auroc": ratio(positives @ placements(negatives), positives.sum()),
+        "auprc": ratio(positives @ precision, positives.sum()),
+        "earth_movers_distance": distances.sum(),
+        "earth_movers_distance_opportunity": distances[1],
+    }
+
+
+def placements(counts: np.ndarray) -> np.ndarray:
+    """For each bin, the share of these rows that score lower, with ties counted half."""
+    return ratio(counts.cumsum() - counts / 2, counts.sum())
+
+
+def _largest_distance(counts: np.ndarray) -> float:
+    """The largest Wasserstein-1 distance between two groups' scores."""
+    counts = counts[counts.any(1)]
+    if len(counts) < 2:
+        return np.nan
+    below = (counts.cumsum(1) / counts.sum(1, keepdims=True))[:, :-1]
+    return max(float((abs(below - one) @ np.diff(CENTRES)).max()) for one in below[:-1])
+
+
+def coarse_bins(counts: np.ndarray, bands: int) -> np.ndarray:
+    """A (bin, band) matrix of 0 and 1 that merges bins into bands of about equal size."""
+    band = np.nan_to_num(placements(counts) * bands).astype(int).clip(max=bands - 1)
+    merging = np.zeros((BINS, bands))
+    merging[np.arange(BINS), band] = 1
+    return merging[:, counts @ merging > 0]
+
+
+def calibration(histogram: np.ndarray, groups: list[str]) -> dict[str, list[dict[str, Any]]]:
+    """Per group, up to ten bands of scores, each with its mean score and share of positives."""
+    curves = {}
+    for name, counts in zip(groups, histogram, strict=True):
+        both = counts.sum(0)
+        merging = coarse_bins(both, int(np.clip(both.sum() // 30, 1, 10)))
+        bands = zip(both @ merging, (both * CENTRES) @ merging, counts[1] @ merging, strict=True)
+        curves[name] = [
+            {"rows": int(rows), "mean_score": scores / rows, "positive_rate": positives / rows}
+            for rows, scores, positives in bands
+        ]
+    return curves

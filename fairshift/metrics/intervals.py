@@ -1,0 +1,73 @@
+"""95% intervals from a tally alone. Each is an array of (low, high), NaN where undefined."""
+
+import numpy as np
+
+from fairshift.metrics import rates
+from fairshift.metrics.histograms import placements
+from fairshift.metrics.tally import CENTRES, Tally, ratio
+
+DRAWS = 2000
+Z = 1.959963984540054
+
+
+def overall(tally: Tally) -> dict[str, np.ndarray]:
+    """A gap is a seminorm of the cells' rates, so |estimate - truth| <= gap(their errors).
+
+    The interval is therefore the estimate plus or minus the 95th percentile of the gap of drawn,
+    signed errors. Unlike a percentile bootstrap of the gap, it covers a true gap of 0.
+    """
+    random = np.random.default_rng(0)
+    rows, selection = tally.rows, ratio(tally.selected, tally.rows)
+    drawn = random.beta(tally.selected + 0.5, rows - tally.selected + 0.5, (DRAWS, *rows.shape))
+    errors = drawn - selection
+    estimates = rates.count_figures(rows, selection)
+    # The accuracy of a cell with label 0 is 1 - selection, so errors are centred on a half.
+    reaches = rates.gaps(rows, errors) | rates.accuracy_gap(rows, errors + 0.5)
+    found = {"accuracy": wilson(tally.correct.sum(), rows.sum())}
+    if tally.histogram is not None:
+        means = ratio(tally.scores, rows)
+        estimates |= rates.score_gaps(means)
+        noise = random.standard_normal(drawn.shape) * _mean_score_error(tally.histogram)
+        reaches |= rates.score_gaps(noise)
+        found["auroc"] = _auroc(tally.histogram)
+    for name, reach in reaches.items():
+        ends = estimates[name] + np.quantile(reach, 0.95) * np.array([-1, 1])
+        found[name] = ends.clip(0, _ceiling(name, len(rows)))
+    for name, values in rates.performance(rows, drawn).items():
+        low, high = np.quantile(values, [0.025, 0.975])
+        ends = np.array([np.minimum(low, estimates[name]), np.maximum(high, estimates[name])])
+        found.setdefault(name, ends)
+    return found
+
+
+def for_groups(fractions: dict[str, tuple[np.ndarray, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: wilson(*counts) for name, counts in fractions.items() if name != "mean_score"}
+
+
+def wilson(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    centre = successes + Z**2 / 2
+    reach = Z * np.sqrt(ratio(successes * (trials - successes), trials) + Z**2 / 4)
+    ends: np.ndarray = np.stack([centre - reach, centre + reach], -1) / (trials + Z**2)[..., None]
+    return ends.clip(0, 1)
+
+
+def _ceiling(gap: str, groups: int) -> int:
+    return {"accuracy_gap": groups, "equalized_odds_gap": 2, "mean_distance": 2}.get(gap, 1)
+
+
+def _mean_score_error(histogram: np.ndarray) -> np.ndarray:
+    """One imagined row of the largest variance keeps a tiny cell from looking certain."""
+    rows = histogram.sum(-1)
+    deviations = histogram @ CENTRES**2 - ratio((histogram @ CENTRES) ** 2, rows)
+    return ratio(np.sqrt(deviations + 0.25), rows)
+
+
+def _auroc(histogram: np.ndarray) -> np.ndarray:
+    """DeLong's variance, with the same imagined row."""
+    negatives, positives = histogram.sum(0)
+    beaten, beaten_by = placements(negatives), 1 - placements(positives)
+    area = ratio(positives @ beaten, positives.sum())
+    variance = ratio(positives @ (beaten - area) ** 2 + 0.25, float(positives.sum()) ** 2)
+    variance += ratio(negatives @ (beaten_by - area) ** 2 + 0.25, float(negatives.sum()) ** 2)
+    ends: np.ndarray = area + Z * np.sqrt(variance) * np.array([-1, 1])
+    return ends.clip(0, 1)

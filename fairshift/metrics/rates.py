@@ -1,0 +1,58 @@
+"""Figures as functions of the cells' rates. Leading dimensions serve the intervals' draws."""
+
+import numpy as np
+
+from fairshift.metrics.tally import Tally, by_rate, ratio, spread
+from fairshift.settings import GAP_KEYS
+
+
+def count_figures(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
+    """`selection` is each cell's share of positive decisions, NaN in an empty cell."""
+    return performance(rows, selection) | gaps(rows, selection) | accuracy_gap(rows, selection)
+
+
+def performance(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
+    false_positives, true_positives = np.moveaxis(np.nansum(selection * rows, axis=-2), -1, 0)
+    negatives, positives = rows.sum(0)
+    recalls = ratio(true_positives, positives), ratio(negatives - false_positives, negatives)
+    return {
+        "accuracy": ratio(true_positives + negatives - false_positives, rows.sum()),
+        "balanced_accuracy": (recalls[0] + recalls[1]) / 2,
+        "f1": ratio(2 * true_positives, true_positives + false_positives + positives),
+    }
+
+
+def gaps(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
+    selected = np.nan_to_num(selection) * rows
+    widths = {
+        criterion: spread(ratio(by_rate(selected, criterion), by_rate(rows, criterion)))
+        for criterion in GAP_KEYS
+    }
+    summed = {GAP_KEYS[criterion]: width.sum(-1) for criterion, width in widths.items()}
+    return summed | {"equalized_odds_max": widths["eo"].max(-1)}
+
+
+def accuracy_gap(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
+    accuracies = np.where([False, True], selection, 1 - selection)[..., rows > 0]
+    if np.count_nonzero(rows.sum(1)) < 2:
+        return {"accuracy_gap": np.full(selection.shape[:-2], np.nan)}
+    return {"accuracy_gap": abs(accuracies - accuracies.mean(-1, keepdims=True)).sum(-1)}
+
+
+def score_gaps(mean_scores: np.ndarray) -> dict[str, np.ndarray]:
+    widths = spread(mean_scores.swapaxes(-1, -2))
+    return {"mean_distance": widths.sum(-1), "mean_distance_opportunity": widths[..., 1]}
+
+
+def group_fractions(tally: Tally) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each per-group figure as its numerator and denominator."""
+    rows, selected = tally.rows.sum(1), tally.selected.sum(1)
+    return {
+        "base_rate": (tally.rows[:, 1], rows),
+        "mean_score": (tally.scores.sum(1), rows),
+        "selection_rate": (selected, rows),
+        "true_positive_rate": (tally.selected[:, 1], tally.rows[:, 1]),
+        "false_positive_rate": (tally.selected[:, 0], tally.rows[:, 0]),
+        "precision": (tally.selected[:, 1], selected),
+        "accuracy": (tally.correct.sum(1), rows),
+    }

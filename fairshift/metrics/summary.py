@@ -1,0 +1,44 @@
+"""The part of metrics.json that runs and audits share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fairshift.metrics import shift
+from fairshift.metrics.figures import figures
+from fairshift.metrics.histograms import calibration
+from fairshift.metrics.tally import Tally
+
+MOST_SITES_WITH_INTERVALS = 100
+
+
+def summarize(
+    sites: Mapping[str, Tally],
+    groups: list[str],
+    *,
+    validation_sites: Mapping[str, Tally] | None = None,
+) -> dict[str, Any]:
+    """`validation_sites` have no test rows, because others are held out in their place."""
+    others = validation_sites or {}
+    compared = {**sites, **others}
+    first, *rest = sites.values()
+    total = sum(rest, first)
+
+    def each(tallies: Mapping[str, Tally]) -> dict[str, Any]:
+        few = len(compared) <= MOST_SITES_WITH_INTERVALS
+        return {site: figures(one, groups, with_intervals=few) for site, one in tallies.items()}
+
+    summary: dict[str, Any] = {
+        "test": figures(total, groups),
+        "sites": each(sites),
+        "validation_sites": each(others),
+        "calibration": None,
+        "shift": None,
+    }
+    if total.histogram is not None:
+        summary["calibration"] = calibration(total.histogram, groups)
+        if 1 < len(compared) <= shift.MOST_SITES:
+            histograms = np.array([tally.histogram for tally in compared.values()])
+            summary["shift"] = shift.shift(histograms, list(compared), groups)
+    return summary

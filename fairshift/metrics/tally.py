@@ -1,0 +1,134 @@
+"""Sums per (group, label). The tally of a federation equals that of its pooled rows."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from fairshift.packing import Record
+from fairshift.settings import Criterion
+
+BINS = 1024
+EDGES = 1 / (1 + np.exp(-2 * np.sinh(np.arange(1 - BINS // 2, BINS // 2) * 6 / (BINS - 2))))
+"""Logits from -20 to 20, closest near 0. Bin k holds the scores from EDGES[k-1] up to EDGES[k]."""
+CENTRES = (np.r_[0, EDGES] + np.r_[EDGES, 1]) / 2
+_LEAST_PROBABILITY = np.finfo(float).eps
+
+
+class Tally(Record):
+    """Leading dimensions, such as sites, may come before (group, label)."""
+
+    sums: np.ndarray
+    """Per cell: rows, positive decisions, the sum of scores, and the sum of log loss."""
+    histogram: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        scores: np.ndarray,
+        decisions: np.ndarray,
+        cells: np.ndarray,
+        shape: tuple[int, ...],
+        *,
+        histogram: bool = True,
+    ) -> Self:
+        """`cells` numbers each row's place in an array of shape (*shape, 2), whose last is y."""
+        tally, size = cls.empty(shape, histogram=histogram), 2 * math.prod(shape)
+        likelihoods = np.where(cells & 1, scores, 1 - scores).clip(_LEAST_PROBABILITY)
+        for at, addend in enumerate((None, decisions, scores, -np.log(likelihoods))):
+            tally.sums.reshape(size, 4)[:, at] = np.bincount(cells, addend, size)
+        if tally.histogram is not None:
+            places = cells * BINS + EDGES.searchsorted(scores, "right")
+            np.add.at(tally.histogram.reshape(-1), places, np.int32(1))
+        return tally
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...], *, histogram: bool) -> Self:
+        counts = np.zeros((*shape, 2, BINS), np.int32) if histogram else None
+        return cls(sums=np.zeros((*shape, 2, 4)), histogram=counts)
+
+    @classmethod
+    def join(cls, pieces: list[Self]) -> Self:
+        """One after another along the first dimension."""
+        histograms = [piece.histogram for piece in pieces if piece.histogram is not None]
+        return cls(
+            sums=np.concatenate([piece.sums for piece in pieces]),
+            histogram=np.concatenate(histograms) if histograms else None,
+        )
+
+    def __getitem__(self, index: Any) -> Self:
+        """Indexes the leading dimensions."""
+        histogram = None if self.histogram is None else self.histogram[index]
+        return type(self)(sums=self.sums[index], histogram=histogram)
+
+    def __add__(self, other: Self) -> Self:
+        return self.join([self[None], other[None]]).total()
+
+    def add_at(self, positions: list[int], other: Self) -> None:
+        self.sums[positions] += other.sums
+        if self.histogram is not None and other.histogram is not None:
+            self.histogram[positions] += other.histogram
+
+    def total(self) -> Self:
+        """The sum over the first dimension."""
+        histogram = None if self.histogram is None else self.histogram.sum(0, np.int32)
+        return type(self)(sums=self.sums.sum(0), histogram=histogram)
+
+    def first_groups(self, count: int) -> Self:
+        return self[..., :count, :, :]
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.sums[..., 0]
+
+    @property
+    def selected(self) -> np.ndarray:
+        return self.sums[..., 1]
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.sums[..., 2]
+
+    @property
+    def losses(self) -> np.ndarray:
+        return self.sums[..., 3]
+
+    @property
+    def correct(self) -> np.ndarray:
+        return np.where([False, True], self.selected, self.rows - self.selected)
+
+    def rates(self, criterion: Criterion) -> np.ndarray:
+        """The rates that a criterion compares, as (..., rate, group). NaN where undefined."""
+        return ratio(by_rate(self.selected, criterion), by_rate(self.rows, criterion))
+
+    def gap(self, criterion: Criterion) -> float:
+        """NaN where undefined."""
+        return float(spread(self.rates(criterion)).sum())
+
+    def accuracy(self, *, balanced: bool = False) -> float:
+        if balanced:
+            return float(ratio(self.correct.sum(0), self.rows.sum(0)).mean())
+        return float(ratio(self.correct.sum(), self.rows.sum()))
+
+
+RATE_LABELS: dict[Criterion, np.ndarray] = {
+    "dp": np.array([[1.0, 1.0]]),
+    "eopp": np.array([[0.0, 1.0]]),
+    "eo": np.eye(2),
+}
+"""For each rate that a criterion compares, which labels' rows count towards it."""
+
+
+def by_rate(per_cell: np.ndarray, criterion: Criterion) -> np.ndarray:
+    """From (..., group, label) to (..., rate, group)."""
+    return RATE_LABELS[criterion] @ per_cell.swapaxes(-1, -2)
+
+
+def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
+    return np.divide(part, np.where(np.asarray(whole) > 0, whole, np.nan))
+
+
+def spread(values: np.ndarray) -> np.ndarray:
+    """Largest minus smallest along the last dimension; NaN if fewer than two are defined."""
+    width = np.fmax.reduce(values, axis=-1) - np.fmin.reduce(values, axis=-1)
+    return np.where(np.isfinite(values).sum(-1) > 1, width, np.nan)
