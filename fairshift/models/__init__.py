@@ -1,0 +1,1 @@
+"""Classifiers as an encoder and a head."""

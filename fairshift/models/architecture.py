@@ -1,0 +1,37 @@
+"""All that is needed to build a model again."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from fairshift.datasets.encoding import Encoding
+from fairshift.packing import Record
+from fairshift.settings import Settings
+
+
+class Architecture(Record):
+    kind: str
+    hidden: list[int]
+    encoder: str | None
+    numbers: int
+    slots: int
+    """Rows of the category table. Fits share the largest count, so that they can be stacked."""
+    image_size: int | None
+    precision: str
+
+    @classmethod
+    def of(cls, settings: Settings, encodings: Sequence[Encoding]) -> Self:
+        return cls(
+            kind=settings.model,
+            hidden=list(settings.hidden),
+            encoder=settings.encoder,
+            numbers=len(encodings[0].numeric),
+            slots=max(encoding.slots for encoding in encodings),
+            image_size=settings.image_size if settings.image else None,
+            precision=settings.precision,
+        )
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of one row, with its categories written out as 0 and 1."""
+        size = self.image_size
+        return (1, size, size) if size else (self.numbers + self.slots,)

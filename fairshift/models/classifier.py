@@ -1,0 +1,175 @@
+"""An encoder g and a head h, whose output is one logit a row."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairshift import seeds
+from fairshift.datasets.rows import Features
+from fairshift.errors import InputError
+from fairshift.methods import import_object
+from fairshift.models import vision
+from fairshift.models.architecture import Architecture
+from fairshift.models.layers import Inputs, Linear, TableLayer
+from fairshift.packing import Arrays
+
+SCORED_VALUES = 1 << 19
+"""How many input and hidden values are scored at a time."""
+
+
+class Classifier(nn.Module):
+    """Wraps any torch encoder, which sees one client's rows, with categories as 0 and 1."""
+
+    stackable = False
+
+    def __init__(self, encoder: nn.Module, head: nn.Module, shape: Architecture) -> None:
+        super().__init__()
+        self.encoder, self.head, self.architecture = encoder, head, shape
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.logits(self.represent(inputs))
+
+    def represent(self, inputs: Inputs) -> Tensor:
+        return self.encoder_at(inputs.codes)(inputs.values)
+
+    def logits(self, representation: Tensor) -> Tensor:
+        logits: Tensor = self.head(representation)
+        return logits.squeeze(-1)
+
+    def encoder_at(self, codes: Tensor | None) -> Callable[[Tensor], Tensor]:
+        """g as a function of the numbers or pixels alone."""
+
+        def encode(values: Tensor) -> Tensor:
+            shape = self.architecture.input_shape
+            values = Inputs(values, codes).dense(self.architecture.slots).values
+            encoded: Tensor = self.encoder(values.reshape(-1, *shape))
+            return encoded.reshape(*values.shape[: -len(shape)], -1)
+
+        return encode
+
+    @contextmanager
+    def frozen_statistics(self) -> Iterator[None]:
+        """Batch norms neither use nor learn the statistics of made-up or half-perturbed rows."""
+        training = self.training
+        self.eval()
+        try:
+            yield
+        finally:
+            self.train(training)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """On the model's device: decimals in its precision, whole numbers as indices."""
+        like = next(self.parameters())
+        dtype = like.dtype if array.dtype.kind == "f" else torch.int64
+        return torch.as_tensor(array, dtype=dtype, device=like.device)
+
+    def inputs(self, features: Features, rows: np.ndarray) -> Inputs:
+        values, codes = features.take(rows)
+        return Inputs(self.tensor(values), None if codes is None else self.tensor(codes))
+
+    @torch.no_grad()
+    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        shape = self.architecture
+        width = max(shape.hidden) if self.stackable else int(np.prod(shape.input_shape))
+        size = max(1, SCORED_VALUES // (width + shape.numbers))
+        scores = np.empty(len(rows))
+        with self.frozen_statistics():
+            for start in range(0, len(rows), size):
+                logits = self(self.inputs(features, rows[start : start + size]))
+                scores[start : start + size] = logits.double().sigmoid().cpu().numpy()
+        return scores
+
+    def weights(self) -> Arrays:
+        return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
+
+    def assign(self, weights: Arrays) -> None:
+        """Takes a copy of one model's weights or, if the model is stackable, of a stack's."""
+        for name, current in self.state_dict(keep_vars=True).items():
+            value = torch.tensor(weights[name], dtype=current.dtype, device=current.device)
+            if value.shape == current.shape:
+                current.detach().copy_(value)
+            else:
+                path, _, leaf = name.rpartition(".")
+                setattr(self.get_submodule(path), leaf, nn.Parameter(value))
+
+
+class TableClassifier(Classifier):
+    """A logistic model or an MLP. It runs a stack of clients as readily as one."""
+
+    stackable = True
+
+    def __init__(self, shape: Architecture) -> None:
+        widths = [1] if shape.kind == "logistic" else shape.hidden
+        first = TableLayer(shape.numbers, shape.slots, widths[0])
+        later = [layer for pair in pairwise(widths) for layer in (nn.ReLU(), Linear(*pair))]
+        head = [] if shape.kind == "logistic" else [nn.ReLU(), Linear(widths[-1], 1)]
+        super().__init__(nn.Sequential(first, *later), nn.Sequential(*head), shape)
+        self._layers = first, later
+
+    def encoder_at(self, codes: Tensor | None) -> Callable[[Tensor], Tensor]:
+        first, later = self._layers
+        layers = [first.at(codes), *later]
+
+        def encode(values: Tensor) -> Tensor:
+            for layer in layers:
+                values = layer(values)
+            return values
+
+        return encode
+
+
+def build(shape: Architecture, seed: int = 0, device: str = "cpu") -> Classifier:
+    """The same seed gives the same first weights, on any device and in either precision."""
+    with seeded(seeds.derive(seed, "weights")):
+        if shape.encoder:
+            model = _around_users_encoder(shape, shape.encoder)
+        elif shape.image_size:
+            encoder = vision.ENCODERS[shape.kind](shape.hidden[0])
+            model = Classifier(encoder, _head(shape.hidden), shape)
+        else:
+            model = TableClassifier(shape)
+    return model.to(choose_device(device), getattr(torch, shape.precision))
+
+
+@torch.no_grad()
+def representation_width(model: Classifier) -> int:
+    with model.frozen_statistics():
+        rows = model.tensor(np.zeros((2, *model.architecture.input_shape)))
+        return model.represent(Inputs(rows)).shape[-1]
+
+
+def choose_device(setting: str) -> torch.device:
+    available = setting != "cpu" and torch.cuda.is_available()
+    if setting == "cuda" and not available:
+        raise InputError("device=cuda, but torch finds no CUDA device. Use device=auto.")
+    return torch.device("cuda" if available else "cpu")
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds torch for a block, and leaves the caller's own random state as it was."""
+    with torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
+        torch.manual_seed(seed)
+        yield
+
+
+def _head(widths: list[int]) -> nn.Module:
+    hidden = [layer for pair in pairwise(widths) for layer in (Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*hidden, Linear(widths[-1], 1))
+
+
+def _around_users_encoder(shape: Architecture, path: str) -> Classifier:
+    factory, inputs = import_object(path), shape.input_shape[0]
+    try:
+        model = Classifier(factory(inputs), _head([1]), shape)
+        model.head = _head([representation_width(model)])
+    except (TypeError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"The encoder {path} does not fit ({error}). It is called with the number of input "
+            f"columns or channels, here {inputs}, and must return a torch module for such rows."
+        ) from None
+    return model
