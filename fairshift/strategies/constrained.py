@@ -1,0 +1,91 @@
+"""A budget on the federation's gap, by Lagrange multipliers at the server.
+
+After Agarwal et al. (2018) and Cotter et al. (2019).
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from fairshift.metrics.tally import RATE_LABELS, by_rate
+from fairshift.packing import Arrays
+from fairshift.settings import Budget, BudgetText
+from fairshift.strategies.wfds import Wfds
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fairshift.client.batch import Batch
+    from fairshift.strategies.context import Federation, Feedback
+
+
+class Constrained(Wfds):
+    """One constraint for each ordered pair of groups and choice of signs: Σ ±Δrate <= budget.
+
+    A difference of global rates is a sum over rows, so each site adds a price for each of its
+    scores, and the average over sites is exactly the global penalty. WFDS's terms are off
+    unless they are set.
+    """
+
+    reads_training_tallies = True
+
+    budget: BudgetText = Field(description="--budget KIND=GAP, as in --budget eo=0.05")
+    multiplier_step: float = Field(2.0, gt=0)
+    damping: float = Field(2.0, ge=0)
+    """How many steps' worth of the present violation is added to a multiplier for one round."""
+    aim: float = Field(0.8, ge=0, le=1)
+    """The share of the budget to steer for, so that many rounds fall within it."""
+    fairness_weight: float = Field(0.0, ge=0)
+    pgd_steps: int = Field(0, ge=0, le=100)
+    smoothing: float = Field(0.0, ge=0)
+
+    def limit(self) -> Budget:
+        return Budget.parse(self.budget)
+
+    @property
+    def _signs(self) -> np.ndarray:
+        """(choice, rate). Swapping a pair's groups gives the opposite choices."""
+        return np.array([[1, 1], [1, -1]] if self.limit().criterion == "eo" else [[1]])
+
+    def start(self, federation: Federation) -> Arrays:
+        shape = len(self._signs), len(federation.groups), len(federation.groups)
+        return {"multipliers": np.zeros(shape), "change": np.zeros(shape)}
+
+    def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
+        multipliers = (state["multipliers"] + self.damping * state["change"]).clip(0)
+        per_rate = self._signs.T @ (multipliers.sum(2) - multipliers.sum(1))
+        prices = (per_rate / self._shares(federation)).T @ RATE_LABELS[self.limit().criterion]
+        return super().instruct(state, federation, round_number) | {"prices": prices}
+
+    def objective(self, logits: Tensor, batch: Batch) -> Tensor:
+        prices = batch.by_cell(batch.instructions["prices"])
+        return batch.cross_entropy(logits) + batch.mean(prices * logits.sigmoid())
+
+    def update(self, state: Arrays, federation: Federation, feedback: Feedback) -> Arrays:
+        criterion, limit = self.limit()
+        seen = feedback.train + feedback.validation
+        rates = seen.rates(criterion)
+        differences = np.tensordot(self._signs, np.nan_to_num(rates[..., None] - rates[:, None]), 1)
+        # With many groups, the two rates' widest gaps may lie between different pairs.
+        unshared = np.nan_to_num(seen.gap(criterion) - differences.max())
+        violations = differences + unshared - self.aim * limit
+        # A multiplier moves a small group's rate further than a large one's, in this proportion.
+        leverage = (1 / self._shares(federation)).mean(0)
+        steps = self.multiplier_step / (leverage[:, None] + leverage) / max(len(leverage) - 1, 1)
+        change = steps * violations * (1 - np.eye(len(leverage)))
+        return {"multipliers": (state["multipliers"] + change).clip(0), "change": change}
+
+    def merit(self, federation: Federation, feedback: Feedback) -> float:
+        """Accuracy within the budget. Outside it, the smaller the gap the better."""
+        criterion, limit = self.limit()
+        seen = feedback.train + feedback.validation
+        gap = seen.gap(criterion)
+        return -gap if gap > limit else federation.accuracy(seen)
+
+    def _shares(self, federation: Federation) -> np.ndarray:
+        """The share of all training rows behind each (rate, group)."""
+        rows = by_rate(federation.cells, self.limit().criterion).clip(1)
+        return rows / float(federation.cells.sum())

@@ -1,0 +1,69 @@
+"""FedAvg (McMahan et al., 2017), whose steps every other federated method overrides."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from fairshift.methods import Method
+from fairshift.packing import Arrays
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fairshift.client.batch import Batch
+    from fairshift.models.classifier import Classifier
+    from fairshift.strategies.context import Federation, Feedback
+
+
+class FedAvg(Method):
+    """Sites minimise cross-entropy, and the server averages their models by training rows.
+
+    A method holds settings only. Whatever changes during a run is in `state`, a dict of arrays
+    that goes into every checkpoint.
+    """
+
+    family = "federated"
+    reads_training_tallies: ClassVar[bool] = False
+    """Otherwise sites tally only their validation rows each round, which is quicker."""
+    reads_histograms: ClassVar[bool] = False
+    """Whether `thresholds` gets the score histograms of the last model."""
+
+    # At each site
+
+    def loss(self, model: Classifier, batch: Batch) -> Tensor:
+        """One value for each client of the stack."""
+        return self.objective(model(batch.inputs), batch)
+
+    def objective(self, logits: Tensor, batch: Batch) -> Tensor:
+        """The loss, for a method that needs no more of the model than its logits."""
+        return batch.cross_entropy(logits)
+
+    # At the server
+
+    def start(self, federation: Federation) -> Arrays:
+        """The first state."""
+        return {}
+
+    def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
+        """Arrays that go out with the model, and come up in `batch.instructions`."""
+        return {}
+
+    def update(self, state: Arrays, federation: Federation, feedback: Feedback) -> Arrays:
+        """The next state, given the tallies that came back with a round's models."""
+        return state
+
+    def shares(self, state: Arrays, federation: Federation) -> np.ndarray:
+        """Each site's weight in the average, on any scale."""
+        return federation.counts.sum(axis=(1, 2))
+
+    def merit(self, federation: Federation, feedback: Feedback) -> float | None:
+        """The global model of the highest merit is returned. With None, the last one is."""
+        if federation.settings.selection == "validation":
+            return federation.accuracy(feedback.validation)
+        return None
+
+    def thresholds(self, federation: Federation, feedback: Feedback) -> np.ndarray | None:
+        """A decision threshold for each group, or None for the run's one threshold."""
+        return None

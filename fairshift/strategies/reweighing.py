@@ -1,0 +1,33 @@
+"""Reweighing (Kamiran and Calders, 2012)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from fairshift.packing import Arrays
+from fairshift.strategies.fedavg import FedAvg
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fairshift.client.batch import Batch
+    from fairshift.strategies.context import Federation
+
+
+class Reweighing(FedAvg):
+    """A row weighs n(a) · n(y) / (n · n(a, y)), which makes group and label independent."""
+
+    counts: Literal["global", "local"] = "global"
+
+    def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
+        return {"cells": federation.cells.astype(float)} if self.counts == "global" else {}
+
+    def objective(self, logits: Tensor, batch: Batch) -> Tensor:
+        cells = batch.instructions.get("cells", batch.counts)
+        return batch.cross_entropy(logits, independence_weights(cells))
+
+
+def independence_weights(cells: Tensor) -> Tensor:
+    """From counts by (..., group, label)."""
+    expected = cells.sum(-1, keepdim=True) * cells.sum(-2, keepdim=True)
+    return expected / (cells.sum((-1, -2), keepdim=True) * cells.clamp(min=1))

@@ -1,0 +1,109 @@
+"""Worst-Fair Domain Smoothing (anonymous ICLR submission, OpenReview uUU05MP7Pv7).
+
+docs/methods.md says which parts are published and which are reconstructed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field, field_validator
+
+from fairshift.packing import Arrays
+from fairshift.settings import Settings
+from fairshift.strategies.fedavg import FedAvg
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fairshift.client.batch import Batch
+    from fairshift.models.classifier import Classifier
+    from fairshift.strategies.context import Federation
+
+
+class Wfds(FedAvg):
+    """loss = cross-entropy(x') + fairness_weight · φ(x') + smoothing · MMD²(g(x'), reference)
+
+    φ is the criterion's gap in scores, and x' the batch moved by PGD to where φ is largest.
+    """
+
+    fairness_weight: float = Field(0.5, ge=0)
+    pgd_steps: int = Field(3, ge=0, le=100)
+    pgd_step_size: float = Field(0.005, gt=0)
+    pgd_radius: float = Field(0.01, gt=0)
+    perturb: Literal["numeric", "all"] = "numeric"
+    smoothing: float = Field(0.1, ge=0)
+    reference: str = "latent"
+    smoothing_layer: Literal["representation", "logit"] = "representation"
+    smoothing_sets: Literal["batch", "groups"] = "batch"
+    kernel_width: float = Field(1.0, gt=0)
+
+    @field_validator("reference")
+    @classmethod
+    def _anchor(cls, reference: str) -> str:
+        named = reference in ("latent", "input")
+        return reference if named else str(Path(reference).expanduser().absolute())
+
+    def check(
+        self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
+    ) -> list[str]:
+        if self.pgd_steps and self.perturb == "numeric" and not (numbers or settings.image):
+            return ["No input is numeric, so PGD has nothing to perturb. Try --set perturb=all."]
+        return []
+
+    def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
+        from fairshift.strategies.reference import draw_reference
+
+        if not self.smoothing:
+            return {}
+        width = federation.representation_width if self.smoothing_layer == "representation" else 1
+        return draw_reference(self.reference, federation, round_number, width)
+
+    def loss(self, model: Classifier, batch: Batch) -> Tensor:
+        from fairshift.client.objectives import SoftGap, worst_fair
+
+        inputs, settings = batch.inputs, batch.settings
+        if self.pgd_steps and self.perturb == "all":
+            inputs = inputs.dense(model.architecture.slots)
+        encode, values = model.encoder_at(inputs.codes), inputs.values
+        gap = SoftGap(batch.cells, batch.groups, settings.criterion, values)
+        if self.pgd_steps and values.numel():
+            with model.frozen_statistics():
+                values = worst_fair(
+                    lambda moved: gap(model.logits(encode(moved))),
+                    values,
+                    steps=self.pgd_steps,
+                    step_size=self.pgd_step_size,
+                    radius=self.pgd_radius,
+                    pixels=bool(settings.image),
+                )
+        representation = encode(values)
+        logits = model.logits(representation)
+        loss = self.objective(logits, batch)
+        if self.fairness_weight:
+            loss = loss + self.fairness_weight * gap(logits)
+        if self.smoothing:
+            on_logit = self.smoothing_layer == "logit"
+            points = logits.unsqueeze(-1) if on_logit else representation
+            loss = loss + self.smoothing * self._distance_to_reference(points, model, batch)
+        return loss
+
+    def _distance_to_reference(self, points: Tensor, model: Classifier, batch: Batch) -> Tensor:
+        from fairshift.client.objectives import rate_members, squared_mmd
+        from fairshift.models.layers import Inputs
+
+        reference = batch.instructions["reference"][:, batch.step]
+        if self.reference != "latent":
+            codes = batch.instructions.get("reference_codes")
+            if codes is not None:
+                codes = codes[:, batch.step].expand(len(points), -1, -1)
+            with model.frozen_statistics():
+                reference = model.represent(Inputs(reference, codes))
+            if self.smoothing_layer == "logit":
+                reference = model.logits(reference).unsqueeze(-1)
+        members = None
+        if self.smoothing_sets == "groups":
+            members = rate_members(batch.cells, batch.groups, "dp", points).flatten(-2)
+        return squared_mmd(points, reference, self.kernel_width, members)
