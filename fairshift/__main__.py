@@ -1,0 +1,3 @@
+from fairshift.cli.main import main
+
+main()

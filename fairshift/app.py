@@ -1,0 +1,48 @@
+"""The ServerApp, for simulation and deployment alike.
+
+Its run config takes every setting by its key, with "" for one that is not given, and also `out`,
+`resume`, `overwrite`, `config` (a YAML file) and `settings` (the same as JSON text).
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from flwr.app import Context
+from flwr.serverapp import Grid, ServerApp
+
+app = ServerApp()
+
+
+@app.main()
+def main(grid: Grid, context: Context) -> None:
+    # `flwr run` imports this file to check it, and should not wait for torch.
+    from fairshift.errors import InputError, RunError
+    from fairshift.server.launcher import INPUT_FAILURE, RUN_FAILURE
+
+    try:
+        _serve(grid, context.run_config)
+    except (InputError, RunError) as error:
+        mark = INPUT_FAILURE if isinstance(error, InputError) else RUN_FAILURE
+        print(mark + " ".join(str(error).split()), flush=True)
+        raise
+
+
+def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
+    from fairshift import running
+    from fairshift.report.console import LineWatcher, print_metrics
+    from fairshift.runs.folder import METRICS
+    from fairshift.runs.request import prepare
+    from fairshift.server.flower_engine import FlowerEngine
+    from fairshift.storage import read_json
+
+    given = {key.replace("-", "_"): value for key, value in run_config.items() if value != ""}
+    resume, overwrite = (given.pop(key, False) is True for key in ("resume", "overwrite"))
+    out, config = given.pop("out", None), given.pop("config", None)
+    given = json.loads(given.pop("settings", "{}")) | given
+    plan, folder = prepare(given, config, out, resume=resume, overwrite=overwrite, flower=True)
+    if not (resume and folder.finished):
+        engine = FlowerEngine(grid, plan)
+        setup, journal = running.begin(engine, plan, folder, LineWatcher(), resume=resume)
+        running.finish(engine, plan, setup, journal, folder)
+    print_metrics(read_json(folder.path / METRICS), folder.path)

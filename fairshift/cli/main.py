@@ -1,0 +1,45 @@
+"""The `fairshift` command, and its exit statuses."""
+
+import logging
+import signal
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from fairshift.cli import data, predict, train
+from fairshift.errors import InputError, RunError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(train.train)
+app.command()(predict.predict)
+app.add_typer(data.app, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(metadata.version("fairshift"))
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train classifiers that stay fair to groups when the data is split over sites that differ."""
+
+
+def main() -> None:
+    """Exits with 2 for a user's mistake, 1 for a run that failed, and 130 when interrupted."""
+    warnings = logging.StreamHandler()
+    warnings.setFormatter(logging.Formatter("Warning: %(message)s"))
+    logging.getLogger("fairshift").handlers = [warnings]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (InputError, RunError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError | PermissionError) else 1)

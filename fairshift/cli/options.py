@@ -1,0 +1,118 @@
+"""The flags that stand for settings, each declared once for all the commands that take it."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import yaml
+
+from fairshift.errors import InputError
+
+Command = Callable[..., None]
+
+Data = Annotated[
+    list[str] | None,
+    typer.Argument(help="A preset, one file, or several files, each a site.", show_default=False),
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where results go. By default, a new folder under runs/."),
+]
+Config = Annotated[Path | None, typer.Option(metavar="FILE.yaml", help="Settings from a file.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in --out.")]
+
+_FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
+    "Columns": {
+        "label": (str, "COL", "The outcome."),
+        "positive": (list[str], "VALUE", "The outcome's value that counts as 1. May repeat."),
+        "sensitive": (list[str], "COL", "The groups; age:25,60 cuts numbers. Repeat to intersect."),
+        "use_sensitive": (bool, "", "Also give the attribute to the model."),
+        "subject": (str, "COL", "Rows of one person stay on one side of every split."),
+        "drop": (list[str], "COL", "Not an input. May repeat."),
+        "categorical": (list[str], "COL", "Numbers that are codes. May repeat."),
+        "missing": (list[str], "COL=VALUE", "A value that stands for a blank. May repeat."),
+        "image": (str, "COL", "The file is a manifest, and this column holds image paths."),
+    },
+    "Sites": {
+        "site": (str, "COL", "Sites from a column; takes cut points too."),
+        "clients": (int, "N", "Simulated sites."),
+        "partition": (str, "KIND", "iid or dirichlet:ALPHA, for --clients."),
+        "rotate": (str, "0,15,30", "Sites by the rotation of images."),
+        "hold_out": (list[str], "SITE", "Never trained on; it is the test set. May repeat."),
+    },
+    "Training": {
+        "method": (str, "NAME", "wfds, fedavg, fatdm and others; or module:Class."),
+        "budget": (str, "KIND=GAP", "The largest gap to accept; KIND is dp, eopp or eo."),
+        "engine": (str, "NAME", "flower, or stacked for speed in one process."),
+        "rounds": (int, "N", "Federated rounds."),
+        "seed": (int, "N", "Decides the sites, the splits and every draw."),
+        "folds": (int, "K", "Score every row once, by cross-validation."),
+        "threshold": (float, "T", "The decision is score >= T."),
+        "set": (list[str], "KEY=VALUE", "Any setting. May repeat."),
+    },
+    "File format": {
+        "encoding": (str, "NAME", "Of a text file, if not UTF-8: cp1252, utf-16, ..."),
+        "decimal": (str, "MARK", "The decimal mark, . or , where the file leaves it unclear."),
+        "sheet": (str, "NAME", "The sheet of a workbook."),
+    },
+}
+EVERY_FLAG = [name for flags in _FLAGS.values() for name in flags]
+FILE_FORMAT = list(_FLAGS["File format"])
+
+
+def with_flags(*names: str) -> Callable[[Command], Command]:
+    """Adds these flags to a command, which gets the ones that were given as `settings`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def collect(**arguments: Any) -> None:
+            flags = {name: arguments.pop(name) for name in names}
+            given = {name: value for name, value in flags.items() if value not in (None, [])}
+            assigned = _assignments(given.pop("set", []))
+            command(**arguments, settings=given | assigned)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+        parameters = own + _parameters(names)
+        vars(collect)["__signature__"] = inspect.Signature(parameters)
+        collect.__annotations__ = {p.name: p.annotation for p in parameters}
+        return collect
+
+    return decorate
+
+
+def _parameters(names: tuple[str, ...]) -> list[inspect.Parameter]:
+    parameters = []
+    for panel, flags in _FLAGS.items():
+        for name, (kind, metavar, text) in flags.items():
+            if name in names:
+                flag = name.replace("_", "-")
+                spelled = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
+                option = typer.Option(spelled, metavar=metavar, help=text, rich_help_panel=panel)
+                parameters.append(
+                    inspect.Parameter(
+                        name,
+                        inspect.Parameter.KEYWORD_ONLY,
+                        default=None,
+                        annotation=Annotated[kind | None, option],
+                    )
+                )
+    return parameters
+
+
+def _assignments(pairs: list[str]) -> dict[str, Any]:
+    """A value stays text, for its setting to read, unless it is a [list] or null."""
+    settings: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not (key and equals):
+            raise InputError(f"Write --set KEY=VALUE, not --set {pair}.")
+        try:
+            value = yaml.load(text, yaml.BaseLoader) if text.startswith("[") else text
+        except yaml.YAMLError:
+            raise InputError(f"--set {pair} is not a list such as [a, b].") from None
+        settings[key.replace("-", "_")] = None if value == "null" else value
+    return settings

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fairshift.cli.options import FILE_FORMAT, Overwrite, with_flags
+from fairshift.errors import InputError
+
+
+@with_flags("threshold", *FILE_FORMAT)
+def predict(
+    folder: Annotated[Path, typer.Argument(help="A run's folder.")],
+    file: Annotated[Path, typer.Argument(help="Raw rows; no label is needed.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where the rows go.")],
+    overwrite: Overwrite = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Write the rows of a file, in order, with a score and a prediction for each."""
+    if not out.name.lower().endswith((".csv", ".csv.gz")):
+        raise InputError(f"--out must name a .csv or .csv.gz file, not {out}.")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+
+    from fairshift.api import load
+    from fairshift.datasets.files import write_csv
+
+    rows = load(folder).predict(file, **settings)
+    write_csv(rows, out)
+    print(f"Wrote {len(rows):,} rows to {out}")

@@ -1,0 +1,122 @@
+"""fairshift's methods inside another Flower app, with that app's own model and rows."""
+
+import json
+from collections.abc import Iterable
+from logging import INFO, WARNING
+from typing import Any
+
+import numpy as np
+import torch
+from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
+from flwr.common import log
+from flwr.serverapp import Grid, strategy
+
+from fairshift.client.own_rows import OwnRows
+from fairshift.client.questions import Question
+from fairshift.client.wire import from_content, to_content
+from fairshift.datasets.encoding import Encoding
+from fairshift.errors import InputError
+from fairshift.metrics.figures import headline
+from fairshift.plan import resolve
+from fairshift.runs.screening import describe_absences
+from fairshift.server.fit import BOTH_PARTS, Fit
+from fairshift.server.flower_engine import FlowerEngine
+from fairshift.strategies.context import Federation
+from fairshift.strategies.fedavg import FedAvg
+
+__all__ = ["Strategy", "train_site"]
+
+
+class Strategy(strategy.Strategy):
+    """A federated method as a Flower strategy. It waits for `sites` nodes.
+
+    `settings` are the training keys of docs/settings.md. Each round's train metrics are of the
+    model that went out, over the sites' rows. The last model is returned, with one threshold.
+    """
+
+    def __init__(self, *, sites: int, groups: int = 2, **settings: Any) -> None:
+        self._sites, self._groups, self._settings = sites, groups, settings
+        self._plan = resolve(settings | {"data": "own"})
+        if not isinstance(self._plan.method, FedAvg) or self._plan.method.reads_histograms:
+            raise InputError(f"{self._plan.settings.method} runs only with `fairshift train`.")
+
+    def start(  # type: ignore[override]
+        self, grid: Grid, initial_arrays: ArrayRecord, num_rounds: int = 3, **options: Any
+    ) -> strategy.Result:
+        self._plan = resolve(self._settings | {"data": "own", "rounds": num_rounds})
+        self._engine = FlowerEngine(grid, self._plan)
+        self._question = Question(plan=json.dumps(self._plan.flat()))
+        federation = self._meet_sites()
+        thresholds = np.full(self._groups, self._plan.settings.threshold)
+        assert isinstance(self._plan.method, FedAvg)
+        self._fit = Fit(self._plan.method, federation, {}, thresholds)
+        return super().start(grid, initial_arrays, num_rounds, **options)
+
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        self._fit.progress.weights = {name: array.numpy() for name, array in arrays.items()}
+        self._order = self._fit.training_order()
+        self._order.parts = BOTH_PARTS
+        question = self._question.model_copy(update={"orders": [self._order]})
+        return self._engine.messages(question, "train")
+
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord, MetricRecord]:
+        pieces = [own for answer in self._engine.read(replies) for own in answer.replies.values()]
+        sound, left_out = self._fit.screen(self._order, pieces, self._engine.failures)
+        if left_out:
+            log(WARNING, "Left out: %s", describe_absences(left_out))
+        figures = headline(self._fit.absorb(sound).train)
+        weights = {name: torch.tensor(value) for name, value in self._fit.progress.weights.items()}
+        defined = {name: value for name, value in figures.items() if value is not None}
+        return ArrayRecord(weights), MetricRecord(defined)
+
+    def configure_evaluate(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        return []
+
+    def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> None:
+        return None
+
+    def summary(self) -> None:
+        log(INFO, "\t└──> %r", self._plan.method)
+
+    def _meet_sites(self) -> Federation:
+        answers = self._engine.greet(self._question, "train", nodes=self._sites)
+        by_site = {site: own for answer in answers for site, own in answer.counts.items()}
+        if len(by_site) < len(answers):
+            raise InputError("Two nodes have the same site name. Give each its own.")
+        if max(map(len, by_site.values())) > self._groups:
+            raise InputError(f"A site has more than {self._groups} groups. Raise `groups`.")
+        counts = [np.pad(own, [(0, self._groups - len(own)), (0, 0)]) for own in by_site.values()]
+        inputs, representation = answers[0].widths
+        return Federation(
+            settings=self._plan.settings,
+            sites=sorted(by_site),
+            groups=[str(group) for group in range(self._groups)],
+            counts=np.array(counts)[np.argsort(list(by_site))],
+            encoding=Encoding.standard(inputs),
+            representation_width=representation,
+        )
+
+
+def train_site(
+    message: Message,
+    model: torch.nn.Module,
+    *,
+    site: str,
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+) -> Message:
+    """The reply to a `Strategy`'s message, for a ClientApp's train function to return.
+
+    `model` has two modules, `encoder` and `head`, and the head gives one logit a row. `inputs`
+    are standardised numbers, `labels` 0 or 1, and `groups` count from 0 alike at every site.
+    """
+    rows = OwnRows(site, np.asarray(inputs), np.asarray(labels), np.asarray(groups))
+    answer = rows.answer(from_content(message.content, Question), model)
+    return Message(to_content(answer), reply_to=message)

@@ -1,0 +1,165 @@
+"""A run in the terminal: how the data was read, progress, and the figures."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from fairshift.datasets.splits import Part
+from fairshift.errors import listing
+from fairshift.metrics.figures import Figures
+from fairshift.metrics.verdict import GAP_NAMES
+from fairshift.plan import Plan
+from fairshift.runs.journal import Line, Watcher
+from fairshift.runs.screening import describe_absences
+from fairshift.runs.setup import Setup
+from fairshift.settings import GAP_KEYS
+
+MOST_SITES = 45
+OVERALL = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "auroc": "AUROC",
+    "demographic_parity_gap": "Demographic parity gap",
+    "equal_opportunity_gap": "Equal opportunity gap",
+    "equalized_odds_gap": "Equalized odds gap",
+    "accuracy_gap": "Accuracy gap",
+}
+PER_GROUP = {
+    "base_rate": "Base rate",
+    "selection_rate": "Selected",
+    "true_positive_rate": "TPR",
+    "false_positive_rate": "FPR",
+    "accuracy": "Accuracy",
+}
+PER_SITE = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced",
+    "demographic_parity_gap": "DP gap",
+    "equal_opportunity_gap": "TPR gap",
+    "equalized_odds_gap": "EO gap",
+}
+
+
+def terminal() -> Console:
+    """Users' names are printed as they are, never read as markup."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def say(text: str) -> None:
+    terminal().print(text, soft_wrap=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
+    """The first `left` columns are words, and the others figures."""
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for at, header in enumerate(headers):
+        table.add_column(header, justify="left" if at < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    terminal().print(table, "")
+
+
+class LineWatcher(Watcher):
+    """Prints a line for each round."""
+
+    def understood(self, plan: Plan, setup: Setup) -> None:
+        self._criterion = plan.settings.criterion
+        print_setup(plan, setup)
+
+    def starting(self, what: str) -> None:
+        say(f"Starting {what} ...")
+
+    def progressed(self, line: Line) -> None:
+        unit = next(iter(line))
+        text = f"{unit} {line[unit]:>{len(str(line['of']))}}/{line['of']}  loss {line['loss']:.4f}"
+        if checked := line.get("validation"):
+            text += f"  validation accuracy {number(checked['accuracy'])}"
+            text += f", {GAP_NAMES[self._criterion]} {number(checked[GAP_KEYS[self._criterion]])}"
+        if line.get("left_out"):
+            text += f"  left out: {describe_absences(line['left_out'])}"
+        say(text)
+
+
+def print_setup(plan: Plan, setup: Setup) -> None:
+    settings, reading, counts = plan.settings, setup.reading, setup.counts[:, 0]
+    by_site, by_group = counts.sum(axis=(1, 2, 3)), counts.sum(axis=(0, 1, 3))
+    held_out = dict.fromkeys(setup.held_out, ", held out")
+    sites = (f"{s} ({n:,}{held_out.get(s, '')})" for s, n in zip(setup.sites, by_site, strict=True))
+    groups = (f"{g} ({n:,})" for g, n in zip(setup.agreement.all_groups, by_group, strict=True))
+    split = ", ".join(f"{counts[:, part].sum():,} {part.name.lower()}" for part in Part)
+    positives = counts[..., 1].sum() / counts.sum()
+    inputs = [(name, how) for name, how in reading.columns.items()]
+    print_table(
+        ["Column", "Understood as"],
+        [
+            (
+                str(settings.label),
+                f"label: {' or '.join(reading.positive)} is positive ({positives:.1%} of rows), "
+                f"{reading.negative} is negative",
+            ),
+            (" & ".join(settings.sensitive), f"groups: {listing(groups)}"),
+            *([(settings.subject, "subjects, each in one part")] if settings.subject else []),
+            *([(settings.image, "paths of images")] if settings.image else []),
+            *inputs,
+            *((name, "left out: --drop") for name in settings.drop),
+        ],
+        left=2,
+    )
+    say(f"Sites: {listing(sites)}")
+    say(f"Rows: {split}" + (f", in each of {settings.folds} folds" if settings.folds else ""))
+    print_warnings(warning for warning in reading.warnings if not warning.startswith("Column "))
+
+
+def print_metrics(metrics: Mapping[str, Any], folder: Path | None) -> None:
+    test, sites = metrics["test"], metrics["sites"]
+    say("")
+    print_table(
+        [f"{test['rows']:,} {'test ' * (metrics['kind'] == 'run')}rows", "Value", "95% interval"],
+        (
+            [name, number(test[key]), _interval(test, key)]
+            for key, name in OVERALL.items()
+            if key in test
+        ),
+    )
+    _print_each("Group", test["groups"], PER_GROUP)
+    if len(sites) > 1 or metrics.get("held_out"):
+        _print_each("Site", dict(list(sites.items())[:MOST_SITES]), PER_SITE)
+    if len(sites) > MOST_SITES:
+        say(f"The other {len(sites) - MOST_SITES:,} sites are in metrics.json.")
+    budget = metrics.get("budget")
+    if budget and budget["summary"] not in metrics["warnings"]:
+        say(budget["summary"])
+    print_warnings(metrics["warnings"])
+    if folder:
+        say(f"Saved in {folder}")
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")
+
+
+def number(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"
+
+
+def _interval(figures: Figures, key: str) -> str:
+    ends = figures["intervals"].get(key)
+    return f"{ends[0]:.3f} to {ends[1]:.3f}" if ends else figures["undefined"].get(key, "")
+
+
+def _print_each(what: str, each: Mapping[str, Figures], columns: Mapping[str, str]) -> None:
+    print_table(
+        [what, "Rows", *columns.values()],
+        (
+            [
+                name + " (near constant)" * one.get("near_constant", False),
+                f"{one['rows']:,}",
+                *(number(one[key]) for key in columns),
+            ]
+            for name, one in each.items()
+        ),
+    )

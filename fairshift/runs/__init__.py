@@ -1,0 +1,1 @@
+"""What every run does before and after training, whichever method and engine it uses."""

@@ -1,0 +1,68 @@
+"""A run's progress as it happens: the history, the checkpoint, and whoever is watching."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+
+from fairshift.errors import InputError
+from fairshift.packing import pack, unpack
+from fairshift.plan import Plan
+from fairshift.runs.folder import CHECKPOINT, HISTORY
+from fairshift.runs.setup import Setup
+from fairshift.storage import FORMAT, check_format, write_bytes, write_text
+
+Line = dict[str, Any]
+
+
+class Watcher:
+    """Hears of a run's progress, and does nothing."""
+
+    def understood(self, plan: Plan, setup: Setup) -> None: ...
+
+    def starting(self, what: str) -> None: ...
+
+    def progressed(self, line: Line) -> None: ...
+
+
+class Journal:
+    """Without a folder nothing is stored, as for the many small runs of a study."""
+
+    def __init__(self, folder: Path | None, watcher: Watcher) -> None:
+        self.folder, self.watcher = folder, watcher
+        self.history: list[Line] = []
+        self.setup: Setup | None = None
+        self.state: Any = None
+        """What `record` was last given, as plain dicts, lists and arrays; None in a new run."""
+        if folder and (folder / CHECKPOINT).exists():
+            self._restore(folder)
+
+    def record(self, line: Line, state: object) -> None:
+        """Adds a line to the history. `state` is all that is needed to go on from here."""
+        self.history.append(line)
+        if self.folder:
+            with (self.folder / HISTORY).open("a" if self.history[1:] else "w") as file:
+                file.write(json.dumps(line, allow_nan=False) + "\n")
+            content = {"setup": self.setup, "lines": len(self.history), "state": state}
+            text, arrays = pack({"format": FORMAT} | content)
+            write_bytes(self.folder / CHECKPOINT, safetensors.numpy.save(arrays, {"json": text}))
+        self.watcher.progressed(line)
+
+    def _restore(self, folder: Path) -> None:
+        path = folder / CHECKPOINT
+        try:
+            with safetensors.safe_open(path, "np") as file:
+                content = unpack(file.metadata()["json"], safetensors.numpy.load_file(path))
+            lines = (folder / HISTORY).read_text().splitlines()
+        except (OSError, safetensors.SafetensorError) as error:
+            raise InputError(
+                f"Cannot resume from {path} ({error}). Start again with --overwrite."
+            ) from None
+        check_format(content.get("format"), path)
+        self.setup, self.state = Setup.model_validate(content["setup"]), content["state"]
+        # A line may have been written after the last checkpoint.
+        kept = lines[: content["lines"]]
+        write_text(folder / HISTORY, "".join(f"{line}\n" for line in kept))
+        self.history = [json.loads(line) for line in kept]

@@ -1,0 +1,147 @@
+"""After training: the sites tally the chosen models, and the tallies become metrics.json."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from fairshift.client.protocol import Engine, Order, Replies
+from fairshift.datasets.splits import Part, fit_count
+from fairshift.errors import RunError
+from fairshift.metrics.figures import Figures, figures
+from fairshift.metrics.summary import summarize
+from fairshift.metrics.tally import Tally
+from fairshift.metrics.verdict import verdict
+from fairshift.packing import Arrays, Record
+from fairshift.plan import Plan
+from fairshift.runs.screening import describe_absences, screen
+from fairshift.runs.setup import Setup
+from fairshift.settings import GAP_KEYS, Budget
+
+HISTOGRAMS_AT_ONCE = 20_000
+
+
+class Trained(Record):
+    """The model that one fit returns."""
+
+    weights: Arrays
+    chosen: int
+    """Its round or epoch."""
+    thresholds: np.ndarray | None = None
+    """One for each training group, if the method sets its own."""
+
+
+def evaluate(engine: Engine, plan: Plan, setup: Setup, models: list[Trained]) -> dict[str, Any]:
+    settings, groups = plan.settings, setup.agreement.all_groups
+    tally, seen, missing = _collect(engine, plan, setup, models)
+    heard = np.array([site not in missing for site in setup.sites])
+    tested = heard & (np.isin(setup.sites, setup.held_out) if setup.held_out else True)
+    if not tested.any():
+        raise RunError(
+            f"No site tallied the test rows: {describe_absences(missing)}. The model is in the "
+            "checkpoint; go on with --resume."
+        )
+    by_site = {site: tally[at, 1] for at, site in enumerate(setup.sites) if tested[at]}
+    untested = {site: tally[at, 0] for at, site in enumerate(setup.sites) if heard[at] > tested[at]}
+    metrics: dict[str, Any] = {
+        "kind": "run",
+        "method": settings.method,
+        "criterion": settings.criterion,
+    }
+    metrics |= summarize(by_site, groups, validation_sites=untested)
+    validation = figures(tally[heard, 0].total(), groups, with_intervals=not settings.folds)
+    warnings = setup.reading.warnings + metrics["test"]["notes"]
+    if settings.class_weight == "balanced":
+        warnings.append("Classes were weighted equally, so the scores are not calibrated.")
+    if missing:
+        warnings.append(f"The figures leave out {describe_absences(missing)}.")
+    judged = None
+    if budget := plan.method.limit():
+        judged = verdict(budget, _least_fair(seen, groups, budget), metrics["test"])
+        warnings += [] if judged["met"] else [judged["summary"]]
+    return metrics | {
+        "validation": validation,
+        "budget": judged,
+        "warnings": warnings,
+        "pooled_rows": plan.method.family == "central",
+        "folds": settings.folds,
+        "held_out": setup.held_out,
+        "missing_sites": missing,
+        "chosen": [model.chosen for model in models],
+        "data": setup.reading.model_dump(exclude={"warnings"}),
+        "versions": versions(),
+    }
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in ("fairshift", "torch", "numpy", "pandas", "flwr", "ray"):
+        with suppress(metadata.PackageNotFoundError):
+            found[package] = metadata.version(package)
+    return found
+
+
+def decision_thresholds(plan: Plan, setup: Setup, own: np.ndarray | None = None) -> np.ndarray:
+    """For every group. One that training never saw keeps the run's threshold."""
+    thresholds = np.full(len(setup.agreement.all_groups), plan.settings.threshold)
+    if own is not None:
+        thresholds[: len(own)] = own
+    return thresholds
+
+
+def _collect(
+    engine: Engine, plan: Plan, setup: Setup, models: list[Trained]
+) -> tuple[Tally, list[Tally], dict[str, str]]:
+    """Validation and test rows as (site, part), over the folds; and what each fit was chosen on."""
+    position = {site: at for at, site in enumerate(setup.sites)}
+    total = Tally.empty((len(position), 2, len(setup.agreement.all_groups)), histogram=True)
+    seen, missing = [], dict[str, str]()
+    for order, replies, left_out in _answers(engine, setup, _orders(plan, setup, models)):
+        missing |= left_out
+        if replies and order.histograms:
+            total.add_at([position[site] for site in replies.sites], replies.tally)
+        elif replies:
+            seen.append(replies.tally.total().total())
+    return total, seen, missing
+
+
+def _orders(plan: Plan, setup: Setup, models: list[Trained]) -> list[Order]:
+    orders = []
+    for fold, model in enumerate(models):
+        wanted = [[Part.TRAIN, Part.VALIDATION]] * bool(plan.method.limit())
+        wanted += [[Part.VALIDATION, Part.TEST]] * (
+            fold < fit_count(plan.settings, final_fit=False)
+        )
+        orders += [
+            Order(
+                fold=fold,
+                sites=setup.sites,
+                weights=model.weights,
+                thresholds=decision_thresholds(plan, setup, model.thresholds),
+                parts=parts,
+                histograms=Part.TEST in parts,
+            )
+            for parts in wanted
+        ]
+    return orders
+
+
+def _answers(
+    engine: Engine, setup: Setup, orders: list[Order]
+) -> Iterator[tuple[Order, Replies | None, dict[str, str]]]:
+    at_once = max(1, HISTOGRAMS_AT_ONCE // (4 * len(setup.sites) * len(orders[0].thresholds)))
+    for start in range(0, len(orders), at_once):
+        asked = orders[start : start + at_once]
+        for order, pieces in zip(asked, engine.ask(setup.agreement, asked), strict=True):
+            yield order, *screen(order, pieces, setup.training_rows(order.fold), engine.failures)
+
+
+def _least_fair(tallies: list[Tally], groups: list[str], budget: Budget) -> Figures:
+    """A budget counts as met only if every fit meets it."""
+    each = [figures(tally, groups) for tally in tallies]
+    gaps = np.array([one[GAP_KEYS[budget.criterion]] for one in each], float)
+    constant = any(one["near_constant"] for one in each)
+    return each[int(gaps.argmax())] | {"near_constant": constant}

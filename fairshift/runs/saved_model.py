@@ -1,0 +1,123 @@
+"""model.json and model.safetensors: a model with all that it needs to read raw rows."""
+
+import logging
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+
+from fairshift.datasets.cohort import Table
+from fairshift.datasets.columns import intersect, key
+from fairshift.datasets.encoding import Encoding
+from fairshift.datasets.unlabelled import Unlabelled
+from fairshift.errors import InputError
+from fairshift.models.architecture import Architecture
+from fairshift.models.classifier import build
+from fairshift.packing import Record
+from fairshift.plan import Plan
+from fairshift.runs.folder import MODEL, WEIGHTS
+from fairshift.runs.results import Trained
+from fairshift.runs.setup import Setup
+from fairshift.settings import FileFormat, Roles
+from fairshift.storage import read_json, write_bytes, write_json
+
+log = logging.getLogger("fairshift")
+
+
+class SavedModel(Record):
+    method: str
+    architecture: Architecture
+    encoding: Encoding
+    image: str | None
+    missing: list[str]
+    label: str
+    positive: list[str]
+    negative: str
+    sensitive: list[str]
+    threshold: float
+    group_thresholds: dict[str, float] | None
+    fit_on_all_rows: bool
+    """After cross-validation, so that no figure in metrics.json was measured on this very fit."""
+
+    @classmethod
+    def save(cls, folder: Path, plan: Plan, setup: Setup, model: Trained) -> None:
+        settings, groups = plan.settings, setup.agreement.groups
+        own = model.thresholds
+        description = cls(
+            method=settings.method,
+            architecture=Architecture.of(settings, setup.agreement.encodings),
+            encoding=setup.agreement.encodings[-1],
+            image=settings.image,
+            missing=list(settings.missing),
+            label=settings.label or "",
+            positive=setup.reading.positive,
+            negative=setup.reading.negative,
+            sensitive=list(settings.sensitive),
+            threshold=settings.threshold,
+            group_thresholds=None if own is None else dict(zip(groups, own.tolist(), strict=True)),
+            fit_on_all_rows=bool(settings.folds),
+        )
+        write_bytes(folder / WEIGHTS, safetensors.numpy.save(model.weights))
+        write_json(folder / MODEL, description.model_dump())
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        content = read_json(folder / MODEL)
+        del content["format"]
+        return cls.model_validate(content)
+
+    def reader(self, form: FileFormat, threshold: float | None) -> Unlabelled:
+        roles = Roles(**form.model_dump(), missing=tuple(self.missing))
+        groups = self.sensitive if self.group_thresholds and threshold is None else []
+        return Unlabelled(self.encoding, roles, self.image, self.architecture.image_size, groups)
+
+    def decide(
+        self, folder: Path, reader: Unlabelled, table: Table, threshold: float | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Scores and decisions. A `threshold` replaces the model's own, for every group."""
+        network = build(self.architecture, device="auto")
+        try:
+            network.load_state_dict(
+                {
+                    name: network.tensor(value)
+                    for name, value in safetensors.numpy.load_file(folder / WEIGHTS).items()
+                }
+            )
+        except (OSError, RuntimeError, safetensors.SafetensorError) as error:
+            raise InputError(f"{folder / WEIGHTS} does not hold this model: {error}") from None
+        self._warn_of_strange_categories(table)
+        scores = network.scores(reader.features(table), np.arange(table.rows))
+        return scores, scores >= (self._thresholds(table) if threshold is None else threshold)
+
+    def label_values(self, decisions: np.ndarray) -> pd.Series:
+        """The label's own values; 1 and 0 if several of them count as positive."""
+        names = [self.negative, *self.positive] if len(self.positive) == 1 else ["0", "1"]
+        values: pd.Series = pd.Series(names)
+        if values.str.fullmatch(r"-?\d{1,15}").all():
+            values = values.astype(int)
+        return values.take(decisions.astype(int))
+
+    def _thresholds(self, table: Table) -> np.ndarray | float:
+        if not self.group_thresholds:
+            return self.threshold
+        group = intersect([table.banded(spec) for spec in self.sensitive])
+        known = {key(name): value for name, value in self.group_thresholds.items()}
+        if strangers := np.count_nonzero(~group.keys.isin(known)[group.codes]):
+            log.warning(
+                f"{strangers:,} rows have a blank or unknown '{group.name}', and get the "
+                f"threshold {self.threshold}, which the budget does not cover."
+            )
+        return np.take([known.get(name, self.threshold) for name in group.keys], group.codes)
+
+    def _warn_of_strange_categories(self, table: Table) -> None:
+        """A few unseen categories are normal. Mostly unseen ones mean another coding."""
+        for category in self.encoding.categorical:
+            column = table[category.name]
+            unseen = np.flatnonzero(~column.keys.isin(category.categories)[column.codes])
+            if len(unseen) > (0.25 + category.shares[-1]) * table.rows:
+                log.warning(
+                    f"{len(unseen):,} of {table.rows:,} rows have a '{category.name}' that "
+                    f"training did not see, and count as rare: {column.take(unseen).counted()}."
+                )

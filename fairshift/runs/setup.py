@@ -1,0 +1,94 @@
+"""Before training: the sites agree on an encoding and count their cells."""
+
+import numpy as np
+
+from fairshift.client.protocol import Engine
+from fairshift.datasets.agreement import UNNAMED_GROUP, Agreement, Reading, agree
+from fairshift.datasets.splits import Part
+from fairshift.errors import InputError, RunError, listing
+from fairshift.packing import Record
+from fairshift.plan import Plan
+
+
+class Setup(Record):
+    agreement: Agreement
+    reading: Reading
+    sites: list[str]
+    held_out: list[str]
+    fingerprints: list[int]
+    counts: np.ndarray
+    """Rows by (site, fit, part, group, label)."""
+
+    @property
+    def fits(self) -> int:
+        return len(self.agreement.encodings)
+
+    def training_rows(self, fold: int) -> dict[str, int]:
+        rows = self.counts[:, fold, Part.TRAIN].sum(axis=(1, 2)).tolist()
+        return dict(zip(self.sites, rows, strict=True))
+
+
+def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
+    surveys = dict(sorted(engine.survey(fits).items()))
+    agreement, reading = agree(surveys, plan.settings, one_source=engine.one_source)
+    agreement, counts = _count(engine, agreement, list(surveys))
+    setup = Setup(
+        agreement=agreement,
+        reading=reading,
+        sites=list(surveys),
+        held_out=[site for site, survey in surveys.items() if survey.held_out],
+        fingerprints=[survey.fingerprint for survey in surveys.values()],
+        counts=counts,
+    )
+    _check_learnable(setup, plan)
+    reading.warnings += plan.method.check(
+        plan.settings,
+        sites=[site for site in setup.sites if site not in setup.held_out],
+        groups=agreement.groups,
+        numbers=len(agreement.encodings[0].numeric),
+    )
+    return setup
+
+
+def check_unchanged(engine: Engine, setup: Setup) -> None:
+    """A run may resume only on the rows with which it began."""
+    before = dict(zip(setup.sites, setup.fingerprints, strict=True))
+    surveys = engine.survey(setup.fits)
+    changed = [site for site, survey in surveys.items() if survey.fingerprint != before.get(site)]
+    changed += before.keys() - surveys.keys() - engine.failures.keys()
+    if changed:
+        raise InputError(
+            f"The data of {listing(sorted(changed))} has changed since this run began, so it "
+            "cannot resume. Restore the data, or start again with --overwrite."
+        )
+
+
+def _count(engine: Engine, named: Agreement, sites: list[str]) -> tuple[Agreement, np.ndarray]:
+    """Rows of groups that no site would name are counted as one more group, if there are any."""
+    asked = named.model_copy(update={"unseen_groups": [*named.unseen_groups, UNNAMED_GROUP]})
+    by_site = engine.count(asked)
+    shape = len(named.encodings), len(Part), len(asked.all_groups), 2
+    if silent := [site for site in sites if np.shape(by_site.get(site, ())) != shape]:
+        raise RunError(f"{listing(silent)} did not count their rows. Start the run again.")
+    counts = np.stack([by_site[site] for site in sites])
+    unnamed = counts[..., -1, :]
+    agreement = asked if unnamed.any() else named
+    if unnamed[:, :, : Part.TEST].any():
+        agreement = named.model_copy(update={"groups": [*named.groups, UNNAMED_GROUP]})
+    return agreement, counts[..., list(map(asked.all_groups.index, agreement.all_groups)), :]
+
+
+def _check_learnable(setup: Setup, plan: Plan) -> None:
+    settings, groups = plan.settings, setup.agreement.all_groups
+    if len(groups) < 2:
+        raise InputError(
+            f"'{' & '.join(settings.sensitive)}' has one group only ({listing(groups)}), so there "
+            "is no gap to measure. Choose another --sensitive column, or other cut points."
+        )
+    if not setup.counts[:, :, Part.TRAIN].sum(axis=(0, 2)).all():
+        raise InputError(
+            f"The training rows have one value of '{settings.label}' only, so there is nothing to "
+            "learn. Check --label and --positive."
+        )
+    if not setup.counts[:, :, Part.TEST].any():
+        raise InputError("No row is left to test on. Use more subjects, or --folds.")

@@ -1,0 +1,1 @@
+"""The rounds of a federation, and the ways to reach its sites."""

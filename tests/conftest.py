@@ -1,0 +1,42 @@
+import os
+import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from fairshift.cli.main import main
+from fairshift.server.processes import OFFLINE
+from tests.support.tables import applicants
+
+# Small tensors gain nothing from threads, and tests stay quick on a busy machine.
+os.environ |= OFFLINE | {"OMP_NUM_THREADS": "1"}
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "applicants.csv"
+    applicants().to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process, and gives its `status`, `out` and `err`."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fairshift", *map(str, arguments)])
+        monkeypatch.setenv("COLUMNS", "160")
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stopped.value.code or 0, out=out, err=err)
+
+    return run

@@ -1,0 +1,59 @@
+"""A Flower grid in this process, which runs an unchanged ServerApp and ClientApp."""
+
+import copy
+import itertools
+import json
+import random
+
+from flwr.app import Context, Error, Message, RecordDict
+from flwr.serverapp import Grid
+from flwr.supercore.task_identity import TaskIdentity
+
+from fairshift.app import app as server_app
+from fairshift.client.app import app as client_app
+
+_run_ids = itertools.count(1)
+
+
+class LocalGrid(Grid):
+    """Node ids and the order of replies are random, as in Flower.
+
+    `tamper(node_config, message, reply)` returns the reply to deliver, or None to lose it.
+    """
+
+    def __init__(self, node_configs, client=client_app, tamper=None):
+        self.run_id, self.client, self.tamper = next(_run_ids), client, tamper
+        self.nodes = {random.randrange(2, 2**62): config for config in node_configs}
+        self.sent, self.received = [], []
+        TaskIdentity.task_id, TaskIdentity.run_id, TaskIdentity.node_id = 1, self.run_id, 1
+
+    @classmethod
+    def simulating(cls, nodes, **options):
+        return cls(
+            [{"partition-id": at, "num-partitions": nodes} for at in range(nodes)], **options
+        )
+
+    def get_node_ids(self):
+        return list(self.nodes)
+
+    def send_and_receive(self, messages, *, timeout=None):
+        replies = [reply for message in messages if (reply := self._deliver(message))]
+        random.shuffle(replies)
+        self.received += replies
+        return replies
+
+    def serve(self, settings, out, server=server_app, **run_config):
+        run_config |= {"settings": json.dumps(settings), "out": str(out)}
+        server(self, Context(self.run_id, 1, {}, RecordDict(), run_config))
+
+    def _deliver(self, message):
+        self.sent.append(message)
+        node = message.metadata.dst_node_id
+        context = Context(self.run_id, node, self.nodes[node], RecordDict(), {})
+        try:
+            reply = self.client(copy.deepcopy(message), context)
+        except Exception as error:
+            reply = Message(Error(0, str(error)), reply_to=message)
+        return self.tamper(self.nodes[node], message, reply) if self.tamper else reply
+
+    set_run = run = create_message = get_nodes = push_messages = pull_messages = None
