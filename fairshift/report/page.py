@@ -1,0 +1,48 @@
+"""report.html, from the files of a run, an audit, a comparison or a study."""
+
+from pathlib import Path
+
+from fairshift.errors import InputError
+from fairshift.report.run_page import run_page
+from fairshift.report.study_page import study_page, write_curves
+from fairshift.runs.folder import CONFIG, METRICS, REPORT
+from fairshift.storage import read_json, write_text
+
+SUMMARY = "summary.json"
+NEEDED_KEYS = {
+    METRICS: ("kind", "test", "sites", "warnings", "data", "versions"),
+    SUMMARY: ("kind", "title", "definition", "runs", "failed", "tables", "curves", "warnings"),
+}
+
+
+def write_report(folder: str | Path) -> Path:
+    """Writes report.html in a folder of results, from that folder's files, and returns its path.
+
+    The curves of a comparison or a study are also written as curves/01.svg and onwards.
+    """
+    folder = Path(folder).expanduser()
+    source = _find_results(folder)
+    results = read_json(source)
+    if lacking := [key for key in NEEDED_KEYS[source.name] if key not in results]:
+        raise InputError(
+            f"{source} has no '{lacking[0]}', so it was changed or is not from fairshift. "
+            "Restore it, or repeat the command that wrote it."
+        )
+    if source.name == SUMMARY:
+        write_curves(folder / "curves", results)
+        write_text(folder / REPORT, study_page(results))
+    else:
+        write_text(folder / REPORT, run_page(folder, results))
+    return folder / REPORT
+
+
+def _find_results(folder: Path) -> Path:
+    if found := [folder / name for name in NEEDED_KEYS if (folder / name).is_file()]:
+        return max(found, key=lambda path: path.stat().st_mtime)
+    if (folder / CONFIG).exists():
+        raise InputError(
+            f"The run in {folder} has not finished, so it has no {METRICS}. Continue it with "
+            f"`fairshift train --config {folder / CONFIG} --out {folder} --resume`."
+        )
+    cause = f"holds neither {METRICS} nor {SUMMARY}" if folder.is_dir() else "is not a folder"
+    raise InputError(f"{folder} {cause}. Give the --out folder of train, audit, compare or study.")

@@ -1,0 +1,48 @@
+"""Fills the templates. Every value is escaped, so that users' text stays text."""
+
+import re
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+
+from fairshift.errors import listing
+from fairshift.report import charts, wording
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def render(template: str, **values: Any) -> str:
+    return _NOT_IN_XML.sub("\ufffd", _environment().get_template(template).render(values))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    # Flower runs a copy of the package that holds only .py files, so look past that copy too.
+    roots = Path(__file__).parents[2], *map(Path, sys.path)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([root / "fairshift/report/templates" for root in roots]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["wording"] = wording
+    environment.filters |= {
+        "number": wording.number,
+        "span": wording.span,
+        "counted": wording.counted,
+        "quoted": wording.quoted,
+        "listing": listing,
+        "thousands": "{:,}".format,
+        "text_width": charts.text_width,
+        "yaml": _as_yaml,
+    }
+    return environment
+
+
+def _as_yaml(content: Any) -> str:
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)

@@ -1,0 +1,62 @@
+"""The shift between sites, arranged so that the largest distances come first."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+MOST_MAPPED_SITES = 12
+MOST_PAIRS = 10
+
+
+class Distance(NamedTuple):
+    """Between two sites' scores, for the rows of one group and label."""
+
+    value: float
+    sites: tuple[str, str]
+    group: str
+    label: int
+    small: bool
+    bound: float | None
+
+
+@dataclass(frozen=True)
+class Shift:
+    by_pair: dict[tuple[str, str], Distance]
+    """Each pair's largest distance, the farthest pair first."""
+    by_cell: dict[tuple[str, int], Distance]
+    """The largest distance for each group and label."""
+    mean_distance: dict[str, float | None]
+
+    @property
+    def farthest(self) -> list[Distance]:
+        return list(self.by_pair.values())[:MOST_PAIRS]
+
+    @property
+    def mapped_sites(self) -> list[str]:
+        sites = list(self.mean_distance)
+        return sites if 2 < len(sites) <= MOST_MAPPED_SITES else []
+
+    def between(self, one: str, other: str) -> Distance | None:
+        return self.by_pair.get((one, other)) or self.by_pair.get((other, one))
+
+
+def describe(metrics: Mapping[str, Any]) -> Shift | None:
+    if not metrics.get("shift"):
+        return None
+    sites = metrics["sites"] | (metrics.get("validation_sites") or {})
+    distances = []
+    for pair in metrics["shift"]["pairs"]:
+        one, other = pair["sites"]
+        small = {*sites[one]["small_groups"], *sites[other]["small_groups"]}
+        distances += [
+            Distance(value, (one, other), group, label, group in small, pair["bound"])
+            for group, by_label in pair["distances"].items()
+            for label, value in enumerate(by_label)
+            if value is not None
+        ]
+    shift = Shift({}, {}, metrics["shift"]["mean_distance"])
+    # Small samples look far apart by chance, so they stand only where there is nothing else.
+    for distance in sorted(distances, key=lambda one: (one.small, -one.value)):
+        shift.by_pair.setdefault(distance.sites, distance)
+        shift.by_cell.setdefault((distance.group, distance.label), distance)
+    return shift if distances else None

@@ -1,0 +1,85 @@
+"""Training curves, from history.jsonl."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from fairshift.errors import InputError
+from fairshift.report.charts import Chart, Guide, Point, Series
+from fairshift.report.wording import FIGURES
+
+Line = dict[str, Any]
+History = dict[str, list[Line]]
+"""Lines by their unit, such as round or epoch, which is a line's first key."""
+
+MOST_MARKED = 15
+
+
+def read_history(path: Path) -> History:
+    history: History = defaultdict(list)
+    for at, text in enumerate(path.read_bytes().splitlines() if path.exists() else [], 1):
+        try:
+            line = json.loads(text)
+            history[next(iter(line.keys()))].append(line)
+        except (ValueError, AttributeError, StopIteration):
+            raise InputError(
+                f"Line {at} of {path} is damaged. Restore the file, or delete it for a report "
+                "without training curves."
+            ) from None
+    return history
+
+
+def charts(history: History, metrics: Mapping[str, Any], gap: str) -> list[Chart]:
+    found = []
+    for unit, lines in history.items():
+        step = unit.replace("_", " ").capitalize()
+        losses = _series("", (Point(line[unit], line["loss"]) for line in lines))
+        title = "Training loss" if len(history) == 1 else f"Loss by {step.lower()}"
+        found.append(Chart(title, step, "Loss", losses, x_counts=True))
+        chosen = metrics["chosen"]
+        kept = [Guide("kept", x=chosen[0])] if len(set(chosen)) == 1 else []
+        budget = [Guide("budget", y=metrics["budget"]["limit"])] if metrics["budget"] else []
+        accuracies = _validation(lines, unit, "accuracy", 0)
+        accuracies += _validation(lines, unit, "balanced_accuracy", 1)
+        found += [
+            Chart("Validation accuracy", step, "Accuracy", accuracies, kept, x_counts=True),
+            Chart(
+                "Validation gap",
+                step,
+                "Gap",
+                _validation(lines, unit, gap, 2),
+                kept + budget,
+                y_includes=[0],
+                x_counts=True,
+            ),
+        ]
+    return [chart for chart in found if chart.points]
+
+
+def absences(history: History) -> list[tuple[str, int]]:
+    """Each site that was left out of rounds, and of how many."""
+    sites = (site for line in history.get("round", []) for site in line["left_out"])
+    return Counter(sites).most_common()
+
+
+def _validation(lines: list[Line], unit: str, figure: str, style: int) -> list[Series]:
+    # A round's line judges the model that went out with it, and the first of those is untrained.
+    lag = unit == "round"
+    points = (
+        Point(line[unit] - lag, value)
+        for line in lines
+        if (value := (line.get("validation") or {}).get(figure)) is not None and line[unit] > lag
+    )
+    return _series(FIGURES[figure].name, points, style)
+
+
+def _series(name: str, points: Iterable[Point], style: int = 0) -> list[Series]:
+    """A new line wherever the count starts again, as it does for each fold."""
+    fits: list[list[Point]] = []
+    for point in points:
+        if not fits or point.x <= fits[-1][-1].x:
+            fits.append([])
+        fits[-1].append(point)
+    return [Series(name, fit, style, marked=len(fit) <= MOST_MARKED) for fit in fits]

@@ -1,0 +1,82 @@
+"""What figures are called and what they mean, and how numbers and users' names are written."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+class Term(NamedTuple):
+    name: str
+    meaning: str
+
+
+PERFORMANCE = {
+    "accuracy": Term("Accuracy", "The share of decisions that are right."),
+    "balanced_accuracy": Term(
+        "Balanced accuracy", "The mean of the two labels' accuracies. Guessing gives 0.5."
+    ),
+    "auroc": Term("AUROC", "How often a positive row outscores a negative. Guessing gives 0.5."),
+    "auprc": Term("AUPRC", "Average precision. Guessing gives the share of positive rows."),
+    "f1": Term("F1", "The harmonic mean of precision and the true positive rate."),
+    "cross_entropy": Term("Cross-entropy", "The mean log loss of the scores. Lower is better."),
+}
+GAPS = {
+    "demographic_parity_gap": Term("Demographic parity gap", "The gap in selection rates."),
+    "equal_opportunity_gap": Term("Equal opportunity gap", "The gap in true positive rates."),
+    "equalized_odds_gap": Term(
+        "Equalized odds gap", "The gap in true positive rates plus that in false positive rates."
+    ),
+    "equalized_odds_max": Term("Equalized odds, larger part", "The larger of those two gaps."),
+    "accuracy_gap": Term(
+        "Accuracy gap",
+        "How far the accuracy for each group and label lies from the mean of them all, summed.",
+    ),
+    "mean_distance": Term("Mean distance", "The gap in mean scores, summed over the two labels."),
+    "mean_distance_opportunity": Term(
+        "Mean distance, positives", "The same, among positive rows alone."
+    ),
+    "earth_movers_distance": Term(
+        "Earth mover's distance",
+        "The largest distance between two groups' scores, summed over the two labels.",
+    ),
+    "earth_movers_distance_opportunity": Term(
+        "Earth mover's distance, positives", "The same, among positive rows alone."
+    ),
+}
+FIGURES = PERFORMANCE | GAPS
+RATES = {
+    "selection_rate": Term("Selection rate", "Of all rows, the share predicted positive."),
+    "true_positive_rate": Term("True positive rate", "Of positive rows, the share found."),
+    "false_positive_rate": Term("False positive rate", "Of negative rows, the share selected."),
+    "base_rate": Term("Base rate", "Of all rows, the share that is truly positive."),
+    "precision": Term("Precision", "Of selected rows, the share truly positive."),
+    "accuracy": Term("Accuracy", "Of all rows, the share decided rightly."),
+}
+WHY_NO_RATE = {
+    "true_positive_rate": "no positive rows",
+    "false_positive_rate": "no negative rows",
+    "precision": "no row selected",
+}
+
+
+def number(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"
+
+
+def percent(value: float) -> str:
+    """Keeps a rare event from reading as none, and a near certainty as all."""
+    return f"{value:.3%}" if 0 < min(value, 1 - value) < 0.001 else f"{value:.1%}"
+
+
+def span(ends: Sequence[float]) -> str:
+    return " to ".join(map(number, ends))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def quoted(name: str) -> str:
+    """A name written right to left is isolated, or it would reorder the numbers beside it."""
+    leftward = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in name)
+    return f"“\u2068{name}\u2069”" if leftward else f"“{name}”"
