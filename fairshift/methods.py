@@ -18,7 +18,17 @@ FEDERATED = {
     "fairfed": "fairshift.strategies.fairfed:FairFed",
     "fedfb": "fairshift.strategies.fedfb:FedFB",
 }
-CENTRAL: dict[str, str] = {}
+CENTRAL = {
+    "erm": "fairshift.central.erm:Erm",
+    "dann": "fairshift.central.dann:Dann",
+    "cdann": "fairshift.central.dann:Cdann",
+    "g2dm": "fairshift.central.g2dm:G2dm",
+    "coral": "fairshift.central.coral:Coral",
+    "groupdro": "fairshift.central.groupdro:GroupDro",
+    "irm": "fairshift.central.irm:Irm",
+    "fatdm": "fairshift.central.fatdm:Fatdm",
+    "fatdm-cyclegan": "fairshift.central.fatdm:FatdmCycleGan",
+}
 REGISTERED = FEDERATED | CENTRAL
 
 
@@ -61,7 +71,10 @@ def find_method(name: str) -> type[Method]:
         raise InputError(f"There is no method '{name}'. {suggest(name, REGISTERED)}")
     found = import_object(path)
     if not (isinstance(found, type) and issubclass(found, Method)):
-        raise InputError(f"'{name}' is not a method. Make it a subclass of fairshift.FedAvg.")
+        raise InputError(
+            f"'{name}' is not a method. Make it a subclass of fairshift.FedAvg, or of "
+            "fairshift.central.erm.Erm."
+        )
     return found
 
 

@@ -1,0 +1,95 @@
+"""Empirical risk minimisation, whose steps every other centralized method overrides."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import Field, PositiveInt
+
+from fairshift import limits
+from fairshift.errors import InputError, listing
+from fairshift.methods import Method
+from fairshift.settings import Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from fairshift.central.batch import Batch
+    from fairshift.central.sources import Sources
+
+Profiles = dict[str, dict[str, Any]]
+"""Defaults for `tables`, and for images under the profiles `small` and `paper`."""
+
+
+class Erm(Method):
+    """loss = cross-entropy + fairness_weight · L_fair
+
+    The training loop adds the second term, for every method. A method holds settings only;
+    whatever it learns beside the classifier is in the module that `start` returns.
+    """
+
+    family = "central"
+    aligns_domains: ClassVar[bool] = False
+    """Whether the method compares source domains, and so needs two."""
+    most_domains: ClassVar[int] = limits.SITES
+    profiles: ClassVar[Profiles] = {
+        "tables": {"learning_rate": 3e-3},
+        "small": {"learning_rate": 1e-3, "batch_size": 64, "image_size": 32, "hidden": [64, 32]},
+        "paper": {
+            "learning_rate": 1e-3,
+            "image_size": 256,
+            "model": "resnet18",
+            "hidden": [512, 256, 128],
+        },
+    }
+
+    profile: Literal["small", "paper"] = "small"
+    fairness_weight: float = Field(1.0, ge=0)
+    epochs: PositiveInt = 10
+    sequential: bool = False
+    training_rows: int | None = Field(None, ge=limits.MIN_SITE_ROWS)
+
+    def start(self, sources: Sources) -> nn.Module | None:
+        """What the method keeps during a fit: trained with the classifier, and checkpointed."""
+        return None
+
+    def loss(self, batch: Batch, kept: Any) -> Tensor:
+        """Without the fairness term. `kept` is what `start` returned."""
+        return batch.losses.mean()
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        profile = "paper" if given.get("profile") == "paper" else "small"
+        if profile == "paper" and not given.get("image"):
+            raise InputError("profile=paper builds networks for images. Give --image, or omit it.")
+        values = {"criterion": "eo", "selection": "validation"}
+        for ancestor in reversed(cls.__mro__):
+            profiles = vars(ancestor).get("profiles", {})
+            values |= profiles.get(profile if given.get("image") else "tables", {})
+        return values
+
+    def check(
+        self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
+    ) -> list[str]:
+        name = settings.method
+        if self.aligns_domains and len(sites) < 2:
+            raise InputError(
+                f"{name} compares source sites, and only {listing(sites)} is left to train on. "
+                "Form more sites, hold out fewer, or use --method erm."
+            )
+        limits.enforce(len(sites), self.most_domains, f"source sites for {name}", "Merge some.")
+        if self.sequential and settings.model == "logistic":
+            raise InputError(
+                "sequential=true trains the head alone, and a logistic model has none. "
+                "Use model=mlp."
+            )
+        warnings = []
+        if self.aligns_domains and settings.clients and settings.partition == "iid":
+            warnings.append(
+                f"The sites were dealt at random, so {name} has no shift to learn from. "
+                "Form them with --site, --rotate or several files."
+            )
+        if settings.rounds != Settings.model_fields["rounds"].default:
+            warnings.append(f"{name} has no rounds. Its length is --set epochs=N.")
+        return warnings

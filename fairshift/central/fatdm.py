@@ -1,0 +1,82 @@
+"""Fairness and Accuracy Transfer by Density Matching (Pham, Zhang and Zhang, ICLR 2023)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from fairshift.central.erm import Erm
+from fairshift.central.translators.recipe import Recipe
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from fairshift.central.batch import Batch
+    from fairshift.central.sources import Sources
+
+
+class Fatdm(Recipe, Erm):
+    """Adds invariance_weight · (MSE(g(x), g(m^y(x))) + MSE(g(x), g(m^{y,a}(x)))).
+
+    The maps m carry a row to another source domain, and keep its label, or its label and group.
+    """
+
+    aligns_domains = True
+    most_domains = 200
+    gan: ClassVar[str] = "fairshift.central.translators.stargan:StarGan"
+    profiles = {
+        "small": {
+            "translator_batch_size": 16,
+            "translator_width": 8,
+            "translator_blocks": 1,
+            "critic_depth": 3,
+        },
+        "paper": {
+            "translator_steps": 300_000,
+            "translator_batch_size": 16,
+            "translator_learning_rate": 1e-4,
+            "translator_width": 64,
+            "translator_blocks": 6,
+            "critic_depth": 6,
+            "critic_steps": 5,
+            "additive": False,
+            "tell_cell": False,
+        },
+    }
+
+    invariance_weight: float = Field(0.1, ge=0)
+
+    def start(self, sources: Sources) -> nn.Module:
+        from fairshift.central.translators.cache import translations
+
+        recipe = Recipe(**self.model_dump(include=set(Recipe.model_fields)))
+        return translations(self.gan, recipe, sources)
+
+    def loss(self, batch: Batch, kept: Any) -> Tensor:
+        from torch.nn import functional
+
+        loss = batch.losses.mean()
+        for translated in kept:
+            moved = batch.represent(translated(batch.positions))
+            loss = loss + self.invariance_weight * functional.mse_loss(moved, batch.representation)
+        return loss
+
+
+class FatdmCycleGan(Fatdm):
+    """The same, with a CycleGAN for each pair of source domains in place of one StarGAN."""
+
+    most_domains = 10
+    gan = "fairshift.central.translators.cyclegan:CycleGan"
+    profiles = {
+        "tables": {"critic_steps": 1},
+        "small": {"critic_steps": 1, "translator_batch_size": 4},
+        "paper": {
+            "translator_steps": 50_000,
+            "translator_batch_size": 4,
+            "translator_learning_rate": 2e-4,
+            "translator_blocks": 9,
+            "critic_depth": 4,
+            "critic_steps": 1,
+        },
+    }

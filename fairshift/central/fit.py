@@ -1,0 +1,109 @@
+"""The one training loop of the centralized methods, for one model."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairshift import seeds
+from fairshift.central import torch_state
+from fairshift.central.batch import Batch
+from fairshift.central.erm import Erm
+from fairshift.central.objectives import fairness_loss
+from fairshift.central.sources import Sources
+from fairshift.errors import RunError
+from fairshift.metrics.tally import Tally
+from fairshift.models.classifier import seeded
+from fairshift.models.layers import Inputs
+from fairshift.runs.results import Trained
+
+
+class Fit:
+    """In the sequential form, `epochs` without L_fair are followed by as many of the head alone."""
+
+    def __init__(self, method: Erm, sources: Sources, class_weights: np.ndarray) -> None:
+        self.method, self.sources, self.class_weights = method, sources, class_weights
+        self.model, self.settings = sources.model, sources.settings
+        with seeded(seeds.derive(self.settings.seed, "method")):
+            self.kept = method.start(sources)
+        self.modules = nn.ModuleList([self.model, self.kept or nn.Module()])
+        self.modules.to(next(self.model.parameters()))
+        self.optimizer = torch_state.adam(
+            self.modules, self.settings.learning_rate, weight_decay=self.settings.weight_decay
+        )
+        self.best, self.best_loss = Trained(weights=self.model.weights(), chosen=0), math.inf
+
+    def train(self, epoch: int) -> float:
+        """One pass over the training rows, in an order that is the same for every method."""
+        method, seed = self.method, self.settings.seed
+        if epoch == method.epochs + 1:
+            self.model.assign(self.best.weights)
+            self.optimizer.state.clear()
+            self.best_loss = math.inf
+        order = seeds.stream(seed, "epoch", epoch).permutation(len(self.sources.rows))
+        # Batches of about equal size: a last one of a single row would break a batch norm.
+        count = max(1, min(math.ceil(len(order) / self.settings.batch_size), len(order) // 2))
+        self.modules.train()
+        self.model.encoder.train(epoch <= method.epochs)
+        losses = []
+        with seeded(seeds.derive(seed, "model", epoch)):
+            for step, positions in enumerate(np.array_split(order, count)):
+                loss = self._loss(positions, epoch, (epoch - 1 + step / count) / method.epochs)
+                self.optimizer.zero_grad()
+                loss.backward()
+                self.optimizer.step()
+                losses.append(loss.detach())
+        mean = float(torch.stack(losses).mean())
+        if not (math.isfinite(mean) and all(p.isfinite().all() for p in self.model.parameters())):
+            raise RunError(f"Training diverged in epoch {epoch}. Try a lower learning_rate.")
+        return mean
+
+    def validate(self, epoch: int, rows: np.ndarray, cells: np.ndarray) -> Tally:
+        """Keeps the model if its cross-entropy + ω · L_fair on these rows is the lowest yet."""
+        scores = self.model.scores(self.sources.features, rows)
+        decisions = scores >= self.settings.threshold
+        tally = Tally.of(scores, decisions, cells, (self.sources.groups,), histogram=False)
+        loss = (tally.losses * self.class_weights).sum() / max(len(rows), 1)
+        loss += float(self._fairness_term(torch.tensor(scores), torch.tensor(cells), epoch))
+        if loss <= self.best_loss or self.settings.selection == "last":
+            self.best, self.best_loss = Trained(weights=self.model.weights(), chosen=epoch), loss
+        return tally
+
+    def snapshot(self) -> dict[str, Any]:
+        learned = torch_state.snapshot(self.modules, self.optimizer)
+        return {"learned": learned, "best": self.best, "best_loss": float(self.best_loss)}
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        torch_state.restore(stored["learned"], self.modules, self.optimizer)
+        self.best, self.best_loss = Trained.model_validate(stored["best"]), stored["best_loss"]
+
+    def _loss(self, positions: np.ndarray, epoch: int, progress: float) -> Tensor:
+        model, cells = self.model, self.sources.cells[positions]
+        head_alone = epoch > self.method.epochs
+        with torch.set_grad_enabled(not head_alone):
+            representation = self._represent(self.sources.inputs(positions))
+        batch = Batch(
+            positions=positions,
+            labels=model.tensor(cells % 2 * 1.0),
+            domains=model.tensor(self.sources.domains[positions]),
+            weights=model.tensor(self.class_weights.ravel()[cells]),
+            representation=representation,
+            logits=model.logits(representation),
+            represent=self._represent,
+            progress=progress,
+        )
+        loss = batch.losses.mean() if head_alone else self.method.loss(batch, self.kept)
+        return loss + self._fairness_term(batch.logits.sigmoid(), model.tensor(cells), epoch)
+
+    def _fairness_term(self, scores: Tensor, cells: Tensor, epoch: int) -> Tensor | float:
+        method = self.method
+        if not method.fairness_weight or (method.sequential and epoch <= method.epochs):
+            return 0.0
+        gap = fairness_loss(scores, cells, self.sources.groups, self.settings.criterion)
+        return method.fairness_weight * gap
+
+    def _represent(self, inputs: Inputs) -> Tensor:
+        with torch_state.mixed_precision(inputs.values):
+            return self.model.represent(inputs).to(inputs.values.dtype)

@@ -1,0 +1,36 @@
+"""Group distributionally robust optimisation (Sagawa et al., 2020), with domains as groups."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from fairshift.central.erm import Erm
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from fairshift.central.batch import Batch
+    from fairshift.central.sources import Sources
+
+
+class GroupDro(Erm):
+    """loss = Σ q_d · loss_d, after q_d ← q_d · exp(weight_step · loss_d), normalised."""
+
+    aligns_domains = True
+
+    weight_step: float = Field(0.01, ge=0)
+
+    def start(self, sources: Sources) -> nn.Module:
+        import torch
+
+        kept = torch.nn.Module()
+        kept.register_buffer("log_weights", torch.zeros(len(sources.names)))
+        return kept
+
+    def loss(self, batch: Batch, kept: Any) -> Tensor:
+        present, losses = batch.domain_means(batch.losses)
+        # Centred, so that a domain absent from the batch neither gains nor loses by it.
+        kept.log_weights[present] += self.weight_step * (losses - losses.mean()).detach()
+        return kept.log_weights[present].softmax(0) @ losses

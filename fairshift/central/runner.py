@@ -1,0 +1,77 @@
+"""A centralized run: its fits advance together, an epoch at a time, as a federation's do."""
+
+import time
+
+import numpy as np
+
+from fairshift import seeds
+from fairshift.central.erm import Erm
+from fairshift.central.fit import Fit
+from fairshift.central.sources import Sources
+from fairshift.client.host import Host
+from fairshift.datasets.rows import Rows
+from fairshift.datasets.splits import Part, fit_count
+from fairshift.metrics.figures import headline
+from fairshift.models.architecture import Architecture
+from fairshift.models.classifier import build
+from fairshift.plan import Plan
+from fairshift.runs.journal import Journal
+from fairshift.runs.results import Trained
+from fairshift.runs.setup import Setup
+from fairshift.strategies.context import Federation
+
+
+def train_central(host: Host, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:
+    method, rows = plan.method, host.worker(setup.agreement).rows
+    assert isinstance(method, Erm)
+    fits = [_start(method, plan, setup, rows, fold, journal) for fold in range(setup.fits)]
+    stored = journal.state or {"epoch": 0, "fits": []}
+    for fit, own in zip(fits, stored["fits"], strict=False):
+        fit.restore(own)
+
+    epochs = method.epochs * (1 + method.sequential)
+    for epoch in range(stored["epoch"] + 1, epochs + 1):
+        began = time.perf_counter()
+        losses, tallies = [], []
+        for fold, fit in enumerate(fits):
+            losses.append(fit.train(epoch))
+            checked, _ = rows.select(fold, fit.sources.names, [Part.VALIDATION])
+            tallies.append(fit.validate(epoch, checked, rows.cells[checked]))
+        first, *rest = tallies[: fit_count(plan.settings, final_fit=False)]
+        line = {
+            "epoch": epoch,
+            "of": epochs,
+            "loss": float(np.mean(losses)),
+            "validation": headline(sum(rest, first)),
+            "seconds": round(time.perf_counter() - began, 6),
+        }
+        journal.record(line, {"epoch": epoch, "fits": [fit.snapshot() for fit in fits]})
+    return [fit.best for fit in fits]
+
+
+def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal: Journal) -> Fit:
+    settings, agreement = plan.settings, setup.agreement
+    names = [site for site in setup.sites if site not in setup.held_out]
+    chosen, domains = rows.select(fold, names, [Part.TRAIN])
+    if method.training_rows:
+        drawn = seeds.stream(settings.seed, "training rows").permutation(len(chosen))
+        kept = np.sort(drawn[: method.training_rows])
+        chosen, domains = chosen[kept], domains[kept]
+    sources = Sources(
+        settings=settings,
+        model=build(Architecture.of(settings, agreement.encodings), settings.seed, settings.device),
+        encoding=agreement.encodings[fold],
+        names=names,
+        groups=len(agreement.groups),
+        features=rows.features,
+        rows=chosen,
+        domains=domains,
+        cells=rows.cells[chosen],
+        report=lambda line: journal.record(line, journal.state),
+        folder=journal.folder if fold == setup.fits - 1 else None,
+    )
+    counts = setup.counts[:, fold, Part.TRAIN, : sources.groups]
+    pooled = Federation(
+        settings, setup.sites, agreement.groups, counts, sources.encoding, sources.width
+    )
+    return Fit(method, sources, np.broadcast_to(pooled.class_weights, counts.shape[1:]))

@@ -1,0 +1,42 @@
+"""All that one fit may learn from: the training rows of the sites that are not held out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fairshift.datasets.encoding import Encoding
+from fairshift.datasets.rows import Features
+from fairshift.models.classifier import Classifier, representation_width
+from fairshift.models.layers import Inputs
+from fairshift.runs.journal import Line
+from fairshift.settings import Settings
+
+
+@dataclass(frozen=True)
+class Sources:
+    settings: Settings
+    model: Classifier
+    encoding: Encoding
+    names: list[str]
+    """Of the source domains."""
+    groups: int
+    features: Features
+    rows: np.ndarray
+    """The training rows among `features`. `domains` and `cells` have an entry for each."""
+    domains: np.ndarray
+    cells: np.ndarray
+    """2 · group + label."""
+    report: Callable[[Line], None]
+    """Adds a line to the run's history."""
+    folder: Path | None
+    """The run's folder, if this fit's model is the one that is saved there."""
+
+    @property
+    def width(self) -> int:
+        """Of the representation z."""
+        return representation_width(self.model)
+
+    def inputs(self, positions: np.ndarray) -> Inputs:
+        return self.model.inputs(self.features, self.rows[positions])

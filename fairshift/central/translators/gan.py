@@ -1,0 +1,122 @@
+"""What both kinds of translator share: the rows that they match, and their training loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairshift import seeds
+from fairshift.central.sources import Sources
+from fairshift.central.torch_state import adam
+from fairshift.central.translators.networks import Layout
+from fairshift.central.translators.recipe import Recipe
+
+CYCLE_WEIGHT = 10
+DECAYING_SHARE = 1 / 3
+STEPS_BETWEEN_CHECKPOINTS = 250
+
+
+@dataclass(frozen=True)
+class Task:
+    """To match the domains within each cell: a label for m^y, a (group, label) for m^{y,a}."""
+
+    name: str
+    sources: Sources
+    cells: np.ndarray
+    cell_count: int
+
+    @classmethod
+    def both(cls, sources: Sources) -> list["Task"]:
+        return [
+            cls("label", sources, sources.cells % 2, 2),
+            cls("label-and-group", sources, sources.cells, 2 * sources.groups),
+        ]
+
+    @cached_property
+    def layout(self) -> Layout:
+        shape = self.sources.model.architecture
+        categories = tuple(map(len, self.sources.encoding.slot_shares))
+        return Layout(shape.image_size, shape.numbers, categories)
+
+    @cached_property
+    def members(self) -> list[list[np.ndarray]]:
+        """The positions of the rows in each cell of each domain."""
+        domains = range(len(self.sources.names))
+        own = (np.flatnonzero(self.cells == cell) for cell in range(self.cell_count))
+        return [[rows[self.sources.domains[rows] == domain] for domain in domains] for rows in own]
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """For each row, a random other domain that has its cell; its own if there is none."""
+        random = seeds.stream(self.sources.settings.seed, "targets", self.name)
+        targets = self.sources.domains.copy()
+        for by_domain in self.members:
+            present = [domain for domain, rows in enumerate(by_domain) if len(rows)]
+            for domain in present:
+                if others := [other for other in present if other != domain]:
+                    targets[by_domain[domain]] = random.choice(others, len(by_domain[domain]))
+        return targets
+
+    def rows(self, positions: np.ndarray) -> Tensor:
+        return self.sources.inputs(positions).dense(sum(self.layout.categories)).values.float()
+
+
+class Gan(nn.Module, ABC):
+    generators: nn.Module
+    critics: nn.Module
+
+    def __init__(self, task: Task, recipe: Recipe) -> None:
+        super().__init__()
+        self.task, self.recipe = task, recipe
+        self.domain_count = len(task.sources.names)
+        self.told_cells = task.cell_count if recipe.tell_cell else 0
+        self.build()
+        self.to(next(task.sources.model.parameters()).device)
+        self.optimizers = [
+            adam(side, recipe.translator_learning_rate, betas=(0.5, 0.999))
+            for side in (self.generators, self.critics)
+        ]
+
+    @abstractmethod
+    def build(self) -> None:
+        """Sets `generators` and `critics`."""
+
+    @abstractmethod
+    def step(self, cell: int, random: np.random.Generator, *, generator_too: bool) -> Tensor:
+        """Trains on rows of one cell, and returns the critics' loss."""
+
+    @abstractmethod
+    def translate(
+        self, rows: Tensor, origins: np.ndarray, targets: np.ndarray, cells: np.ndarray
+    ) -> Tensor: ...
+
+    def learn(self, done: int) -> Iterator[tuple[int, float]]:
+        """Trains on from step `done`. Now and then yields the step and the critics' mean loss."""
+        recipe, task, losses = self.recipe, self.task, []
+        steps = recipe.translator_steps
+        for step in range(done + 1, steps + 1):
+            decay = min(1, (steps - step + 1) / (steps * DECAYING_SHARE))
+            for optimizer in self.optimizers:
+                optimizer.param_groups[0]["lr"] = recipe.translator_learning_rate * decay
+            random = seeds.stream(task.sources.settings.seed, "translator", task.name, step)
+            cell = int(random.choice(task.cells))
+            losses.append(self.step(cell, random, generator_too=step % recipe.critic_steps == 0))
+            if step % max(STEPS_BETWEEN_CHECKPOINTS, steps // 100) == 0 or step == steps:
+                yield step, float(torch.stack(losses).mean())
+                losses.clear()
+
+    def descend(self, side: nn.Module, loss: Tensor) -> Tensor:
+        """Steps the generators or the critics, and spares the other side's gradients."""
+        optimizer = self.optimizers[side is self.critics]
+        optimizer.zero_grad()
+        loss.backward(inputs=optimizer.param_groups[0]["params"])
+        optimizer.step()
+        return loss.detach()
+
+    def flags(self, numbers: np.ndarray, count: int) -> Tensor:
+        """One-hot, with `count` columns, which may be none."""
+        return self.task.sources.model.tensor(numbers[:, None] == np.arange(count)).float()
