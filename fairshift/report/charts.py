@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from fairshift.report.axes import Axis
@@ -20,6 +21,7 @@ SHAPES = (
     "M5 0l-8.5 4.6v-9.2z",
 )
 """One fewer than the colours, so that no pairing repeats among the first 56 series."""
+MOST_LABELS = 16
 LETTER_WIDTH, LINE_HEIGHT = 6.6, 12
 
 
@@ -127,9 +129,10 @@ class Chart:
 
     def placed_labels(self) -> Iterator[tuple[str, Box]]:
         """Each label at a free corner of its point. One with no room is left to hovering."""
-        centres = [(self.across(point.x), self.down(point.y)) for point in self.points]
-        taken = [Box(x - 5, y - 5, x + 5, y + 5) for x, y in centres]
-        for point, (x, y) in zip(self.points, centres, strict=True):
+        taken = list(self._inked())
+        # In a crowded chart, the first series shows which way the setting runs.
+        for point in self.points if len(self.points) <= MOST_LABELS else self.series[0].points:
+            x, y = self.across(point.x), self.down(point.y)
             width = text_width(point.label) * 0.85
             for box in (
                 Box(left, top, left + width, top + LINE_HEIGHT)
@@ -142,6 +145,18 @@ class Chart:
                     taken.append(box)
                     yield point.label, box
                     break
+
+    def _inked(self) -> Iterator[Box]:
+        """The marks, and dots along the lines between them."""
+        for point in self.points:
+            x, y = self.across(point.x), self.down(point.y)
+            yield Box(x - 5, y - 5, x + 5, y + 5)
+        for series in self.series:
+            for one, other in pairwise(point for point in series.points if not point.hollow):
+                for share in (step / 8 for step in range(1, 8)):
+                    x = self.across(one.x + share * (other.x - one.x))
+                    y = self.down(one.y + share * (other.y - one.y))
+                    yield Box(x, y, x, y)
 
 
 def text_width(text: str) -> float:

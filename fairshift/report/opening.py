@@ -22,14 +22,7 @@ _RATE_PHRASES = {
 
 def opening(metrics: Mapping[str, Any], gaps: list[str], positive: str) -> list[str]:
     """A paragraph on accuracy, and one on each of these gaps."""
-    test = metrics["test"]
-    paragraphs = [_accuracy(metrics)]
-    for gap in gaps:
-        sentences = [_rates(test, rate, positive) for rate in _COMPARED_RATES[gap]]
-        sentences = sentences if test[gap] is not None else []
-        sentences += [_gap(test, gap), _certainty(test, gap), _widest_site(metrics, gap)]
-        paragraphs.append(" ".join(filter(None, sentences)))
-    return paragraphs
+    return [_accuracy(metrics), *(_fairness(metrics, gap, positive) for gap in gaps)]
 
 
 def _accuracy(metrics: Mapping[str, Any]) -> str:
@@ -51,44 +44,57 @@ def _accuracy(metrics: Mapping[str, Any]) -> str:
     return f"{text}. Its balanced accuracy is {percent(balanced)}, where guessing gets 50%."
 
 
+def _fairness(metrics: Mapping[str, Any], gap: str, positive: str) -> str:
+    test, name = metrics["test"], GAPS[gap].name.lower()
+    if test[gap] is None:
+        return f"The {name} is undefined: {test['undefined'][gap]}."
+    sentences = [_rates(test, rate, positive) for rate in _COMPARED_RATES[gap]]
+    ends = test["intervals"][gap]
+    sentences.append(f"The {name} is {number(test[gap])} ({span(ends)}).")
+    if test["near_constant"]:
+        sentences.append("A small gap means little for such a model.")
+    elif ends[0] > 0:
+        sentences.append("That is more than chance would explain.")
+    else:
+        sentences.append(
+            f"These rows neither prove a gap nor rule out one as large as {number(ends[1])}."
+        )
+    return " ".join(sentences + _small_ends(test, gap) + _widest_site(metrics, gap))
+
+
 def _rates(test: Figures, rate: str, positive: str) -> str:
-    defined = [(one[rate], name) for name, one in test["groups"].items() if one[rate] is not None]
-    if len(defined) < 2:
-        return ""
-    lowest, highest = (
-        f"{percent(value)} of {quoted(name)}" for value, name in (min(defined), max(defined))
+    lowest, *between, highest = (
+        f"{percent(test['groups'][name][rate])} of {quoted(name)}" for name in _ranked(test, rate)
     )
-    rates = f"{highest} and {lowest}" if len(defined) == 2 else f"between {lowest} and {highest}"
+    rates = f"between {lowest} and {highest}" if between else f"{highest} and {lowest}"
     return _RATE_PHRASES[rate].format(positive=positive, rates=rates)
 
 
-def _gap(test: Figures, gap: str) -> str:
-    name = GAPS[gap].name.lower()
-    if test[gap] is None:
-        return f"The {name} is undefined: {test['undefined'][gap]}."
-    ends = test["intervals"].get(gap)
-    return f"The {name} is {number(test[gap])}" + (f" ({span(ends)})." if ends else ".")
+def _ranked(test: Figures, rate: str) -> list[str]:
+    """The groups where a rate is defined, from its lowest to its highest."""
+    rates = {name: one[rate] for name, one in test["groups"].items() if one[rate] is not None}
+    return sorted(rates, key=rates.__getitem__)
 
 
-def _certainty(test: Figures, gap: str) -> str:
-    if not (ends := test["intervals"].get(gap)):
-        return ""
-    if test["near_constant"]:
-        return "A small gap means little for such a model."
-    if ends[0] > 0:
-        return "That is more than chance would explain."
-    return f"These rows can neither show a gap nor rule out one as large as {number(ends[1])}."
+def _small_ends(test: Figures, gap: str) -> list[str]:
+    ends = {_ranked(test, rate)[end] for rate in _COMPARED_RATES[gap] for end in (0, -1)}
+    small = [
+        f"{quoted(name)} ({test['groups'][name]['rows']:,} in all)"
+        for name in test["small_groups"]
+        if name in ends
+    ]
+    return [f"Take care: the gap rests on few rows of {listing(small)}."] if small else []
 
 
-def _widest_site(metrics: Mapping[str, Any], gap: str) -> str:
-    """Sites' gaps can cancel in the total, so one that is surely wider is named."""
-    overall = metrics["test"]["intervals"].get(gap)
+def _widest_site(metrics: Mapping[str, Any], gap: str) -> list[str]:
+    """Sites' gaps can cancel in the total, so one that is clearly wider is named."""
     wider = [
         (site[gap], name)
         for name, site in metrics["sites"].items()
-        if overall and site["intervals"].get(gap, [0])[0] > overall[1]
+        if site["intervals"].get(gap, [0])[0] > metrics["test"]["intervals"][gap][1]
+        and not site["small_groups"]
     ]
     if not wider:
-        return ""
+        return []
     value, name = max(wider)
-    return f"Within the site {quoted(name)} it is wider: {number(value)}."
+    return [f"Within the site {quoted(name)} the gap is wider: {number(value)}."]

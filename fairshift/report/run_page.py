@@ -56,7 +56,7 @@ def _leading_gaps(metrics: Mapping[str, Any]) -> list[str]:
 
 def _title(metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
     data = settings.get("data") or []
-    names = listing((Path(one).name for one in ([data] if isinstance(data, str) else data)), 3)
+    names = listing((Path(one).stem for one in ([data] if isinstance(data, str) else data)), 3)
     if metrics["kind"] == "audit":
         return f"Audit of {names or 'a model'}"
     return f"{metrics['method']} on {names or counted(len(metrics['sites']), 'site')}"
@@ -87,7 +87,8 @@ def _calibration_charts(calibration: Mapping[str, list[dict[str, Any]]]) -> list
             guides=[Guide("calibrated")],
             x_includes=scale,
             y_includes=scale,
-            height=290,
+            width=400,
+            height=320,
         )
         for part in parts
     ]

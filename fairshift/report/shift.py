@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 MOST_MAPPED_SITES = 12
-MOST_PAIRS = 10
+MOST_PAIRS = 6
 
 
 class Distance(NamedTuple):

@@ -10,8 +10,6 @@ from fairshift.report.rendering import render
 from fairshift.report.wording import number
 from fairshift.storage import write_text
 
-MOST_LABELLED = 24
-
 
 def study_page(summary: Mapping[str, Any]) -> str:
     charts = _charts(summary)
@@ -53,7 +51,7 @@ def _charts(summary: Mapping[str, Any]) -> list[Chart]:
             curve["x"],
             curve["y"],
             series,
-            labelled=sum(len(one.points) for one in series) <= MOST_LABELLED,
+            labelled=True,
             hollow_means="near-constant model",
             width=400,
             height=300,
@@ -77,7 +75,7 @@ def _finding(chart: Chart) -> str:
     def describe(series: Series, point: Point) -> str:
         label = f" at {point.label}" if point.label not in ("", series.name) else ""
         x, y = _with_spread(point.x, point.x_spread), _with_spread(point.y, point.y_spread)
-        return f"{series.name}{label} ({chart.x_label}: {x}; {chart.y_label}: {y})"
+        return f"{series.name}{label} ({chart.x_label} {x}, {chart.y_label} {y})"
 
     if len(useful) == 1:
         text = f"In “{chart.title}”, the one result is {describe(*useful[0])}."
@@ -93,4 +91,4 @@ def _finding(chart: Chart) -> str:
 
 
 def _with_spread(value: float, spread: float) -> str:
-    return f"{number(value)} ± {number(spread)}" if spread else number(value)
+    return f"{number(value)}\u00a0±\u00a0{number(spread)}" if spread else number(value)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Term(NamedTuple):
@@ -48,7 +48,7 @@ RATES = {
     "selection_rate": Term("Selection rate", "Of all rows, the share predicted positive."),
     "true_positive_rate": Term("True positive rate", "Of positive rows, the share found."),
     "false_positive_rate": Term("False positive rate", "Of negative rows, the share selected."),
-    "base_rate": Term("Base rate", "Of all rows, the share that is truly positive."),
+    "base_rate": Term("Base rate", "Of all rows, the share truly positive."),
     "precision": Term("Precision", "Of selected rows, the share truly positive."),
     "accuracy": Term("Accuracy", "Of all rows, the share decided rightly."),
 }
