@@ -18,6 +18,8 @@ from fairshift.runs.setup import Setup
 from fairshift.settings import GAP_KEYS
 
 MOST_SITES = 45
+MOST_FAILURES = 10
+WIDEST = 250
 OVERALL = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -59,7 +61,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: 
         table.add_column(header, justify="left" if at < left else "right", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    terminal().print(table, "")
+    # A figure that is folded is harder to read than a long line.
+    console = terminal()
+    console.width = console.width if left == len(headers) else WIDEST
+    console.print(table, "")
 
 
 class LineWatcher(Watcher):
@@ -135,6 +140,18 @@ def print_metrics(metrics: Mapping[str, Any], folder: Path | None) -> None:
     print_warnings(metrics["warnings"])
     if folder:
         say(f"Saved in {folder}")
+
+
+def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
+    """Of a study or a comparison."""
+    for table in summary["tables"]:
+        say(f"\n{table['title']}".rstrip(" "))
+        print_table(table["columns"], table["rows"], left=table["keys"])
+        say("\n".join(table["notes"]))
+    for failure in summary["failed"][:MOST_FAILURES]:
+        say(f"Failed: {failure['run']}: {failure['error']}")
+    print_warnings(summary["warnings"])
+    say(f"Saved in {folder}")
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

@@ -26,6 +26,12 @@ FREE_ON_RESUME = {"data", "engine", "device", "min_sites", "round_timeout"}
 """Settings that do not shape the model. The data is checked by its fingerprint instead."""
 
 
+def new_folder(name: str) -> Path:
+    stem = f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{name}"
+    names = itertools.chain([stem], (f"{stem}-{count}" for count in itertools.count(2)))
+    return next(Path(path) for path in names if not Path(path).exists())
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -38,9 +44,7 @@ class RunFolder:
         if out is None:
             if resume:
                 raise InputError("--resume needs --out, the folder of the run to continue.")
-            stem = f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{name.rpartition(':')[2].lower()}"
-            names = itertools.chain([stem], (f"{stem}-{count}" for count in itertools.count(2)))
-            out = next(path for path in names if not Path(path).exists())
+            out = new_folder(name.rpartition(":")[2].lower())
         folder = cls(Path(out).expanduser().absolute())
         for place in (folder.path, *folder.path.parents):
             if place.exists() and not place.is_dir():

@@ -1,0 +1,121 @@
+"""Studies and comparisons, from Python. The command line calls the same functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairshift.datasets.staging import staged
+from fairshift.errors import InputError
+from fairshift.methods import find_method
+from fairshift.plan import method_name, with_config
+from fairshift.runs.folder import new_folder
+from fairshift.studies.definition import Study, read_study
+
+if TYPE_CHECKING:
+    from fairshift.api import Data
+    from fairshift.studies.folder import StudyResult
+
+COMPARED = ["accuracy", "balanced_accuracy", "auroc", "demographic_parity_gap"]
+COMPARED += ["equalized_odds_gap", "worst_site_gap"]
+
+
+def study(
+    name: str | Path,
+    data: Data | None = None,
+    *,
+    out: str | Path | None = None,
+    quick: bool = False,
+    jobs: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> StudyResult:
+    """Runs a shipped study, or one from a YAML file. Runs that `out` already holds are skipped.
+
+    `settings` win over the file's. A run that fails is listed in the result, and stops no other.
+    """
+    with staged(data) as given:
+        definition = Study.of(read_study(name), given | settings, quick=quick)
+        folder = Path(out or f"runs/{Path(name).stem}{'-quick' * quick}")
+        return _conduct(definition, "study", folder, jobs, resume, overwrite, progress)
+
+
+def compare(
+    data: Data | None = None,
+    *,
+    methods: Sequence[str],
+    seeds: int = 3,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    jobs: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> StudyResult:
+    """Runs several methods on the same splits and seeds. The seeds count up from `seed`.
+
+    A setting that only some of the methods have goes to those.
+    """
+    names = [method_name({"method": name.strip()}) for name in methods if name.strip()]
+    if not names or seeds < 1:
+        raise InputError("A comparison needs at least one method and one seed.")
+    own = {key for name in names for key in find_method(name).model_fields}
+    with staged(data) as given:
+        stored = with_config(config, {})
+        if "method" in stored:
+            unused = set(find_method(stored.pop("method")).model_fields) - own
+            stored = {key: v for key, v in stored.items() if key not in (*unused, "engine")}
+        values = {"data": "adult"} | stored | given | settings
+        first = Study.of({"seed": values.pop("seed", 0)}, {}, quick=False).seeds[0]
+        content = {
+            "title": f"Comparison of {', '.join(names)}",
+            "seeds": range(first, first + seeds),
+            "grid": {"method": names},
+            "tables": [{"rows": ["method"], "figures": COMPARED}],
+        }
+        definition = Study.of(values | content, {}, quick=False)
+        folder = Path(out or new_folder("compare"))
+        return _conduct(definition, "comparison", folder, jobs, resume, overwrite, progress)
+
+
+def _conduct(
+    definition: Study,
+    kind: str,
+    folder: Path,
+    workers: int | None,
+    resume: bool,
+    overwrite: bool,
+    progress: bool,
+) -> StudyResult:
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from fairshift.report.console import print_summary, terminal
+    from fairshift.studies import execution
+    from fairshift.studies.folder import RECORDS, check_free, check_views, claim, sum_up
+    from fairshift.studies.jobs import expand
+
+    folder = folder.expanduser().absolute()
+    jobs, skipped = expand(definition)
+    check_views(definition, jobs)
+    if not (overwrite or (resume and (folder / RECORDS).exists())):
+        check_free(folder, definition)
+    every = {job.name: job for job in jobs}
+    left = every if overwrite else execution.unfinished(jobs, folder / RECORDS)
+    execution.check_data(left)
+    claim(folder, definition, overwrite=overwrite)
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=terminal(), disable=not progress) as bar:
+        done = len(every) - len(left)
+        task = bar.add_task("Runs", total=len(every), completed=done)
+        execution.execute(
+            left, folder / RECORDS, workers, lambda count: bar.update(task, completed=done + count)
+        )
+    result = sum_up(folder, definition, kind, jobs, skipped)
+    if progress:
+        print_summary(result.summary, folder)
+    return result

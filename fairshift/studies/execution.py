@@ -1,0 +1,96 @@
+"""Doing a study's runs, here or as Ray tasks. Each leaves one file, so none is done twice."""
+
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from fairshift.datasets.sites import load_sites
+from fairshift.errors import InputError, RunError
+from fairshift.plan import resolve
+from fairshift.runs.folder import METRICS, RunFolder
+from fairshift.server.processes import Processes, usable_cores
+from fairshift.storage import read_json, write_json
+from fairshift.studies.jobs import Job
+
+RAY_LOG = "ray.log"
+
+
+def attempt(settings: dict[str, Any]) -> dict[str, Any]:
+    """One run's record. A failure is a record too, so that the study goes on."""
+    from fairshift import running
+    from fairshift.runs.journal import Watcher
+
+    try:
+        plan = resolve(settings)
+        if not running.goes_through_flower(plan):
+            return {"settings": settings, "metrics": running.measure(plan)}
+        with tempfile.TemporaryDirectory() as folder:
+            running.run(plan, RunFolder(Path(folder)), Watcher(), resume=False)
+            return {"settings": settings, "metrics": read_json(Path(folder) / METRICS)}
+    except (InputError, RunError) as error:
+        return {"settings": settings, "error": str(error)}
+    except Exception as error:
+        return {"settings": settings, "error": f"{type(error).__name__}: {error}"}
+
+
+def unfinished(jobs: list[Job], records: Path) -> dict[str, Job]:
+    """Runs that failed are tried again."""
+    paths = {job.name: records / f"{job.name}.json" for job in jobs}
+    done = {name for name, path in paths.items() if path.exists() and "metrics" in read_json(path)}
+    return {job.name: job for job in jobs if job.name not in done}
+
+
+def check_data(jobs: dict[str, Job]) -> None:
+    """Refuses a study none of whose data can be read, before Ray starts."""
+    refusals = []
+    for settings in {job.plan.settings.data: job.plan.settings for job in jobs.values()}.values():
+        try:
+            load_sites(settings)
+            return
+        except InputError as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
+
+
+def execute(
+    jobs: dict[str, Job], records: Path, workers: int | None, on_done: Callable[[int], None]
+) -> None:
+    """`on_done` hears how many of the jobs have ended."""
+    for name in jobs:
+        (records / f"{name}.json").unlink(missing_ok=True)
+    workers = min(workers or usable_cores(), len(jobs))
+    # A run through Flower starts its own Ray, and uses the cores itself.
+    through_flower = any(job.plan.settings.engine == "flower" for job in jobs.values())
+    spread = workers > 1 or (workers and os.environ.get("RAY_ADDRESS"))
+    if spread and not through_flower and find_spec("ray"):
+        _on_ray(jobs, records, workers, on_done)
+        return
+    for count, (name, job) in enumerate(jobs.items(), 1):
+        write_json(records / f"{name}.json", attempt(job.plan.flat()))
+        on_done(count)
+
+
+def _on_ray(
+    jobs: dict[str, Job], records: Path, workers: int, on_done: Callable[[int], None]
+) -> None:
+    """Ray's driver gets its own process, whose private environment keeps it from calling out."""
+    wanted = {f"{name}.json" for name in jobs}
+    records.mkdir(parents=True, exist_ok=True)
+    with Processes() as processes, (records.parent / RAY_LOG).open("wb") as log:
+        orders = processes.home / "runs.json"
+        paths = {str(records / f"{name}.json"): job.plan.flat() for name, job in jobs.items()}
+        orders.write_text(json.dumps(paths))
+        command = [sys.executable, "-m", "fairshift.studies.ray_driver", str(orders), str(workers)]
+        driver = processes.start(command, log)
+        while driver.poll() is None:
+            time.sleep(0.25)
+            on_done(len(wanted.intersection(os.listdir(records))))
+    if driver.returncode:
+        raise RunError(f"Ray stopped before the study had finished. Its log is {log.name}.")

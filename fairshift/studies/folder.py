@@ -1,0 +1,120 @@
+"""A study's folder: a record for each run, and the files that sum them up."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fairshift.datasets.files import write_csv
+from fairshift.errors import InputError
+from fairshift.report.page import write_report
+from fairshift.runs.folder import METRICS, REPORT
+from fairshift.storage import read_json, write_json, write_text
+from fairshift.studies.definition import Study
+from fairshift.studies.jobs import Job
+from fairshift.studies.markup import latex, markdown
+from fairshift.studies.results import Results, joined
+from fairshift.studies.tables import Table, curves, tables
+
+DEFINITION = "study.json"
+SUMMARY = "summary.json"
+RESULTS = "results.csv"
+MARKDOWN = "tables.md"
+LATEX = "tables.tex"
+RECORDS = "records"
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    """A finished study or comparison."""
+
+    folder: Path
+    results: pd.DataFrame
+    """A row for each run, as in results.csv."""
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json: tables, curves, and the runs that failed."""
+        return read_json(self.folder / SUMMARY)
+
+
+def check_free(folder: Path, study: Study) -> None:
+    """The same study may go on in a folder. Anything else there would be lost."""
+    if (folder / DEFINITION).exists():
+        before = read_json(folder / DEFINITION)
+        if all(before.get(key) == value for key, value in _runs_part(study).items()):
+            return
+        raise InputError(
+            f"{folder} holds a study with other settings. Choose another --out, keep the runs "
+            "that still apply with --resume, or start again with --overwrite."
+        )
+    for name in (RESULTS, MARKDOWN, LATEX, SUMMARY, REPORT):
+        if (folder / name).exists():
+            raise InputError(
+                f"{folder} already holds {name}. Choose another --out, or --overwrite."
+            )
+
+
+def claim(folder: Path, study: Study, *, overwrite: bool) -> None:
+    if folder.is_file() or (folder / METRICS).exists():
+        raise InputError(f"{folder} is a file or a single run's folder. Choose another --out.")
+    for record in (folder / RECORDS).glob("[0-9a-f]" * 16 + ".json") if overwrite else ():
+        record.unlink()
+    write_json(folder / DEFINITION, study.model_dump(mode="json"))
+
+
+def check_views(study: Study, jobs: list[Job]) -> None:
+    """A mistake in a table is met before the runs, not after."""
+    _views(study, Results.of(jobs, [{"error": "not yet run"}] * len(jobs)))
+
+
+def sum_up(folder: Path, study: Study, kind: str, jobs: list[Job], skipped: int) -> StudyResult:
+    records = [read_json(folder / RECORDS / f"{job.name}.json") for job in jobs]
+    results = Results.of(jobs, records)
+    made, drawn = _views(study, results)
+    finished = [record["metrics"] for record in records if "metrics" in record]
+    failed = [
+        {"run": joined([*job.labels.values(), f"seed {job.plan.settings.seed}"]), "error": error}
+        for job, record in zip(jobs, records, strict=True)
+        if (error := record.get("error"))
+    ]
+    warnings = [f"{skipped:,} runs were skipped: they need data that was not given."] * bool(
+        skipped
+    )
+    warnings += [f"The tables leave out {len(failed):,} runs that failed."] * bool(failed)
+    # What every run warns of belongs to the data, not to one setting.
+    warnings += [
+        warning
+        for warning in (finished[0]["warnings"] if finished else ())
+        if all(warning in metrics["warnings"] for metrics in finished)
+    ]
+    write_csv(results.frame.round(6), folder / RESULTS)
+    write_text(folder / MARKDOWN, "\n".join(map(markdown, made)))
+    write_text(folder / LATEX, "\n".join(map(latex, made)))
+    summary = {
+        "kind": kind,
+        "title": study.title,
+        "description": study.description,
+        "definition": _runs_part(study),
+        "runs": len(finished),
+        "failed": failed,
+        "tables": [table.model_dump() for table in made],
+        "curves": drawn,
+        "warnings": warnings,
+        "fingerprints": sorted({metrics["data"]["fingerprint"] for metrics in finished}),
+        "versions": finished[0]["versions"] if finished else {},
+    }
+    write_json(folder / SUMMARY, summary)
+    write_report(folder)
+    return StudyResult(folder, results.frame)
+
+
+def _views(study: Study, results: Results) -> tuple[list[Table], list[dict[str, Any]]]:
+    made = [table for view in study.tables for table in tables(results, view)]
+    return made, [curve for view in study.curves for curve in curves(results, view)]
+
+
+def _runs_part(study: Study) -> dict[str, Any]:
+    return study.model_dump(mode="json", include={"seeds", "grid", "settings", "overrides"})

@@ -1,0 +1,113 @@
+"""A study's records as one tidy frame, with a row for each run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from fairshift.errors import InputError, suggest
+from fairshift.settings import GAP_KEYS
+from fairshift.studies.definition import View
+from fairshift.studies.jobs import Job
+
+NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "cross_entropy": "cross-entropy",
+    "auroc": "AUROC",
+    "auprc": "AUPR",
+    "gap": "gap",
+    "accuracy_gap": "accuracy gap",
+    "demographic_parity_gap": "DP gap",
+    "equal_opportunity_gap": "TPR gap",
+    "equalized_odds_gap": "EO gap",
+    "equalized_odds_max": "larger of the TPR and FPR gaps",
+    "mean_distance": "MD",
+    "mean_distance_opportunity": "MD of positives",
+    "earth_movers_distance": "EMD",
+    "earth_movers_distance_opportunity": "EMD of positives",
+}
+"""`gap` is that of the run's criterion."""
+FIGURES = (
+    NAMES
+    | {"worst_site_gap": "worst site's gap"}
+    | {f"validation_{key}": f"validation {name}" for key, name in NAMES.items()}
+)
+_FACTS = "seed", "method", "criterion", "class_weight"
+
+
+@dataclass(frozen=True)
+class Results:
+    frame: pd.DataFrame
+    axes: list[str]
+
+    @classmethod
+    def of(cls, jobs: Sequence[Job], records: Sequence[dict[str, Any]]) -> Self:
+        axes = list(dict.fromkeys(axis for job in jobs for axis in job.labels))
+        rows = [
+            dict.fromkeys(axes, "") | _row(job, record) | job.labels
+            for job, record in zip(jobs, records, strict=True)
+        ]
+        return cls(pd.DataFrame(rows).astype(dict.fromkeys(FIGURES, float)), axes)
+
+    def check(self, view: View, axes: Sequence[str], figures: Sequence[str]) -> None:
+        known = [*self.axes, *_FACTS[1:]]
+        for axis in (*view.per, *view.where, *axes):
+            if axis not in known:
+                raise InputError(f"The study has no axis '{axis}'. {suggest(axis, known)}")
+        for figure in figures:
+            if figure not in FIGURES:
+                raise InputError(f"There is no figure '{figure}'. {suggest(figure, FIGURES)}")
+
+    def views(self, view: View) -> Iterator[tuple[str, pd.DataFrame]]:
+        """A title and the finished runs, for each combination of the `per` axes."""
+        runs = self.frame[self.frame["error"] == ""]
+        for axis, values in view.where.items():
+            runs = runs[runs[axis].isin(values)]
+        for labels, part in split(runs, view.per):
+            yield ": ".join(filter(None, [view.title, joined(labels)])), part
+
+    def free_axes(self, runs: pd.DataFrame, taken: Sequence[str]) -> list[str]:
+        """Those that vary among these runs. Held-out sites are averaged unless they are named."""
+        free = [axis for axis in self.axes if axis not in (*taken, "hold_out")]
+        return [axis for axis in free if runs[axis].nunique() > 1]
+
+
+def split(runs: pd.DataFrame, axes: Sequence[str]) -> list[tuple[list[str], pd.DataFrame]]:
+    if not axes:
+        return [([], runs)] if len(runs) else []
+    groups = runs.groupby(list(axes), sort=False)
+    return [(list(map(str, labels)), part) for labels, part in groups]
+
+
+def by_seed(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each seed's figures, averaged over its held-out sites."""
+    return runs.groupby("seed")[list(FIGURES)].mean()
+
+
+def joined(labels: Sequence[str]) -> str:
+    return ", ".join(filter(None, labels))
+
+
+def heading(figure: str) -> str:
+    return FIGURES[figure][0].upper() + FIGURES[figure][1:]
+
+
+def _row(job: Job, record: dict[str, Any]) -> dict[str, Any]:
+    settings, metrics = job.plan.settings, record.get("metrics", {})
+    gap = GAP_KEYS[settings.criterion]
+    row = {fact: getattr(settings, fact) for fact in _FACTS} | dict.fromkeys(FIGURES)
+    for prefix, part in (("", "test"), ("validation_", "validation")):
+        figures = metrics.get(part, {})
+        row |= {prefix + key: figures.get(gap if key == "gap" else key) for key in NAMES}
+    site_gaps = [site[gap] for site in metrics.get("sites", {}).values() if site[gap] is not None]
+    return row | {
+        "worst_site_gap": max(site_gaps, default=None),
+        "near_constant": metrics.get("test", {}).get("near_constant"),
+        "budget_met": (metrics.get("budget") or {}).get("met"),
+        "pooled_rows": job.plan.method.family == "central",
+        "run": job.name,
+        "error": record.get("error", ""),
+    }
