@@ -47,7 +47,7 @@ def _charts(summary: Mapping[str, Any]) -> list[Chart]:
             for one in curve["series"]
         ]
         chart = Chart(
-            curve["title"],
+            curve["title"] or f"{curve['y']} against {curve['x']}",
             curve["x"],
             curve["y"],
             series,

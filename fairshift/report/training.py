@@ -76,7 +76,7 @@ def _validation(lines: list[Line], unit: str, figure: str, style: int) -> list[S
 
 
 def _series(name: str, points: Iterable[Point], style: int = 0) -> list[Series]:
-    """A new line wherever the count starts again, as it does for each fold."""
+    """A new line wherever the count starts again, as it does for each translator."""
     fits: list[list[Point]] = []
     for point in points:
         if not fits or point.x <= fits[-1][-1].x:
