@@ -19,3 +19,15 @@ MIN_SITE_ROWS = 10
 def enforce(count: int, limit: int, what: str, remedy: str) -> None:
     if count > limit:
         raise InputError(f"{count:,} {what} are more than the limit of {limit:,}. {remedy}")
+
+
+def enforce_table(rows: int, columns: int) -> None:
+    """A reader may stop counting rows as soon as they are too many."""
+    enforce(columns, COLUMNS, "columns", "Remove some from the file.")
+    enforce(rows, ROWS, "or more rows", "Use a sample, or split the file.")
+    enforce(rows * columns, CELLS, "or more cells", "Use fewer rows or columns.")
+
+
+def enforce_sites(sites: int, groups: int) -> None:
+    enforce(sites, SITES, "sites", "Give --site cut points, as in age:40,60, or merge sites.")
+    enforce(sites * groups, SITE_GROUPS, "pairs of site and group", "Merge sites or groups.")

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -57,9 +58,7 @@ def agree(
     others = _distinct(name for survey in surveys.values() for name in survey.groups)
     unseen = [name for name in others if key(name) not in map(key, groups)]
     limits.enforce(len(others), limits.GROUPS, "groups", "Merge some of them.")
-    limits.enforce(
-        len(others) * len(surveys), limits.SITE_GROUPS, "pairs of site and group", "Use fewer."
-    )
+    limits.enforce_sites(len(surveys), len(others))
     negatives = _distinct(name for survey in surveys.values() for name in survey.negative)
     if len(negatives) > 1:
         raise InputError(
@@ -68,6 +67,7 @@ def agree(
         )
     _require_same_columns(surveys)
     encodings, columns = _encodings(training, settings)
+    _require_numbers(surveys, encodings[0])
     if not settings.image and not encodings[0].names:
         reasons = "; ".join(f"'{name}' is {how}" for name, how in columns.items())
         raise InputError(f"No column is left to learn from. {reasons}")
@@ -99,6 +99,18 @@ def _require_same_columns(surveys: dict[str, Survey]) -> None:
             )
 
 
+def _require_numbers(surveys: dict[str, Survey], encoding: Encoding) -> None:
+    """At held-out sites too, where text would otherwise be met only after training."""
+    numeric = {key(number.name) for number in encoding.numeric}
+    for site, survey in surveys.items():
+        for sums in chain.from_iterable(survey.fits):
+            if any(sums.kinds[Kind.DATE :]) and key(sums.name) in numeric:
+                raise InputError(
+                    f"Column '{sums.name}' holds numbers at some sites and text at {site}. "
+                    f"{mixed_column_remedy(sums.name)}"
+                )
+
+
 def _encodings(
     surveys: dict[str, Survey], settings: Settings
 ) -> tuple[list[Encoding], dict[str, str]]:
@@ -116,12 +128,6 @@ def _encodings(
         kinds = np.sum([sums.kinds for sites in per_fit for sums in sites], axis=0)
         forced = wanted in map(key, settings.categorical)
         if not forced and any(sums.numbers for sites in per_fit for sums in sites):
-            worded = [s for s, c in zip(surveys, per_fit[0], strict=True) if any(c.kinds[2:])]
-            if kinds[Kind.DATE :].any():
-                raise InputError(
-                    f"Column '{name}' holds numbers at some sites and text at "
-                    f"{listing(worded) or 'others'}. {mixed_column_remedy(name)}"
-                )
             numbers = [_number(sites, flag_blanks=bool(kinds[Kind.BLANK])) for sites in per_fit]
             readings[name] = _describe_number(numbers[-1], per_fit[-1])
             if not readings[name].startswith("left out"):

@@ -1,9 +1,12 @@
 """AIF360 datasets in and predictions out, without importing AIF360, which is slow to load."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from fairshift.datasets.columns import key
 
 
 def is_dataset(data: object) -> bool:
@@ -11,7 +14,12 @@ def is_dataset(data: object) -> bool:
 
 
 def to_frame(dataset: Any) -> pd.DataFrame:
-    frame = pd.DataFrame(dataset.features, columns=dataset.feature_names)
+    # One-hot columns may differ in letter case alone, which would make them one name.
+    names, uses = [], Counter[str]()
+    for name in dataset.feature_names:
+        uses[key(name)] += 1
+        names.append(name if uses[key(name)] == 1 else f"{name} ({uses[key(name)]})")
+    frame = pd.DataFrame(dataset.features, columns=names)
     extra = dict(
         zip(dataset.protected_attribute_names, dataset.protected_attributes.T, strict=True)
     )

@@ -1,13 +1,21 @@
 """A table with its roles applied: each row's label, group, site and subject."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from fairshift.datasets.columns import Column, intersect, key, split_cuts, value_keys
+from fairshift.datasets.columns import (
+    Column,
+    intersect,
+    key,
+    marked_missing,
+    split_cuts,
+    value_keys,
+)
 from fairshift.errors import InputError
 from fairshift.settings import Roles
 
@@ -19,16 +27,15 @@ class Table:
 
     def __init__(self, frame: pd.DataFrame, missing: Sequence[str] = ()) -> None:
         self._cells = {key(str(name)): cells for name, cells in frame.items()}
-        self._missing = [rule.partition("=") for rule in missing]
+        self._missing = missing
         self._parsed: dict[str, Column] = {}
-        self.names = [str(name) for name in frame.columns]
         self.rows = len(frame)
 
     def __getitem__(self, name: str) -> Column:
         wanted = key(name)
         if wanted not in self._parsed:
             cells = self._cells[wanted]
-            blanks = [value for column, _, value in self._missing if key(column) == wanted]
+            blanks = marked_missing(self._missing, name)
             self._parsed[wanted] = Column.parse(str(cells.name), cells, blanks)
         return self._parsed[wanted]
 
@@ -56,17 +63,19 @@ class Cohort:
     """For each role's column, the rows dropped because it was blank."""
 
     @classmethod
-    def of(cls, table: Table, roles: Roles) -> Self:
+    def of(cls, table: Table, roles: Roles, blanks: Mapping[str, np.ndarray] | None = None) -> Self:
+        """`blanks` marks the rows that lack a value in further columns that must be filled."""
         assert roles.label, "role_columns() refuses roles without a label"
         label = table[roles.label]
         sensitive = [table.banded(spec) for spec in roles.sensitive]
         site = table.banded(roles.site) if roles.site else None
         subject = table[roles.subject] if roles.subject else None
         usable, left_out = np.ones(table.rows, bool), {}
-        for column in filter(None, (label, *sensitive, site, subject)):
-            if count := int((usable & column.blank).sum()):
-                left_out[column.name] = count
-            usable &= ~column.blank
+        own = [(one.name, one.blank) for one in (label, *sensitive, site, subject) if one]
+        for name, blank in (*own, *(blanks or {}).items()):
+            if count := int((usable & blank).sum()):
+                left_out[name] = left_out.get(name, 0) + count
+            usable &= ~blank
         rows = np.flatnonzero(usable)
         if not len(rows):
             raise InputError(f"No row is left: each has a blank in {' or '.join(left_out)}.")
@@ -82,6 +91,11 @@ class Cohort:
             subject=subject.take(rows) if subject else None,
             left_out=left_out,
         )
+
+    @cached_property
+    def group_ranks(self) -> np.ndarray:
+        """Each row's group, numbered by name, so that it is the same wherever it is read."""
+        return self.group.keys.argsort().argsort()[self.group.codes]
 
     @property
     def subjects_repeat(self) -> bool:

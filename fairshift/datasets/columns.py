@@ -1,11 +1,12 @@
 """A column of text, with spellings that differ only in case, spaces or zeros made one value."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Final, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from fairshift import limits
 from fairshift.errors import InputError, listing
 
+TEXT: Final = "string[pyarrow]"
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 PLACEHOLDERS = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
 """Missing among numbers. Among words, each but the empty one is a category."""
@@ -22,6 +24,8 @@ _DATE = (
     rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:[t ,].*)?"
 )
 _EXACT_DIGITS = 15
+_LARGEST = 1e100
+"""A larger value stands for something else, and its square would overflow the sums."""
 
 
 class Kind(IntEnum):
@@ -33,7 +37,18 @@ class Kind(IntEnum):
 
 def key(name: str) -> str:
     """The form in which the names of columns, groups and sites are compared."""
-    return " ".join(name.split()).lower()
+    return " ".join(unicodedata.normalize("NFKC", name).split()).lower()
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Stored as numbers, so that their spelling is not in doubt."""
+    return pd.api.types.is_any_real_numeric_dtype(cells)
+
+
+def marked_missing(rules: Sequence[str], name: str) -> list[str]:
+    """The values that rules of the form COLUMN=VALUE make blanks in this column."""
+    parts = [rule.partition("=") for rule in rules]
+    return [value for column, _, value in parts if key(column) == key(name)]
 
 
 @dataclass(frozen=True)
@@ -49,15 +64,16 @@ class Column:
 
     @classmethod
     def parse(cls, name: str, cells: pd.Series, missing: Sequence[str] = ()) -> Self:
-        codes, distinct = pd.factorize(cells)
-        text = pd.Series(distinct, dtype="string[pyarrow]").str.normalize("NFC")
-        text = text.str.replace("[\\s\u00a0]+", " ", regex=True).str.strip()
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        text = _normalized(pd.Series(distinct).astype(TEXT).fillna(""), "NFC")
+        text = text.str.replace("[\\s\u00a0\\x00]+", " ", regex=True).str.strip()
         text = text.str.replace(r"^'([=+@-])", r"\1", regex=True)
-        numbers = text.where(text.str.fullmatch(NUMBER)).astype("float64[pyarrow]")
+        numbers = text.where(text.str.fullmatch(NUMBER)).astype("float64[pyarrow]") + 0.0
         short = numbers.notna() & (text.str.len() <= _EXACT_DIGITS)
-        text = text.mask(short, numbers.astype("string[pyarrow]").str.removesuffix(".0"))
-        blank = text.str.lower().isin(value_keys(missing) if missing else [])
-        merged, keys = pd.factorize(text.str.lower().mask(blank, ""))
+        text = text.mask(short, numbers.where(short).astype(TEXT).str.removesuffix(".0"))
+        comparable = _normalized(text, "NFKC").str.lower()
+        blank = comparable.isin(value_keys(missing) if missing else [])
+        merged, keys = pd.factorize(comparable.mask(blank, ""))
         # The commonest spelling names a value.
         by_use = np.argsort(-np.bincount(codes, minlength=len(text)), kind="stable")
         named = by_use[np.unique(merged[by_use], return_index=True)[1]]
@@ -74,7 +90,7 @@ class Column:
     def kinds(self) -> np.ndarray:
         """The `Kind` of each distinct value."""
         tests = [
-            np.isfinite(self.numbers),
+            abs(self.numbers) < _LARGEST,
             self.keys.isin(PLACEHOLDERS),
             np.asarray(self.keys.str.fullmatch(_DATE), dtype=bool),
         ]
@@ -82,6 +98,9 @@ class Column:
 
     @property
     def blank(self) -> np.ndarray:
+        """The rows without a value. Among numbers, a placeholder such as ? is none either."""
+        if (self.kinds == Kind.NUMBER).sum() > 1 and self.kinds.max() == Kind.NUMBER:
+            return self.kinds[self.codes] == Kind.BLANK
         return np.asarray(self.keys == "", dtype=bool)[self.codes]
 
     def take(self, rows: np.ndarray) -> Self:
@@ -119,8 +138,17 @@ class Column:
 
 def value_keys(values: Iterable[str]) -> list[str]:
     """Values from the settings, in the form in which a column holds them."""
-    column = Column.parse("", pd.Series(list(values), dtype="string[pyarrow]"))
+    column = Column.parse("", pd.Series(list(values), dtype=TEXT))
     return list(column.keys[column.codes])
+
+
+def row_hashes(columns: Sequence[Column]) -> np.ndarray:
+    """For each row, a number that changes with any of its values."""
+    hashes = np.zeros(len(columns[0].codes), np.uint64)
+    for column in columns:
+        values = pd.util.hash_array(column.keys.to_numpy(object), categorize=False)
+        hashes = pd.util.hash_array(hashes ^ values[column.codes])
+    return hashes
 
 
 def split_cuts(spec: str) -> tuple[str, list[float]]:
@@ -147,3 +175,7 @@ def intersect(columns: Sequence[Column]) -> Column:
     )
     names = [" & ".join(c.spellings[c.codes[row]] for c in columns) for row in first]
     return Column.of_names(name, combined, names)
+
+
+def _normalized(text: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
+    return text if text.str.isascii().all() else text.str.normalize(form)

@@ -1,5 +1,6 @@
 """From the `data` setting to sites: the clients of a federation, or the domains of a study."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,8 @@ import pandas as pd
 from fairshift import limits
 from fairshift.datasets import images, partitions, splits
 from fairshift.datasets.cohort import Cohort, Table, role_columns
-from fairshift.datasets.columns import Column, key, split_cuts, value_keys
-from fairshift.datasets.files import as_text, file_stem, read_table
+from fairshift.datasets.columns import Column, key, row_hashes, split_cuts, value_keys
+from fairshift.datasets.files import file_stem, read_table, tidy
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.spelling import plain_numbers
 from fairshift.errors import InputError, listing, suggest
@@ -30,18 +31,9 @@ class Source:
     """The fewest people behind any name or sum that this holder of data discloses."""
 
     @cached_property
-    def group_ranks(self) -> np.ndarray:
-        """Each row's group, numbered by name, so that it is the same wherever it is read."""
-        return self.cohort.group.keys.argsort().argsort()[self.cohort.group.codes]
-
-    @cached_property
     def row_hashes(self) -> np.ndarray:
-        columns = [self.cohort.label, self.cohort.group, *map(self.inputs.get, sorted(self.inputs))]
-        hashes = np.zeros(len(self.cohort.rows), np.uint64)
-        for column in filter(None, columns):
-            values = pd.util.hash_array(column.keys.to_numpy(object), categorize=False)
-            hashes = pd.util.hash_array(hashes ^ values[column.codes])
-        return hashes
+        inputs = [self.inputs[name] for name in sorted(self.inputs)]
+        return row_hashes([self.cohort.label, self.cohort.group, *inputs])
 
     @cached_property
     def subject_tickets(self) -> np.ndarray | None:
@@ -65,7 +57,8 @@ class Site:
     def _tickets(self) -> np.ndarray:
         if self.source.subject_tickets is not None:
             return np.take(self.source.subject_tickets, self.rows)
-        cells = self.source.group_ranks[self.rows] * 2 + self.source.cohort.labels[self.rows]
+        cohort = self.source.cohort
+        cells = cohort.group_ranks[self.rows] * 2 + cohort.labels[self.rows]
         return splits.stratified_tickets(cells, self.source.settings.seed, self.name)
 
     def parts(self, fold: int) -> np.ndarray:
@@ -76,20 +69,22 @@ class Site:
 
 def load_sites(settings: Settings) -> list[Site]:
     """Every site of a simulation, sorted by name."""
+    limits.enforce(len(settings.data), limits.SITES, "files", "Merge some of them.")
     source, file_of_row = _read_source(settings, settings.data, floor=None)
     if settings.rotate:
         source, site = _rotated(source)
     elif settings.clients:
         codes = partitions.deal(
-            source.group_ranks, settings.clients, settings.partition, settings.seed
+            source.cohort.group_ranks, settings.clients, settings.partition, settings.seed
         )
         digits = len(str(settings.clients))
         names = [f"client-{number:0{digits}}" for number in range(1, settings.clients + 1)]
         site = Column.of_names("client", codes, names)
     else:
         site = source.cohort.site or Column.of_names("file", file_of_row, _file_names(settings))
+    limits.enforce_sites(len(site.keys), len(source.cohort.group.keys))
     held_out = _held_out(settings, site)
-    rows = split_by(site)
+    rows = _split_by(site)
     sites = [Site(name, source, rows[name], name in held_out) for name in sorted(rows)]
     sites = _without_held_out_subjects(sites)
     _check_sizes(sites)
@@ -105,11 +100,8 @@ def load_own_site(settings: Settings, name: str, path: Path, floor: int) -> Site
     return site
 
 
-def split_by(site: Column) -> dict[str, np.ndarray]:
+def _split_by(site: Column) -> dict[str, np.ndarray]:
     """The rows of each site."""
-    limits.enforce(
-        len(site.keys), limits.SITES, "sites", "Give --site cut points, as in age:40,60."
-    )
     ends = np.cumsum(np.bincount(site.codes, minlength=len(site.keys)))[:-1]
     rows = np.split(np.argsort(site.codes, kind="stable"), ends)
     return dict(zip(site.spellings, rows, strict=True))
@@ -121,11 +113,13 @@ def _read_source(
     """Only a deployed site has a `floor`; a column to drop may then be another site's."""
     needed = [*role_columns(settings), *settings.categorical, *filter(None, [settings.image])]
     frames, names = [], dict[str, str]()
+    rows = 0
     for origin in data:
         frame = _read_frame(origin, needed, settings)
         frame.columns = [names.setdefault(key(name), name) for name in frame.columns]
         frames.append(frame)
-        limits.enforce(sum(map(len, frames)), limits.ROWS, "rows", "Use fewer files.")
+        rows += len(frame)
+        limits.enforce_table(rows, len(names))
     for name in settings.drop:
         if key(name) not in names and floor is None:
             raise InputError(
@@ -151,7 +145,7 @@ def _read_source(
 
 def _read_frame(origin: str, needed: list[str], settings: Settings) -> pd.DataFrame:
     if origin in PRESETS:
-        return as_text(PRESETS[origin].read(), needed, origin)
+        return tidy(PRESETS[origin].read(), needed, origin)
     path = Path(origin)
     frame = read_table(path, needed, settings)
     if settings.image:
@@ -160,7 +154,7 @@ def _read_frame(origin: str, needed: list[str], settings: Settings) -> pd.DataFr
     unread = set(map(key, settings.drop)) - set(map(key, needed))
     unused = [name for name in frame.columns if key(name) in unread or settings.image]
     unused = [name for name in unused if key(name) not in map(key, needed)]
-    parsed = plain_numbers(frame.drop(columns=unused), settings.decimal, path.name)
+    parsed = plain_numbers(frame.drop(columns=unused), settings, path.name)
     return pd.concat([parsed, frame[unused]], axis="columns")
 
 
@@ -178,8 +172,9 @@ def _input_names(settings: Settings, names: dict[str, str]) -> list[str]:
 
 def _file_names(settings: Settings) -> list[str]:
     names = [file_stem(Path(origin)) for origin in settings.data]
+    uses = Counter(map(key, names))
     for name in names:
-        if [key(other) for other in names].count(key(name)) > 1:
+        if uses[key(name)] > 1:
             raise InputError(f"Two files would both be the site '{name}'. Rename one of them.")
     return names
 

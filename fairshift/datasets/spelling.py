@@ -1,10 +1,17 @@
 """Numbers as spreadsheets write them (1.234,5 or $1,234.50 or 12%), rewritten as plain ones."""
 
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 import pandas as pd
 
-from fairshift.datasets.columns import NUMBER, PLACEHOLDERS
+from fairshift.datasets.columns import NUMBER, PLACEHOLDERS, holds_numbers, marked_missing
 from fairshift.errors import InputError
+from fairshift.settings import Roles
 
+LOCALISED = "localised"
+"""In a frame's `attrs`: it was saved in a form in which 1.234 may well mean 1234."""
 _SPACES = "[ \u00a0\u202f'\u2019]"
 _CURRENCY = "[$€£¥]"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
@@ -12,46 +19,93 @@ _VALID = {
     ".": rf"{NUMBER}|{_GROUPED.format(',')}(?:\.\d*)?",
     ",": NUMBER.replace(r"\.", ",") + "|" + _GROUPED.format(r"\.") + r"(?:,\d*)?",
 }
+_NOT_PLAIN = rf"[,%(−]|{_CURRENCY}|\d{_SPACES}\d|\d-\s*$|[1-9]\d?\d?\.\d\d\d(?:\D|$)"
 
 
-def plain_numbers(frame: pd.DataFrame, decimal: str | None, source: str) -> pd.DataFrame:
-    """Rewrites the columns of numbers. A column that fits either decimal mark follows the rest."""
-    fits = {}
-    for name, cells in frame.items():
-        values = _bare(cells.drop_duplicates())
-        values = values[~values.str.lower().isin(PLACEHOLDERS)].str.removesuffix("%")
-        marks = {mark for mark in _VALID if values.str.fullmatch(_VALID[mark]).all()}
-        if marks and len(values):
-            fits[name] = marks, values
-    evident = {mark for marks, _ in fits.values() if len(marks) == 1 for mark in marks}
-    usual = decimal or (next(iter(evident)) if len(evident) == 1 else None)
+def plain_numbers(frame: pd.DataFrame, roles: Roles, source: str) -> pd.DataFrame:
+    """Rewrites the columns that hold mostly numbers.
 
+    A value such as 1,234 fits either decimal mark. It follows its column, then --decimal, then
+    the other columns; where none of them settles it, the file is refused.
+    """
+    texts = {name: cells for name, cells in frame.items() if not holds_numbers(cells)}
+    if not any(cells.drop_duplicates().str.contains(_NOT_PLAIN).any() for cells in texts.values()):
+        return frame
+    columns = {
+        name: column
+        for name, cells in texts.items()
+        if (column := _Spelled.of(cells, marked_missing(roles.missing, str(name))))
+    }
+    evident = {mark for column in columns.values() for mark in column.marks}
     rewritten = {}
-    for name, (marks, values) in fits.items():
-        unclear = values[values.str.contains("[.,]" if evident else ",")]
-        if len(marks) == 2 and not usual and len(unclear):
+    for name, column in columns.items():
+        marks, unclear = column.marks, column.unclear()
+        if len(marks) != 1 and roles.decimal:
+            marks = {roles.decimal}
+        elif not marks:
+            usual = not frame.attrs.get(LOCALISED) and not unclear.str.contains(",").any()
+            marks = evident | ({"."} if usual else set())
+        if len(marks) != 1 and len(unclear):
             raise InputError(
                 f"In column '{name}' of {source}, the mark could set off decimals or thousands. "
                 "Say which mark is the decimal one, with --decimal , or --decimal .",
                 found=f"Found: {unclear.iloc[0]}",
             )
-        mark = next(iter(marks)) if len(marks) == 1 else usual or "."
-        rewritten[name] = _rewrite(frame[name], mark)
+        rewritten[name] = column.rewrite(max(marks, default="."))
     return pd.DataFrame({name: rewritten.get(name, cells) for name, cells in frame.items()})
 
 
+@dataclass(frozen=True)
+class _Spelled:
+    """A column of mostly numbers, by its distinct values."""
+
+    cells: pd.Series
+    codes: np.ndarray
+    values: pd.Series
+    fits: dict[str, np.ndarray]
+    """For each decimal mark, the values that are numbers under it."""
+
+    @classmethod
+    def of(cls, cells: pd.Series, missing: list[str]) -> Self | None:
+        codes, distinct = pd.factorize(cells)
+        raw = pd.Series(distinct).str.strip()
+        raw = raw.mask(raw.str.lower().isin([value.strip().lower() for value in missing]), "")
+        bare = _bare(raw)
+        fits = {
+            mark: bare.str.fullmatch(f"(?:{valid})%?").to_numpy(bool)
+            for mark, valid in _VALID.items()
+        }
+        numbers, rows = fits["."] | fits[","], np.bincount(codes)
+        words = ~numbers & ~bare.str.lower().isin(PLACEHOLDERS).to_numpy(bool)
+        if rows[numbers].sum() <= rows[words].sum():
+            return None
+        return cls(cells, codes, bare.where(numbers, raw), fits)
+
+    @property
+    def marks(self) -> set[str]:
+        """The decimal marks that some value leaves no doubt about."""
+        both = self.fits["."] & self.fits[","]
+        return {mark for mark, fits in self.fits.items() if (fits & ~both).any()}
+
+    def unclear(self) -> pd.Series:
+        both = self.values[self.fits["."] & self.fits[","]]
+        return both[both.str.contains("[.,]")]
+
+    def rewrite(self, decimal: str) -> pd.Series:
+        commas = self.fits[","] & ~(self.fits["."] & (decimal == "."))
+        plain = self.values.str.replace(",", "")
+        if commas.any():
+            plain = plain.mask(commas, self.values.str.replace(".", "").str.replace(",", "."))
+        plain = plain.str.replace("%", "e-2").where(self.fits["."] | commas, self.values)
+        return plain.take(self.codes).set_axis(self.cells.index)
+
+
 def _bare(cells: pd.Series) -> pd.Series:
-    """Without currency signs, spaces between thousands, or an accountant's brackets."""
-    cells = cells.str.strip()
-    if not cells.str.contains(f"{_SPACES}|{_CURRENCY}|[(\u2212]").any():
+    """Without currency signs or spaces between thousands, and with any minus sign in front."""
+    if not cells.str.contains(f"{_SPACES}|{_CURRENCY}|[(\u2212]|-$").any():
         return cells
-    cells = cells.str.replace(f"{_SPACES}?{_CURRENCY}{_SPACES}?", "", regex=True)
+    cells = cells.str.replace(f"^'|{_SPACES}?{_CURRENCY}{_SPACES}?", "", regex=True)
     cells = cells.str.replace(rf"(\d){_SPACES}(\d\d\d|%)", r"\1\2", regex=True)
     cells = cells.str.replace(rf"(\d){_SPACES}(\d\d\d)", r"\1\2", regex=True)
-    return cells.str.replace(r"^\((\d.*)\)$", r"-\1", regex=True).str.replace("\u2212", "-")
-
-
-def _rewrite(cells: pd.Series, decimal: str) -> pd.Series:
-    thousands = "," if decimal == "." else "."
-    text = _bare(cells).str.replace(thousands, "").str.replace(decimal, ".").str.replace("%", "e-2")
-    return text.where(text.str.contains(r"\d"), cells)
+    cells = cells.str.replace(r"^\((\d.*)\)$", r"-\1", regex=True).str.replace("\u2212", "-")
+    return cells.str.replace(r"^(\d.*)-$", r"-\1", regex=True)

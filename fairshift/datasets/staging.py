@@ -27,7 +27,7 @@ def _write(sites: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     import pandas as pd
 
     from fairshift.datasets import aif360
-    from fairshift.datasets.files import as_text
+    from fairshift.datasets.files import tidy
 
     settings: dict[str, Any] = {"data": []}
     for site, frame in sites.items():
@@ -44,7 +44,7 @@ def _write(sites: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if Path(str(site)).name != str(site):
             raise InputError(f"'{site}' cannot name a site. Use a name that could name a file.")
         settings["data"].append(str(folder / f"{site}.parquet"))
-        as_text(frame, [], str(site)).to_parquet(settings["data"][-1])
+        tidy(frame, [], str(site)).to_parquet(settings["data"][-1])
     if not settings["data"]:
         raise InputError("The dict of sites is empty.")
     return settings

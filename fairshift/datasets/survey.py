@@ -14,7 +14,7 @@ _IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|index|key|no|nr|number|row)$|^unnam
 
 
 class ColumnSums(Record):
-    """One column over a site's training rows, for one fit."""
+    """One column over a site's training rows, for one fit; only `kinds`, if it is held out."""
 
     name: str
     kinds: list[int]
@@ -45,10 +45,11 @@ def survey(site: Site, fits: int) -> Survey:
     source, cohort = site.source, site.source.cohort
     if source.images:
         source.images.verify(site.rows)
-    columns: list[list[ColumnSums]] = []
-    for fold in range(1 if site.held_out else fits):
-        rows = site.rows[site.parts(fold) == Part.TRAIN]
-        columns.append([_sums(site, column, rows) for column in source.inputs.values()])
+    if site.held_out:
+        columns = [[_kinds(column, site.rows) for column in source.inputs.values()]]
+    else:
+        training = [site.rows[site.parts(fold) == Part.TRAIN] for fold in range(fits)]
+        columns = [[_sums(site, one, rows) for one in source.inputs.values()] for rows in training]
     labels = _shared_values(site, cohort.label, site.rows, source.floor)[0]
     groups = _shared_values(site, cohort.group, site.rows, source.floor)[0]
     is_positive = cohort.label.keys[labels].isin(cohort.positive)
@@ -66,15 +67,19 @@ def survey(site: Site, fits: int) -> Survey:
     )
 
 
+def _kinds(column: Column, rows: np.ndarray) -> ColumnSums:
+    kinds = np.bincount(column.kinds[column.codes[rows]], minlength=len(Kind))
+    return ColumnSums(name=column.name, kinds=kinds.tolist())
+
+
 def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
     settings, floor = site.source.settings, site.source.floor
-    codes = column.codes[rows]
-    kinds = np.bincount(column.kinds[codes], minlength=len(Kind))
-    sums = ColumnSums(name=column.name, kinds=kinds.tolist())
+    sums = _kinds(column, rows)
+    kinds = sums.kinds
     forced = key(column.name) in map(key, settings.categorical)
     if not forced and kinds[Kind.NUMBER] > kinds[Kind.DATE] + kinds[Kind.TEXT]:
         column.require_numbers(mixed_column_remedy(column.name), site.rows)
-        numbers = column.numbers[codes]
+        numbers = column.numbers[column.codes[rows]]
         present = np.isfinite(numbers)
         if _people(site, rows[present]) >= floor:
             numbers = numbers[present]
@@ -115,6 +120,13 @@ def _is_serial(column: Column, rows: np.ndarray) -> bool:
     """Distinct whole numbers that are consecutive, or that stand under a name like `patient_id`."""
     numbers = column.numbers[column.codes[rows]]
     named = _IDENTIFIER_NAME.search(re.sub("([a-z])(I[Dd])$", r"\1 \2", column.name))
-    if not (named or np.ptp(numbers) == len(rows) - 1):
+    # Row numbers that were dealt to several sites are consecutive only over the whole file.
+    dealt = len(column.numbers) == len(column.codes) and _are_consecutive(column.numbers)
+    if not (named or dealt or _are_consecutive(numbers)):
         return False
     return bool((numbers % 1 == 0).all()) and len(pd.unique(numbers)) == len(rows)
+
+
+def _are_consecutive(numbers: np.ndarray) -> bool:
+    """With room for a few rows that were left out."""
+    return bool(np.ptp(numbers) < 1.1 * len(numbers))

@@ -11,7 +11,7 @@ from fairshift.datasets import images
 from fairshift.datasets.cohort import Table
 from fairshift.datasets.columns import key, split_cuts
 from fairshift.datasets.encoding import Encoding
-from fairshift.datasets.files import as_text, read_table
+from fairshift.datasets.files import read_table, tidy
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.rows import Features
 from fairshift.datasets.spelling import plain_numbers
@@ -33,9 +33,9 @@ class Unlabelled:
         return [*self.encoding.names, *filter(None, [self.image]), *others]
 
     def read(self, path: Path) -> pd.DataFrame:
-        """Every column of a file or a preset, as text."""
+        """Every column of a file or a preset."""
         if str(path) in PRESETS:
-            return as_text(PRESETS[str(path)].read(), self.needed, str(path))
+            return tidy(PRESETS[str(path)].read(), self.needed, str(path))
         return read_table(path, self.needed, self.roles)
 
     def table(self, text: pd.DataFrame, source: Path) -> Table:
@@ -43,7 +43,7 @@ class Unlabelled:
         kept = text[[name for name in text.columns if key(name) in needed]]
         if self.image:
             kept = images.anchor_paths(kept, self.image, source.parent)
-        return Table(plain_numbers(kept, self.roles.decimal, source.name), self.roles.missing)
+        return Table(plain_numbers(kept, self.roles, source.name), self.roles.missing)
 
     def features(self, table: Table) -> Features:
         rows = np.arange(table.rows)

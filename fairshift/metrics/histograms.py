@@ -20,6 +20,13 @@ def figures(histogram: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def by_rank(scores: np.ndarray) -> np.ndarray:
+    """Stand-ins for scores on any scale, which keep their order and spread over the bins."""
+    distinct, codes, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    bins = np.arange(len(distinct)) if len(distinct) <= BINS else placements(counts) * BINS
+    return np.take(CENTRES, bins.astype(int)[codes])
+
+
 def placements(counts: np.ndarray) -> np.ndarray:
     """For each bin, the share of these rows that score lower, with ties counted half."""
     return ratio(counts.cumsum() - counts / 2, counts.sum())

@@ -4,7 +4,8 @@ import numpy as np
 
 from fairshift.metrics import rates
 from fairshift.metrics.histograms import placements
-from fairshift.metrics.tally import CENTRES, Tally, ratio
+from fairshift.metrics.tally import CENTRES, Tally, ratio, spread
+from fairshift.settings import GAP_KEYS
 
 DRAWS = 2000
 Z = 1.959963984540054
@@ -18,22 +19,26 @@ def overall(tally: Tally) -> dict[str, np.ndarray]:
     """
     random = np.random.default_rng(0)
     rows, selection = tally.rows, ratio(tally.selected, tally.rows)
-    drawn = random.beta(tally.selected + 0.5, rows - tally.selected + 0.5, (DRAWS, *rows.shape))
-    errors = drawn - selection
+    errors = _drawn_errors(random, tally.selected, rows)
     estimates = rates.count_figures(rows, selection)
     # The accuracy of a cell with label 0 is 1 - selection, so errors are centred on a half.
     reaches = rates.gaps(rows, errors) | rates.accuracy_gap(rows, errors + 0.5)
+    # A selection rate also varies with the group's mix of labels, which the cells hold fixed.
+    by_group = _drawn_errors(random, tally.selected.sum(1), rows.sum(1))
+    reaches[GAP_KEYS["dp"]] = spread(by_group)
     found = {"accuracy": wilson(tally.correct.sum(), rows.sum())}
     if tally.histogram is not None:
         means = ratio(tally.scores, rows)
         estimates |= rates.score_gaps(means)
-        noise = random.standard_normal(drawn.shape) * _mean_score_error(tally.histogram)
+        noise = random.standard_normal(errors.shape) * _mean_score_error(tally.histogram)
         reaches |= rates.score_gaps(noise)
         found["auroc"] = _auroc(tally.histogram)
     for name, reach in reaches.items():
         ends = estimates[name] + np.quantile(reach, 0.95) * np.array([-1, 1])
         found[name] = ends.clip(0, _ceiling(name, len(rows)))
-    for name, values in rates.performance(rows, drawn).items():
+    outcomes = np.stack([rows - tally.selected, tally.selected]).sum(1)
+    drawn = random.gamma(outcomes + 0.5, size=(DRAWS, 2, 2))
+    for name, values in rates.performance(drawn.sum(1), drawn[:, 1]).items():
         low, high = np.quantile(values, [0.025, 0.975])
         ends = np.array([np.minimum(low, estimates[name]), np.maximum(high, estimates[name])])
         found.setdefault(name, ends)
@@ -49,6 +54,11 @@ def wilson(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
     reach = Z * np.sqrt(ratio(successes * (trials - successes), trials) + Z**2 / 4)
     ends: np.ndarray = np.stack([centre - reach, centre + reach], -1) / (trials + Z**2)[..., None]
     return ends.clip(0, 1)
+
+
+def _drawn_errors(random: np.random.Generator, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """How far each true rate may lie from part / whole, under Jeffreys' prior."""
+    return random.beta(part + 0.5, whole - part + 0.5, (DRAWS, *whole.shape)) - ratio(part, whole)
 
 
 def _ceiling(gap: str, groups: int) -> int:

@@ -8,15 +8,17 @@ from fairshift.settings import GAP_KEYS
 
 def count_figures(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
     """`selection` is each cell's share of positive decisions, NaN in an empty cell."""
-    return performance(rows, selection) | gaps(rows, selection) | accuracy_gap(rows, selection)
+    pooled = performance(rows.sum(0), np.nansum(selection * rows, axis=-2))
+    return pooled | gaps(rows, selection) | accuracy_gap(rows, selection)
 
 
-def performance(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
-    false_positives, true_positives = np.moveaxis(np.nansum(selection * rows, axis=-2), -1, 0)
-    negatives, positives = rows.sum(0)
+def performance(rows: np.ndarray, selected: np.ndarray) -> dict[str, np.ndarray]:
+    """From the rows and the positive decisions of each label, over all groups."""
+    false_positives, true_positives = np.moveaxis(selected, -1, 0)
+    negatives, positives = np.moveaxis(rows, -1, 0)
     recalls = ratio(true_positives, positives), ratio(negatives - false_positives, negatives)
     return {
-        "accuracy": ratio(true_positives + negatives - false_positives, rows.sum()),
+        "accuracy": ratio(true_positives + negatives - false_positives, negatives + positives),
         "balanced_accuracy": (recalls[0] + recalls[1]) / 2,
         "f1": ratio(2 * true_positives, true_positives + false_positives + positives),
     }

@@ -19,8 +19,14 @@ def undominated_area(points: np.ndarray) -> float:
 
 
 def areas(curves: Mapping[str, np.ndarray]) -> dict[str, float]:
-    """Smaller is better. The axes span these curves, so areas compare only within one call."""
+    """Smaller is better. The axes span these curves, so areas compare only within one call.
+
+    A point with an undefined figure dominates nothing.
+    """
+    curves = {name: points[np.isfinite(points).all(1)] for name, points in curves.items()}
     every = np.concatenate(list(curves.values()))
+    if not len(every):
+        return dict.fromkeys(curves, 1.0)
     low, span = every.min(0), np.ptp(every, axis=0)
     span = np.where(span > 0, span, 1)
     return {name: undominated_area((points - low) / span) for name, points in curves.items()}

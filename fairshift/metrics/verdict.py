@@ -29,16 +29,12 @@ def judge(budget: Budget, figures: Figures) -> dict[str, Any]:
 def verdict(budget: Budget, selection: Figures, test: Figures) -> dict[str, Any]:
     """`selection` covers the training and validation rows, on which the model was chosen."""
     chosen, tested = judge(budget, selection), judge(budget, test)
-    outcome = "met" if chosen["met"] else "NOT met"
-    if chosen["met"] and chosen["near_constant"]:
-        outcome = "met only by a near-constant model"
+    outcome = _outcome(chosen)
     summary = (
         f"The budget of {budget.gap:g} on the {GAP_NAMES[budget.criterion]} was {outcome} on the "
         f"training and validation rows ({describe(chosen)}). On the test rows it is "
         f"{describe(tested, budget)}."
     )
-    if test["small_groups"]:
-        summary += f" Too small to judge: {listing(test['small_groups'])}."
     return {
         "criterion": budget.criterion,
         "limit": budget.gap,
@@ -46,7 +42,25 @@ def verdict(budget: Budget, selection: Figures, test: Figures) -> dict[str, Any]
         "selection": chosen,
         "test": tested,
         "small_groups": test["small_groups"],
-        "summary": summary,
+        "summary": summary + _too_small(test),
+    }
+
+
+def audit_verdict(budget: Budget, figures: Figures) -> dict[str, Any]:
+    """A near-constant model is named, and passes: its owner may mean to select very few."""
+    judged, name = judge(budget, figures), GAP_NAMES[budget.criterion]
+    reason = figures["undefined"].get(GAP_KEYS[budget.criterion])
+    summary = (
+        f"The budget of {budget.gap:g} on the {name} was {_outcome(judged)}. The gap is "
+        f"{describe(judged, budget)}{f', because {reason}' if reason else ''}."
+    )
+    return {
+        "criterion": budget.criterion,
+        "limit": budget.gap,
+        "met": judged["met"],
+        "test": judged,
+        "small_groups": figures["small_groups"],
+        "summary": summary + _too_small(figures),
     }
 
 
@@ -60,3 +74,14 @@ def describe(judged: dict[str, Any], budget: Budget | None = None) -> str:
     if low <= budget.gap < high:
         standing += ", though the interval spans it"
     return f"{judged['gap']:.3f} (95% interval {low:.3f} to {high:.3f}): {standing}"
+
+
+def _outcome(judged: dict[str, Any]) -> str:
+    if judged["met"] and judged["near_constant"]:
+        return "met only by a near-constant model"
+    return "met" if judged["met"] else "NOT met"
+
+
+def _too_small(figures: Figures) -> str:
+    small = figures["small_groups"]
+    return f" Too small to judge: {listing(small)}." if small else ""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairshift.datasets import aif360
 from fairshift.datasets.columns import key, value_keys
-from fairshift.datasets.files import as_text
+from fairshift.datasets.files import tidy
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml, validated
 from fairshift.runs.folder import CONFIG, METRICS
@@ -60,7 +60,7 @@ class Run:
                 renamed[name] = f"input_{name}"
                 while key(renamed[name]) in taken:
                     renamed[name] = f"input_{renamed[name]}"
-        predictions = self._model.label_values(decisions).set_axis(rows.index)
+        predictions = self._model.label_values(decisions).array
         return rows.rename(columns=renamed).assign(score=scores, prediction=predictions)
 
     def predict_aif360(self, dataset: Any, *, threshold: float | None = None) -> Any:
@@ -78,7 +78,7 @@ class Run:
         reader = self._model.reader(form, threshold)
         if isinstance(data, pd.DataFrame):
             source = Path("the DataFrame")
-            rows, text = data, as_text(data, reader.needed, source.name)
+            rows, text = data, tidy(data, reader.needed, source.name)
         else:
             source = Path(data).expanduser()
             rows = text = reader.read(source)

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import safetensors.numpy
+from pydantic import ValidationError
 
 from fairshift.datasets.cohort import Table
 from fairshift.datasets.columns import intersect, key
-from fairshift.datasets.encoding import Encoding
+from fairshift.datasets.encoding import CLIP, Encoding
 from fairshift.datasets.unlabelled import Unlabelled
 from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
@@ -24,6 +25,7 @@ from fairshift.settings import FileFormat, Roles
 from fairshift.storage import read_json, write_bytes, write_json
 
 log = logging.getLogger("fairshift")
+STRANGE_SHARE = 0.25
 
 
 class SavedModel(Record):
@@ -66,7 +68,13 @@ class SavedModel(Record):
     def open(cls, folder: Path) -> Self:
         content = read_json(folder / MODEL)
         del content["format"]
-        return cls.model_validate(content)
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            raise InputError(
+                f"{folder / MODEL} is damaged at '{place}'. Restore it, or train again."
+            ) from None
 
     def reader(self, form: FileFormat, threshold: float | None) -> Unlabelled:
         roles = Roles(**form.model_dump(), missing=tuple(self.missing))
@@ -87,8 +95,10 @@ class SavedModel(Record):
             )
         except (OSError, RuntimeError, safetensors.SafetensorError) as error:
             raise InputError(f"{folder / WEIGHTS} does not hold this model: {error}") from None
+        features = reader.features(table)
         self._warn_of_strange_categories(table)
-        scores = network.scores(reader.features(table), np.arange(table.rows))
+        self._warn_of_strange_numbers(table)
+        scores = network.scores(features, np.arange(table.rows))
         return scores, scores >= (self._thresholds(table) if threshold is None else threshold)
 
     def label_values(self, decisions: np.ndarray) -> pd.Series:
@@ -97,6 +107,8 @@ class SavedModel(Record):
         values: pd.Series = pd.Series(names)
         if values.str.fullmatch(r"-?\d{1,15}").all():
             values = values.astype(int)
+        elif set(names) == {"False", "True"}:
+            values = values == "True"
         return values.take(decisions.astype(int))
 
     def _thresholds(self, table: Table) -> np.ndarray | float:
@@ -116,8 +128,24 @@ class SavedModel(Record):
         for category in self.encoding.categorical:
             column = table[category.name]
             unseen = np.flatnonzero(~column.keys.isin(category.categories)[column.codes])
-            if len(unseen) > (0.25 + category.shares[-1]) * table.rows:
+            if len(unseen) > (STRANGE_SHARE + category.shares[-1]) * table.rows:
                 log.warning(
                     f"{len(unseen):,} of {table.rows:,} rows have a '{category.name}' that "
                     f"training did not see, and count as rare: {column.take(unseen).counted()}."
+                )
+
+    def _warn_of_strange_numbers(self, table: Table) -> None:
+        for number in self.encoding.numeric:
+            column = table[number.name]
+            values = column.numbers[column.codes]
+            if number.blank_share is None and (blanks := np.isnan(values).sum()):
+                log.warning(
+                    f"{blanks:,} of {table.rows:,} rows have a blank '{number.name}'. Training "
+                    f"saw none, so they get its mean, {number.mean:.5g}."
+                )
+            far = (abs(values - number.mean) > CLIP * number.spread).sum()
+            if far > STRANGE_SHARE * table.rows:
+                log.warning(
+                    f"{far:,} of {table.rows:,} rows have a '{number.name}' far from training's "
+                    f"mean of {number.mean:.5g}. Check its unit, and --decimal."
                 )

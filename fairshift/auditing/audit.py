@@ -1,0 +1,70 @@
+"""An audit, from what the user asks for to its folder."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from fairshift.auditing.settings import AuditSettings
+from fairshift.errors import InputError
+from fairshift.plan import read_yaml
+from fairshift.runs.folder import CONFIG, METRICS, RunFolder
+from fairshift.storage import FORMAT, write_json, write_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Audit:
+    folder: Path
+    metrics: dict[str, Any] = field(repr=False)
+    """The content of metrics.json."""
+    settings: dict[str, Any] = field(repr=False)
+    """The content of config.yaml."""
+
+    @property
+    def passed(self) -> bool:
+        """False if there is a budget, and the gap is over it or undefined."""
+        return bool(self.metrics["budget"] is None or self.metrics["budget"]["met"])
+
+
+def audit(
+    data: str | Path | pd.DataFrame | None = None,
+    *,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Audit:
+    """Measures any model by its scores or decisions, and writes the figures and the report.
+
+    `settings` are the keys of docs/audit.md: `label`, `sensitive`, and `score` or `prediction`
+    at least. Raises `InputError` for a mistake in them or in the data.
+    """
+    values = (read_yaml(Path(config)) if config else {}) | settings
+    if isinstance(data, str | Path):
+        values["data"] = str(Path(data).expanduser().absolute())
+    elif data is not None:
+        values["data"] = []
+    checked = AuditSettings.of(values)
+    folder = RunFolder.choose(out, "audit", resume=False, overwrite=overwrite)
+
+    import pandas as pd
+
+    from fairshift.auditing.measuring import measure
+    from fairshift.report.page import write_report
+
+    if not isinstance(data, pd.DataFrame) and len(checked.data) != 1:
+        raise InputError("Give one file, or one DataFrame, with the labels and the model's output.")
+    metrics = measure(data if isinstance(data, pd.DataFrame) else Path(checked.data[0]), checked)
+    stored = checked.model_dump(mode="json")
+    text = yaml.safe_dump(stored, sort_keys=False, allow_unicode=True)
+    folder.clear()
+    write_text(folder.path / CONFIG, f"# fairshift audit, format {FORMAT}\n{text}")
+    write_json(folder.path / METRICS, metrics)
+    write_report(folder.path)
+    return Audit(folder.path, {"format": FORMAT, **metrics}, stored)

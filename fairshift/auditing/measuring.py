@@ -1,0 +1,105 @@
+"""From a table of labels, groups and a model's outputs to the content of metrics.json."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairshift import limits
+from fairshift.auditing.outputs import Outputs
+from fairshift.auditing.settings import AuditSettings
+from fairshift.auditing.withholding import withhold
+from fairshift.datasets.agreement import REPEATED_SUBJECTS
+from fairshift.datasets.cohort import Cohort, Table, blank_warnings, role_columns
+from fairshift.datasets.columns import key, row_hashes
+from fairshift.datasets.files import read_table, tidy
+from fairshift.datasets.spelling import plain_numbers
+from fairshift.errors import InputError
+from fairshift.metrics.histograms import by_rank
+from fairshift.metrics.summary import summarize
+from fairshift.metrics.tally import Tally
+from fairshift.metrics.verdict import audit_verdict
+from fairshift.runs.results import versions
+from fairshift.settings import Budget
+
+ONLY_SITE = "all"
+
+
+def measure(data: Path | pd.DataFrame, settings: AuditSettings) -> dict[str, Any]:
+    table = _read(data, settings)
+    score = table[settings.score] if settings.score else None
+    prediction = table[settings.prediction] if settings.prediction else None
+    blanks = {prediction.name: prediction.blank} if prediction else {}
+    if score:
+        score.require_numbers(
+            f"Name decisions with --prediction, or mark a blank with --missing {score.name}=VALUE."
+        )
+        blanks[score.name] = np.isnan(score.numbers)[score.codes]
+    cohort = Cohort.of(table, settings, blanks)
+    score, prediction = (one.take(cohort.rows) if one else None for one in (score, prediction))
+    outputs = Outputs.of(score, prediction, settings.threshold, cohort)
+
+    groups = list(cohort.group.spellings[cohort.group.keys.argsort()])
+    summary = summarize(_tally_sites(cohort, outputs), groups)
+    if not outputs.probabilities:
+        withhold(summary, ranked=score is not None)
+    warnings = _warnings(cohort, summary["test"]) + summary["test"]["notes"]
+    judged = settings.budget and audit_verdict(Budget.parse(settings.budget), summary["test"])
+    if judged and not judged["met"]:
+        warnings.append(judged["summary"])
+    columns = [one for one in (cohort.label, cohort.group, cohort.site, score, prediction) if one]
+    positive = cohort.label.keys.isin(cohort.positive)
+    return {
+        "kind": "audit",
+        "criterion": judged["criterion"] if judged else None,
+        **summary,
+        "budget": judged or None,
+        "warnings": warnings,
+        "data": {
+            "positive": list(cohort.label.spellings[positive]) or cohort.positive,
+            "negative": next(iter(cohort.label.spellings[~positive]), "any other value"),
+            "columns": outputs.readings,
+            "fingerprint": f"{int(row_hashes(columns).sum()):016x}",
+        },
+        "versions": versions(),
+    }
+
+
+def _read(data: Path | pd.DataFrame, settings: AuditSettings) -> Table:
+    outputs = [name for name in (settings.score, settings.prediction) if name]
+    needed = role_columns(settings) + outputs
+    if key(settings.label or "") in map(key, outputs):
+        raise InputError(f"'{settings.label}' is the truth. Name the column of the model's output.")
+    if isinstance(data, Path):
+        frame, source = read_table(data, needed, settings), data.name
+    else:
+        frame, source = tidy(data, needed, "the DataFrame"), "the DataFrame"
+    used = [name for name in frame.columns if key(name) in map(key, needed)]
+    return Table(plain_numbers(frame[used], settings, source), settings.missing)
+
+
+def _tally_sites(cohort: Cohort, outputs: Outputs) -> dict[str, Tally]:
+    sites, groups = list(cohort.site.spellings) if cohort.site else [ONLY_SITE], cohort.group.keys
+    limits.enforce_sites(len(sites), len(groups))
+    owners = cohort.site.codes.astype(np.int64) if cohort.site else 0
+    cells = 2 * (owners * len(groups) + cohort.group_ranks) + cohort.labels
+    if outputs.scores is None:
+        scores = outputs.decisions.astype(float)
+    else:
+        scores = outputs.scores if outputs.probabilities else by_rank(outputs.scores)
+    shape = len(sites), len(groups)
+    tally = Tally.of(scores, outputs.decisions, cells, shape, histogram=outputs.scores is not None)
+    return {site: tally[at] for site, at in sorted(zip(sites, range(len(sites)), strict=True))}
+
+
+def _warnings(cohort: Cohort, figures: dict[str, Any]) -> list[str]:
+    warnings = blank_warnings(cohort.left_out)
+    if len(cohort.group.keys) < 2:
+        warnings.append(f"'{cohort.group.name}' has one group only, so every gap is undefined.")
+    if figures["intervals"].get("auroc", [0, 1])[1] < 0.5:
+        warnings.append(
+            "Negative rows score higher than positive ones. A higher score must stand for the "
+            "value given as --positive."
+        )
+    return warnings + [REPEATED_SUBJECTS] * cohort.subjects_repeat

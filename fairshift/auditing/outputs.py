@@ -1,0 +1,74 @@
+"""A model's outputs in a table, read as scores and decisions."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fairshift.datasets.cohort import YES_NO_PAIRS, Cohort
+from fairshift.datasets.columns import Column
+from fairshift.errors import InputError
+
+DEFAULT_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Outputs:
+    scores: np.ndarray | None
+    decisions: np.ndarray
+    probabilities: bool
+    """Whether there are scores, and all lie from 0 to 1."""
+    readings: dict[str, str]
+    """How each column was understood."""
+
+    @classmethod
+    def of(
+        cls,
+        score: Column | None,
+        prediction: Column | None,
+        threshold: float | None,
+        cohort: Cohort,
+    ) -> Self:
+        """The columns cover the cohort's rows. Without decisions of its own, a score is cut."""
+        scores, probabilities, readings = None, False, {}
+        if score:
+            scores, low, high = score.numbers[score.codes], score.numbers.min(), score.numbers.max()
+            probabilities = bool(low >= 0 and high <= 1)
+            kind = "probabilities" if probabilities else "scores, not probabilities,"
+            readings[score.name] = f"{kind} from {low:.4g} to {high:.4g}"
+        if prediction:
+            positive = _means_positive(prediction, cohort)
+            named = " or ".join(prediction.spellings[positive]) or "no value"
+            readings[prediction.name] = f"decisions: {named} is positive"
+            return cls(scores, positive[prediction.codes], probabilities, readings)
+
+        assert score and scores is not None, "the settings name a score or a prediction"
+        if threshold is None and not probabilities:
+            raise InputError(
+                f"'{score.name}' does not lie from 0 to 1, so it holds no probabilities. Give "
+                "--threshold T; a score of T or more is then a positive decision.",
+                found=f"Found: {low:.6g} to {high:.6g}.",
+            )
+        threshold = DEFAULT_THRESHOLD if threshold is None else threshold
+        readings[score.name] += f"; {threshold:g} or more is a positive decision"
+        return cls(scores, scores >= threshold, probabilities, readings)
+
+
+def _means_positive(prediction: Column, cohort: Cohort) -> np.ndarray:
+    """For each distinct decision. They are the label's own values, or a yes and a no."""
+    values, labels = set(prediction.keys), set(cohort.label.keys)
+    strangers = values - labels - set(cohort.positive)
+    if not strangers:
+        return prediction.keys.isin(cohort.positive)
+    # Where "no" is the positive label, a 1 could stand for the positive or for "yes".
+    turned = any(cohort.positive == [no] and labels <= {yes, no} for yes, no in YES_NO_PAIRS)
+    for yes, no in YES_NO_PAIRS:
+        if values <= {yes, no} and not turned:
+            return prediction.keys.isin([yes])
+    if len(strangers) == 1 and labels <= set(cohort.positive):
+        return prediction.keys.isin(cohort.positive)
+    raise InputError(
+        f"'{prediction.name}' should hold the values of '{cohort.label.name}'"
+        f"{'' if turned else ', or 1 and 0'}. If it holds scores, name it with --score.",
+        found=f"Found: {prediction.counted()}.",
+    )
