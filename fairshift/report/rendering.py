@@ -45,4 +45,4 @@ def _environment() -> jinja2.Environment:
 
 
 def _as_yaml(content: Any) -> str:
-    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)

@@ -50,16 +50,15 @@ def run_page(folder: Path, metrics: Mapping[str, Any]) -> str:
 
 def _leading_gaps(metrics: Mapping[str, Any]) -> list[str]:
     """The gap that the run aimed at. An audit without a budget aims at none, and leads with two."""
-    criterion = (metrics.get("budget") or metrics).get("criterion")
+    criterion = metrics.get("criterion")
     return [GAP_KEYS[criterion]] if criterion else [GAP_KEYS["dp"], GAP_KEYS["eo"]]
 
 
 def _title(metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
-    data = settings.get("data") or []
-    names = listing((Path(one).stem for one in ([data] if isinstance(data, str) else data)), 3)
+    names = listing((Path(one).stem for one in settings["data"]), 3)
     if metrics["kind"] == "audit":
         return f"Audit of {names or 'a model'}"
-    return f"{metrics['method']} on {names or counted(len(metrics['sites']), 'site')}"
+    return f"{metrics['method']} on {names}"
 
 
 def _calibration_charts(calibration: Mapping[str, list[dict[str, Any]]]) -> list[Chart]:

@@ -68,8 +68,9 @@ def _point(stored: Mapping[str, Any]) -> Point:
 def _finding(chart: Chart) -> str:
     """The two ends of the unfairness axis. A near-constant model is fair to no purpose."""
     useful = [(one, point) for one in chart.series for point in one.points if not point.hollow]
+    opening = f"In the chart “{chart.title}”,"
     if not useful:
-        return f"In “{chart.title}”, every model is near constant." if chart.points else ""
+        return f"{opening} every model is near constant." if chart.points else ""
     useful.sort(key=lambda pair: pair[1].x)
 
     def describe(series: Series, point: Point) -> str:
@@ -78,10 +79,10 @@ def _finding(chart: Chart) -> str:
         return f"{series.name}{label} ({chart.x_label} {x}, {chart.y_label} {y})"
 
     if len(useful) == 1:
-        text = f"In “{chart.title}”, the one result is {describe(*useful[0])}."
+        text = f"{opening} the one result is {describe(*useful[0])}."
     else:
         text = (
-            f"In “{chart.title}”, the fairest result is {describe(*useful[0])}. "
+            f"{opening} the fairest result is {describe(*useful[0])}. "
             f"The least fair is {describe(*useful[-1])}."
         )
         (_, first), (_, second) = useful[:2]

@@ -35,7 +35,7 @@ def charts(history: History, metrics: Mapping[str, Any], gap: str) -> list[Chart
     found = []
     for unit, lines in history.items():
         step = unit.replace("_", " ").capitalize()
-        losses = _series("", (Point(line[unit], line["loss"]) for line in lines))
+        losses = _losses(lines, unit)
         title = "Training loss" if len(history) == 1 else f"Loss by {step.lower()}"
         found.append(Chart(title, step, "Loss", losses, x_counts=True))
         chosen = metrics["chosen"]
@@ -64,6 +64,14 @@ def absences(history: History) -> list[tuple[str, int]]:
     return Counter(sites).most_common()
 
 
+def _losses(lines: list[Line], unit: str) -> list[Series]:
+    """A translator's lines name the map that it learns."""
+    by_map: dict[str, list[Point]] = defaultdict(list)
+    for line in lines:
+        by_map[line.get("map", "")].append(Point(line[unit], line["loss"]))
+    return [one for style, name in enumerate(by_map) for one in _series(name, by_map[name], style)]
+
+
 def _validation(lines: list[Line], unit: str, figure: str, style: int) -> list[Series]:
     # A round's line judges the model that went out with it, and the first of those is untrained.
     lag = unit == "round"
@@ -75,8 +83,8 @@ def _validation(lines: list[Line], unit: str, figure: str, style: int) -> list[S
     return _series(FIGURES[figure].name, points, style)
 
 
-def _series(name: str, points: Iterable[Point], style: int = 0) -> list[Series]:
-    """A new line wherever the count starts again, as it does for each translator."""
+def _series(name: str, points: Iterable[Point], style: int) -> list[Series]:
+    """A new line wherever the count starts again, as it does for each fold's translator."""
     fits: list[list[Point]] = []
     for point in points:
         if not fits or point.x <= fits[-1][-1].x:

@@ -19,11 +19,12 @@ def test_a_round_is_credited_with_the_model_that_it_made():
 
 
 def test_each_stage_has_its_chart_and_each_translator_its_line():
-    stage = [{"translator_step": at, "loss": 2.0} for at in (10, 20, 10, 20)]
+    stage = [{"translator_step": at, "loss": 2.0, "map": "label"} for at in (10, 20, 10, 20)]
     folder = run_folder({"a": FAIR}, history=[*stage, line("epoch", 1, 0.6)], pooled_rows=True)
     (folder / "translations.png").write_bytes(b"\x89PNG picture")
     page = Page(folder)
     assert len(page.chart("Loss by translator step").findall(".//polyline")) == 2
+    assert tips(page.chart("Loss by translator step"))[0] == "label, Translator step 10, Loss 2"
     assert tips(page.chart("Validation accuracy")) == ["Accuracy, Epoch 1, Accuracy 0.6"]
     embedded = page.root.find(".//img").get("src").removeprefix("data:image/png;base64,")
     assert base64.b64decode(embedded) == b"\x89PNG picture"
