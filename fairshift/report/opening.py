@@ -79,11 +79,11 @@ def _ranked(test: Figures, rate: str) -> list[str]:
 def _small_ends(test: Figures, gap: str) -> list[str]:
     ends = {_ranked(test, rate)[end] for rate in _COMPARED_RATES[gap] for end in (0, -1)}
     small = [
-        f"{quoted(name)} ({test['groups'][name]['rows']:,} in all)"
+        f"{quoted(name)} ({counted(test['groups'][name]['rows'], 'row')})"
         for name in test["small_groups"]
         if name in ends
     ]
-    return [f"Take care: the gap rests on few rows of {listing(small)}."] if small else []
+    return [f"It involves {listing(small)}, with few rows of a label."] if small else []
 
 
 def _widest_site(metrics: Mapping[str, Any], gap: str) -> list[str]:
