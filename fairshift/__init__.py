@@ -11,16 +11,34 @@ from fairshift.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from fairshift.api import load, train
+    from fairshift.auditing.audit import audit
+    from fairshift.report.page import write_report
     from fairshift.runs.run import Run
     from fairshift.strategies.fedavg import FedAvg
+    from fairshift.studies.api import compare, study
 
-__all__ = ["FedAvg", "InputError", "Run", "RunError", "load", "train"]
+__all__ = [
+    "FedAvg",
+    "InputError",
+    "Run",
+    "RunError",
+    "audit",
+    "compare",
+    "load",
+    "study",
+    "train",
+    "write_report",
+]
 
 _HOMES = {
     "FedAvg": "strategies.fedavg",
     "Run": "runs.run",
+    "audit": "auditing.audit",
+    "compare": "studies.api",
     "load": "api",
+    "study": "studies.api",
     "train": "api",
+    "write_report": "report.page",
 }
 
 

@@ -10,6 +10,7 @@ from fairshift.datasets.splits import fit_count
 from fairshift.errors import InputError
 from fairshift.models.classifier import choose_device
 from fairshift.plan import Plan
+from fairshift.report.page import write_report
 from fairshift.runs.folder import CHECKPOINT, METRICS, RunFolder
 from fairshift.runs.journal import Journal, Watcher
 from fairshift.runs.results import Trained, evaluate
@@ -22,7 +23,7 @@ from fairshift.storage import write_json
 def run(plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool) -> None:
     """Reads the data here first, so that bad input is met before Ray starts."""
     host = Host(plan, load_sites(plan.settings))
-    through_flower = plan.settings.engine == "flower" and plan.method.family == "federated"
+    through_flower = goes_through_flower(plan)
     if through_flower and not (find_spec("flwr") and find_spec("ray")):
         raise InputError("Flower or Ray is not installed. Install them, or use --engine stacked.")
     setup, journal = begin(host, plan, folder, watcher, resume=resume)
@@ -34,6 +35,10 @@ def run(plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool) -> Non
     del host
     watcher.starting("Flower and Ray")
     simulate(plan, len(setup.sites), folder, watcher, len(journal.history))
+
+
+def goes_through_flower(plan: Plan) -> bool:
+    return plan.settings.engine == "flower" and plan.method.family == "federated"
 
 
 def check(engine: Engine, plan: Plan, *, final_fit: bool = True) -> Setup:
@@ -66,6 +71,7 @@ def finish(engine: Engine, plan: Plan, setup: Setup, journal: Journal, folder: R
     SavedModel.save(folder.path, plan, setup, models[-1])
     write_json(folder.path / METRICS, metrics)
     (folder.path / CHECKPOINT).unlink(missing_ok=True)
+    write_report(folder.path)
 
 
 def measure(plan: Plan) -> dict[str, Any]:
@@ -76,4 +82,9 @@ def measure(plan: Plan) -> dict[str, Any]:
 
 
 def _train(engine: Engine, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:
+    if plan.method.family == "central":
+        from fairshift.central.runner import train_central
+
+        assert isinstance(engine, Host)
+        return train_central(engine, plan, setup, journal)
     return train_federated(engine, plan, setup, journal)

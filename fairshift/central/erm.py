@@ -35,7 +35,7 @@ class Erm(Method):
     most_domains: ClassVar[int] = limits.SITES
     profiles: ClassVar[Profiles] = {
         "tables": {"learning_rate": 3e-3},
-        "small": {"learning_rate": 1e-3, "batch_size": 64, "image_size": 32, "hidden": [64, 32]},
+        "small": {"learning_rate": 3e-3, "image_size": 32, "hidden": [64, 32]},
         "paper": {
             "learning_rate": 1e-3,
             "image_size": 256,

@@ -28,6 +28,7 @@ class Fatdm(Recipe, Erm):
     profiles = {
         "small": {
             "translator_batch_size": 16,
+            "translator_learning_rate": 2e-3,
             "translator_width": 8,
             "translator_blocks": 1,
             "critic_depth": 3,
@@ -69,7 +70,7 @@ class FatdmCycleGan(Fatdm):
     most_domains = 10
     gan = "fairshift.central.translators.cyclegan:CycleGan"
     profiles = {
-        "tables": {"critic_steps": 1},
+        "tables": {"critic_steps": 1, "translator_steps": 500, "translator_learning_rate": 3e-3},
         "small": {"critic_steps": 1, "translator_batch_size": 4},
         "paper": {
             "translator_steps": 50_000,

@@ -1,6 +1,8 @@
 """Images named by a manifest, read only when a batch needs them."""
 
+import os
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +15,9 @@ from fairshift.datasets.columns import key
 from fairshift.errors import InputError, listing
 
 CACHE_BYTES = 1 << 30
+THUMBNAIL_SIZE = 64
+THUMBNAILS = 20_000
+"""How many small images a process remembers from one run of a study to the next."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,12 @@ class ImageSet:
         wanted = self.paths[row], float(self.angles[row])
         if wanted in self._cache:
             return self._cache[wanted]
-        pixels = _decode(*wanted, self.size)
+        path, angle = wanted
+        if self.size <= THUMBNAIL_SIZE:
+            file = os.stat(path)
+            pixels = _thumbnail(path, angle, self.size, (file.st_mtime_ns, file.st_size))
+        else:
+            pixels = _decode(path, angle, self.size)
         if len(self._cache) * self.size**2 < CACHE_BYTES:
             self._cache[wanted] = pixels
         return pixels
@@ -69,6 +79,11 @@ def deal_angles(people: np.ndarray, angles: int, seed: int) -> np.ndarray:
     """For each row, which angle its person gets."""
     turns = seeds.stream(seed, "rotation").permutation(people.max() + 1) % angles
     return np.take(turns, people)
+
+
+@lru_cache(THUMBNAILS)
+def _thumbnail(path: str, angle: float, size: int, version: tuple[int, int]) -> np.ndarray:
+    return _decode(path, angle, size)
 
 
 def _decode(path: str, angle: float, size: int) -> np.ndarray:

@@ -56,6 +56,21 @@ PRESETS = {
             "min_category_count": 1,
         },
     ),
+    "digits": Preset(
+        summary="1,797 handwritten digits, rotated into sites; a made-up attribute. Bundled.",
+        credit="Alpaydin and Kaynak, 1998, UCI Machine Learning Repository. CC BY 4.0.",
+        reader="fairshift.datasets.digits:read",
+        settings={
+            "image": "path",
+            "image_size": 32,
+            "label": "five_or_more",
+            "positive": "1",
+            "sensitive": "ink",
+            "criterion": "eo",
+            "rotate": [0, 15, 30, 45],
+        },
+        tuned={"federated": {"batch_size": 32, "learning_rate": 0.05, "rounds": 15}},
+    ),
 }
 
 

@@ -105,7 +105,7 @@ class TableClassifier(Classifier):
     def __init__(self, shape: Architecture) -> None:
         widths = [1] if shape.kind == "logistic" else shape.hidden
         first = TableLayer(shape.numbers, shape.slots, widths[0])
-        later = [layer for pair in pairwise(widths) for layer in (nn.ReLU(), Linear(*pair))]
+        later = [one for pair in pairwise(widths) for one in (nn.ReLU(inplace=True), Linear(*pair))]
         head = [] if shape.kind == "logistic" else [nn.ReLU(), Linear(widths[-1], 1)]
         super().__init__(nn.Sequential(first, *later), nn.Sequential(*head), shape)
         self._layers = first, later

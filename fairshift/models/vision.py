@@ -1,17 +1,33 @@
 """Encoders for grey images of any size. Each takes the width of its output."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
-from torch import nn
+from torch import Tensor, nn
+
+SIDE = 4
 
 
-def small_cnn(outputs: int) -> nn.Module:
+class SmallCnn(nn.Module):
+    """Halves the image down to a 4 × 4 map. From the third halving on, one layer serves again."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.first = nn.Sequential(_halving(1, 16), _halving(16, 32))
+        self.again = _halving(32, 32)
+        self.output = nn.Linear(32 * SIDE**2, outputs)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.first(images)
+        while maps.shape[-1] >= 2 * SIDE:
+            maps = self.again(maps)
+        if maps.shape[-1] != SIDE:
+            maps = nn.functional.adaptive_avg_pool2d(maps, SIDE)
+        return self.output(maps.flatten(1))
+
+
+def _halving(channels: int, wider: int) -> nn.Module:
     """Group norms keep no statistics, so sites' models average cleanly."""
-    layers: list[nn.Module] = []
-    for channels, wider in pairwise((1, 16, 32, 64)):
-        layers += [nn.Conv2d(channels, wider, 3, 2, 1), nn.GroupNorm(4, wider), nn.ReLU()]
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(1024, outputs))
+    return nn.Sequential(nn.Conv2d(channels, wider, 3, 2, 1), nn.GroupNorm(4, wider), nn.ReLU())
 
 
 def resnet18(outputs: int) -> nn.Module:
@@ -22,4 +38,4 @@ def resnet18(outputs: int) -> nn.Module:
     return network
 
 
-ENCODERS: dict[str, Callable[[int], nn.Module]] = {"cnn": small_cnn, "resnet18": resnet18}
+ENCODERS: dict[str, Callable[[int], nn.Module]] = {"cnn": SmallCnn, "resnet18": resnet18}

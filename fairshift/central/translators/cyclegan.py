@@ -79,12 +79,10 @@ class CycleGan(Gan):
                 both = there(torch.cat([real[origin], real[target]]), told.repeat(2, 1))
                 fake, unmoved = both.chunk(2)
                 if generator_too:
-                    generator_loss = (
-                        generator_loss
-                        + (self.critics[way](fake, told)[0] - 1).square().mean()
-                        + CYCLE_WEIGHT * functional.l1_loss(back(fake, told), real[origin])
-                        + IDENTITY_WEIGHT * functional.l1_loss(unmoved, real[target])
-                    )
+                    doubt = (self.critics[way](fake, told)[0] - 1).square().mean()
+                    drift = CYCLE_WEIGHT * functional.l1_loss(back(fake, told), real[origin])
+                    drift = drift + IDENTITY_WEIGHT * functional.l1_loss(unmoved, real[target])
+                    generator_loss = generator_loss + doubt + self.restraint * drift
                 shown, shown_told = self.replays[way](fake.detach(), told, random)
                 scores, _ = self.critics[way](
                     torch.cat([real[target], shown]), torch.cat([told, shown_told])

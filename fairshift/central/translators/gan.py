@@ -17,6 +17,7 @@ from fairshift.central.translators.recipe import Recipe
 
 CYCLE_WEIGHT = 10
 DECAYING_SHARE = 1 / 3
+RISING_SHARE = 2 / 3
 STEPS_BETWEEN_CHECKPOINTS = 250
 
 
@@ -68,6 +69,8 @@ class Task:
 class Gan(nn.Module, ABC):
     generators: nn.Module
     critics: nn.Module
+    restraint = 1.0
+    """Scales the L1 terms. At full weight from the start they pin a generator to the identity."""
 
     def __init__(self, task: Task, recipe: Recipe) -> None:
         super().__init__()
@@ -102,6 +105,8 @@ class Gan(nn.Module, ABC):
             decay = min(1, (steps - step + 1) / (steps * DECAYING_SHARE))
             for optimizer in self.optimizers:
                 optimizer.param_groups[0]["lr"] = recipe.translator_learning_rate * decay
+            if recipe.additive:
+                self.restraint = min(1, step / steps / RISING_SHARE) ** 4
             random = seeds.stream(task.sources.settings.seed, "translator", task.name, step)
             cell = int(random.choice(task.cells))
             losses.append(self.step(cell, random, generator_too=step % recipe.critic_steps == 0))

@@ -114,7 +114,7 @@ class ImageGenerator(nn.Module):
         padded = nn.functional.pad(images, (0, -size % 4) * 2)
         with mixed_precision(images):
             drawn = self.layers(_with_planes(padded, condition))[..., :size, :size].float()
-        return (images + 2 * drawn).clamp(-1, 1) if self.additive else drawn
+        return images + 2 * drawn if self.additive else drawn
 
 
 class ImageCritic(nn.Module):

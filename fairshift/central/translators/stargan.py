@@ -54,7 +54,7 @@ class StarGan(Gan):
                 self.generators,
                 functional.cross_entropy(guesses, tensor(targets))
                 - scores.mean()
-                + CYCLE_WEIGHT * functional.l1_loss(returned, real),
+                + self.restraint * CYCLE_WEIGHT * functional.l1_loss(returned, real),
             )
         return critic_loss
 

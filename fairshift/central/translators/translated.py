@@ -40,6 +40,7 @@ def write_translated(gan: Gan, path: Path) -> None:
     values = ("f2", layout.shape) if layout.image_size else ("f4", (layout.numbers,))
     record = np.dtype([("values", *values), ("codes", "i4", (len(layout.categories),))])
     random = seeds.stream(task.sources.settings.seed, "categories", task.name)
+    bound = 1 if layout.image_size else CLIP
     with replacing(path) as draft:
         stored = np.lib.format.open_memmap(draft, "w+", record, task.cells.shape)
         for own in chunks(task):
@@ -49,7 +50,7 @@ def write_translated(gan: Gan, path: Path) -> None:
             if not layout.image_size:
                 moved, *shares = moved.split([layout.numbers, *layout.categories], -1)
                 stored["codes"][own] = _draw_slots(shares, len(own), random)
-            stored["values"][own] = moved.clamp(-CLIP, CLIP).cpu().numpy()
+            stored["values"][own] = moved.clamp(-bound, bound).cpu().numpy()
         stored.flush()
         del stored
 
