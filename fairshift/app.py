@@ -1,7 +1,8 @@
 """The ServerApp, for simulation and deployment alike.
 
 Its run config takes every setting by its key, with "" for one that is not given, and also `out`,
-`resume`, `overwrite`, `config` (a YAML file) and `settings` (the same as JSON text).
+`resume`, `overwrite`, `config` (a YAML file) and `settings` (the same as JSON text). A deployment
+adds `nodes`, the node id of each site as JSON text.
 """
 
 import json
@@ -24,7 +25,7 @@ def main(grid: Grid, context: Context) -> None:
         _serve(grid, context.run_config)
     except (InputError, RunError) as error:
         mark = INPUT_FAILURE if isinstance(error, InputError) else RUN_FAILURE
-        print(mark + " ".join(str(error).split()), flush=True)
+        print("\n" + mark + " ".join(str(error).split()), flush=True)
         raise
 
 
@@ -32,17 +33,28 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift import running
     from fairshift.report.console import LineWatcher, print_metrics
     from fairshift.runs.folder import METRICS
+    from fairshift.runs.journal import Journal, Watcher
     from fairshift.runs.request import prepare
-    from fairshift.server.flower_engine import FlowerEngine
+    from fairshift.server.flower_engine import DeployedEngine, FlowerEngine
     from fairshift.storage import read_json
 
     given = {key.replace("-", "_"): value for key, value in run_config.items() if value != ""}
     resume, overwrite = (given.pop(key, False) is True for key in ("resume", "overwrite"))
     out, config = given.pop("out", None), given.pop("config", None)
+    nodes = json.loads(given.pop("nodes", "{}"))
     given = json.loads(given.pop("settings", "{}")) | given
-    plan, folder = prepare(given, config, out, resume=resume, overwrite=overwrite, flower=True)
+    plan, folder = prepare(
+        given,
+        config,
+        out,
+        resume=resume,
+        overwrite=overwrite,
+        flower=True,
+        simulate_sites=not nodes,
+    )
     if not (resume and folder.finished):
-        engine = FlowerEngine(grid, plan)
+        begun = Journal(folder.path, Watcher()).setup if resume and nodes else None
+        engine = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
         setup, journal = running.begin(engine, plan, folder, LineWatcher(), resume=resume)
         running.finish(engine, plan, setup, journal, folder)
     print_metrics(read_json(folder.path / METRICS), folder.path)

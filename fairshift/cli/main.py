@@ -8,13 +8,18 @@ from typing import Annotated
 
 import typer
 
-from fairshift.cli import data, predict, train
+from fairshift.cli import audit, data, deploy, predict, report, study, train
 from fairshift.errors import InputError, RunError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(train.train)
 app.command()(predict.predict)
+app.command()(study.compare)
+app.command()(study.study)
+app.command()(audit.audit)
+app.command()(report.report)
 app.add_typer(data.app, name="data")
+app.add_typer(deploy.app, name="deploy")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,10 +1,15 @@
 """The ClientApp, for simulation and deployment alike."""
 
+from logging import ERROR
+
 from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
+from flwr.common import log
 
-from fairshift.client.questions import Question
+from fairshift.client import node
+from fairshift.client.questions import Answer, Question
 from fairshift.client.wire import from_content, to_content
+from fairshift.errors import InputError
 
 app = ClientApp()
 
@@ -13,9 +18,17 @@ app = ClientApp()
 @app.train()
 @app.evaluate()
 def reply(message: Message, context: Context) -> Message:
-    # `flwr run` imports this file to check it, and should not wait for torch.
-    from fairshift.client.node import answer
-
-    question = from_content(message.content, Question)
-    found = answer(question, context.node_config, context.run_id)
-    return Message(to_content(found), reply_to=message)
+    config = context.node_config
+    if "num-partitions" in config and "data" not in config:
+        question = from_content(message.content, Question)
+        answer = node.answer_in_simulation(question, config, context.run_id)
+        return Message(to_content(answer), reply_to=message)
+    try:
+        content = to_content(node.answer_as_site(from_content(message.content, Question), config))
+    except Exception as error:
+        # Flower would send an exception's text to the server, and that text may quote rows.
+        refused = isinstance(error, InputError)
+        log(ERROR, "%s", error, exc_info=not refused)
+        reason = error.shareable if isinstance(error, InputError) else "It failed; see its own log."
+        content = to_content(Answer(sites=[], error=reason))
+    return Message(content, reply_to=message)

@@ -1,52 +1,86 @@
-"""One Flower node: which sites it serves, and its answers."""
+"""One Flower node: which sites it serves, and its answers.
+
+A deployed node starts a process for every message, so torch loads only once it is needed.
+"""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import torch
-
-from fairshift.client.host import Host
+from fairshift.client.fixed_header import require_in_header
+from fairshift.client.policy import Policy
 from fairshift.client.questions import Answer, Question, narrowed
 from fairshift.datasets.agreement import Agreement
-from fairshift.datasets.sites import load_sites
+from fairshift.datasets.sites import Site, load_own_site, load_sites
+from fairshift.datasets.survey import survey
 from fairshift.errors import InputError
-from fairshift.plan import resolve
+from fairshift.plan import Plan, resolve
+
+if TYPE_CHECKING:
+    from fairshift.client.host import Host
 
 
-def answer(question: Question, node_config: Mapping[str, Any], run: int) -> Answer:
+@dataclass
+class _Node:
+    plan: Plan
+    sites: list[Site]
+
+    @cached_property
+    def host(self) -> Host:
+        import torch
+
+        from fairshift.client.host import Host
+
+        # The number of threads can change a sum's last bits.
+        torch.set_num_threads(1)
+        return Host(self.plan, self.sites, stack=False)
+
+    def answer(self, question: Question) -> Answer:
+        found = Answer(sites=[site.name for site in self.sites])
+        if not self.sites:
+            return found
+        if question.agreement is None:
+            found.surveys = {site.name: survey(site, question.fits) for site in self.sites}
+        elif not question.orders:
+            found.counts = self.host.count(_agreement(question.agreement))
+        else:
+            orders = dict(enumerate(narrowed(question.orders, found.sites)))
+            if orders := {at: order for at, order in orders.items() if order.sites}:
+                worker = self.host.worker(_agreement(question.agreement))
+                found.replies = dict(zip(orders, worker.answer(list(orders.values())), strict=True))
+        return found
+
+
+def answer_as_site(question: Question, node_config: Mapping[str, Any]) -> Answer:
+    policy = Policy.read(node_config)
+    plan, path = policy.accept(question.settings), Path(policy.data).expanduser().absolute()
+    require_in_header(path, plan.settings)
+    site = load_own_site(plan.settings, policy.site, path, policy.smallest_count)
+    found = _Node(plan, [site]).answer(question)
+    found.fingerprint = int(site.source.row_hashes.sum())
+    return found
+
+
+def answer_in_simulation(question: Question, node_config: Mapping[str, Any], run: int) -> Answer:
     nodes = int(node_config["num-partitions"])
     try:
-        host = _simulated_hosts(question.plan, nodes, run)[int(node_config["partition-id"])]
-        return _respond(host, question).model_copy(update={"nodes": nodes})
+        node = _simulated_nodes(question.plan, nodes, run)[int(node_config["partition-id"])]
+        return node.answer(question).model_copy(update={"nodes": nodes})
     except InputError as error:
         return Answer(sites=[], nodes=nodes, error=str(error))
 
 
 @lru_cache(maxsize=1)
-def _simulated_hosts(plan_text: str, nodes: int, run: int) -> list[Host]:
+def _simulated_nodes(plan_text: str, nodes: int, run: int) -> list[_Node]:
     """A Ray worker serves many nodes in turn, and reads the data once a run."""
-    torch.set_num_threads(1)
     plan = resolve(json.loads(plan_text))
     sites = load_sites(plan.settings)
-    return [Host(plan, sites[node::nodes], stack=False) for node in range(nodes)]
-
-
-def _respond(host: Host, question: Question) -> Answer:
-    found = Answer(sites=[site.name for site in host.sites])
-    if not host.sites:
-        return found
-    if question.agreement is None:
-        found.surveys = host.survey(question.fits)
-    elif not question.orders:
-        found.counts = host.count(_agreement(question.agreement))
-    else:
-        orders = dict(enumerate(narrowed(question.orders, found.sites)))
-        if orders := {at: order for at, order in orders.items() if order.sites}:
-            replies = host.worker(_agreement(question.agreement)).answer(list(orders.values()))
-            found.replies = dict(zip(orders, replies, strict=True))
-    return found
+    return [_Node(plan, sites[node::nodes]) for node in range(nodes)]
 
 
 @lru_cache(maxsize=1)

@@ -31,6 +31,8 @@ class Answer(Record):
     nodes: int | None = None
     """How many nodes a simulation has."""
     error: str | None = None
+    fingerprint: int | None = None
+    """Of a deployed site's rows, which it reads anew for every question."""
     surveys: dict[str, Survey] = {}
     counts: dict[str, np.ndarray] = {}
     replies: dict[int, Replies] = {}

@@ -55,14 +55,15 @@ class Journal:
         try:
             with safetensors.safe_open(path, "np") as file:
                 content = unpack(file.metadata()["json"], safetensors.numpy.load_file(path))
-            lines = (folder / HISTORY).read_text().splitlines()
-        except (OSError, safetensors.SafetensorError) as error:
+            check_format(content.get("format"), path)
+            self.setup, self.state = Setup.model_validate(content["setup"]), content["state"]
+            # A line may have been written after the last checkpoint.
+            kept = (folder / HISTORY).read_text().splitlines()[: content["lines"]]
+            self.history = [json.loads(line) for line in kept]
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise InputError(
                 f"Cannot resume from {path} ({error}). Start again with --overwrite."
             ) from None
-        check_format(content.get("format"), path)
-        self.setup, self.state = Setup.model_validate(content["setup"]), content["state"]
-        # A line may have been written after the last checkpoint.
-        kept = lines[: content["lines"]]
         write_text(folder / HISTORY, "".join(f"{line}\n" for line in kept))
-        self.history = [json.loads(line) for line in kept]

@@ -1,12 +1,15 @@
 """No reply reaches the model or the figures unchecked."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from fairshift.client.protocol import Order, Replies
+from fairshift.datasets.columns import Kind
+from fairshift.datasets.survey import Survey
 from fairshift.errors import listing
-from fairshift.metrics.tally import BINS
+from fairshift.metrics.tally import BINS, Tally
 
 
 def screen(
@@ -25,6 +28,7 @@ def screen(
             continue
         arrays = piece.losses, piece.tally.sums, *piece.weights.values()
         finite = np.all([np.isfinite(a).reshape(len(a), -1).all(1) for a in arrays], axis=0)
+        possible = _adds_up(piece.tally)
         kept = []
         for at, site in enumerate(piece.sites):
             if site not in left_out:
@@ -33,6 +37,8 @@ def screen(
                 left_out[site] = "its reply holds NaN or infinity"
             elif piece.rows[at] != rows[site]:
                 left_out[site] = f"it reports {piece.rows[at]:,} training rows, not {rows[site]:,}"
+            elif not possible[at]:
+                left_out[site] = "its tally does not add up"
             else:
                 kept.append(at)
                 del left_out[site]
@@ -52,11 +58,39 @@ def _has_right_shapes(order: Order, piece: Replies) -> bool:
     histogram = piece.tally.histogram
     return (
         sites > 0
-        and piece.rows.shape == piece.losses.shape == (sites,)
-        and piece.tally.sums.shape == (*cells, 4)
-        and np.shape(histogram) == ((*cells, BINS) if order.histograms else ())  # type: ignore[arg-type]
+        and _is(piece.rows, "i", (sites,))
+        and _is(piece.losses, "f", (sites,))
+        and _is(piece.tally.sums, "f", (*cells, 4))
+        and (_is(histogram, "i", (*cells, BINS)) if order.histograms else histogram is None)
         and {name: (value.shape, value.dtype) for name, value in piece.weights.items()}
         == {name: ((sites, *value.shape), value.dtype) for name, value in weights.items()}
+    )
+
+
+def _is(array: np.ndarray | None, kind: str, shape: tuple[int, ...]) -> bool:
+    return array is not None and array.dtype.kind == kind and array.shape == shape
+
+
+def _adds_up(tally: Tally) -> np.ndarray:
+    """For each site: no sum is negative, and no cell has more decisions or scores than rows."""
+    sums = tally.sums
+    sound = (sums >= 0).all(-1) & (sums[..., 1:3] <= sums[..., :1]).all(-1)
+    if tally.histogram is not None:
+        sound &= (tally.histogram.min(-1) >= 0) & (tally.histogram.sum(-1) == sums[..., 0])
+    return np.asarray(sound.all(axis=(1, 2, 3)))
+
+
+def are_counts(counts: np.ndarray | None, shape: tuple[int, ...]) -> bool:
+    return counts is not None and _is(counts, "i", shape) and bool((counts >= 0).all())
+
+
+def is_sound_survey(survey: Survey, fits: int) -> bool:
+    return len(survey.fits) == (1 if survey.held_out else fits) and all(
+        len(sums.kinds) == len(Kind)
+        and min(*sums.kinds, sums.numbers, sums.squared_deviations, *sums.categories.values()) >= 0
+        and not math.isnan(sums.total + sums.squared_deviations)
+        for columns in survey.fits
+        for sums in columns
     )
 
 

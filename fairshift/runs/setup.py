@@ -8,6 +8,7 @@ from fairshift.datasets.splits import Part
 from fairshift.errors import InputError, RunError, listing
 from fairshift.packing import Record
 from fairshift.plan import Plan
+from fairshift.runs.screening import are_counts, describe_absences, is_sound_survey
 
 
 class Setup(Record):
@@ -30,6 +31,11 @@ class Setup(Record):
 
 def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
     surveys = dict(sorted(engine.survey(fits).items()))
+    if unsound := [site for site, survey in surveys.items() if not is_sound_survey(survey, fits)]:
+        raise RunError(
+            f"The survey of {listing(unsound)} makes no sense. Check that every site runs the "
+            "server's version of fairshift."
+        )
     agreement, reading = agree(surveys, plan.settings, one_source=engine.one_source)
     agreement, counts = _count(engine, agreement, list(surveys))
     setup = Setup(
@@ -68,8 +74,11 @@ def _count(engine: Engine, named: Agreement, sites: list[str]) -> tuple[Agreemen
     asked = named.model_copy(update={"unseen_groups": [*named.unseen_groups, UNNAMED_GROUP]})
     by_site = engine.count(asked)
     shape = len(named.encodings), len(Part), len(asked.all_groups), 2
-    if silent := [site for site in sites if np.shape(by_site.get(site, ())) != shape]:
-        raise RunError(f"{listing(silent)} did not count their rows. Start the run again.")
+    if silent := [site for site in sites if not are_counts(by_site.get(site), shape)]:
+        reasons = {site: engine.failures.get(site, "it sent no sound counts") for site in silent}
+        raise RunError(
+            f"Not every site counted its rows: {describe_absences(reasons)}. Start the run again."
+        )
     counts = np.stack([by_site[site] for site in sites])
     unnamed = counts[..., -1, :]
     agreement = asked if unnamed.any() else named

@@ -1,11 +1,12 @@
 """The sites, reached through a Flower grid."""
 
 import json
+import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
-from flwr.app import Message
+from flwr.app import ConfigRecord, Message
 from flwr.serverapp import Grid
 
 from fairshift.client.protocol import Order, Replies
@@ -13,10 +14,14 @@ from fairshift.client.questions import Answer, Question, narrowed
 from fairshift.client.wire import from_content, to_content
 from fairshift.datasets.agreement import Agreement
 from fairshift.datasets.survey import Survey
-from fairshift.errors import InputError, RunError
+from fairshift.errors import InputError, RunError, listing
 from fairshift.plan import Plan
+from fairshift.runs.screening import describe_absences
+from fairshift.runs.setup import Setup
 
 POLL_SECONDS = 0.2
+RETURN_SECONDS = 120
+"""How long a resumed run waits for absent sites. Flower can refuse a restarted node for 60 s."""
 
 
 class FlowerEngine:
@@ -70,7 +75,7 @@ class FlowerEngine:
     def messages(self, question: Question, kind: str) -> list[Message]:
         """One for each node that has a part in the question, or whose sites are not yet known."""
         messages = []
-        for node in self.grid.get_node_ids():
+        for node in self._online():
             own = question
             if question.orders and node in self._served:
                 orders = narrowed(question.orders, self._served[node])
@@ -85,18 +90,108 @@ class FlowerEngine:
         for reply in replies:
             node = reply.metadata.src_node_id
             try:
-                if reply.has_error():
-                    raise RunError(f"it failed: {str(reply.error.reason).strip()[-300:]}")
-                answer = from_content(reply.content, Answer)
-            except (RunError, ValueError, LookupError, TypeError) as error:
-                reason = str(error) if isinstance(error, RunError) else "its reply is unreadable"
-                self.failures |= dict.fromkeys(self._served.get(node, ()), reason)
+                answer = self._checked(reply, node)
+            except RunError as fault:
+                self.failures |= dict.fromkeys(self._served.get(node, ()), str(fault))
                 continue
             sites = self._served.setdefault(node, answer.sites)
             if answer.error:
-                self.failures |= dict.fromkeys(sites, answer.error)
+                self.failures |= dict.fromkeys(sites, _one_line(answer.error))
             answers.append(answer)
         return answers
 
+    def _checked(self, reply: Message, node: int) -> Answer:
+        if reply.has_error():
+            raise RunError(f"it failed: {_one_line(str(reply.error.reason))}")
+        try:
+            answer = from_content(reply.content, Answer)
+        except Exception:
+            raise RunError("its reply is unreadable") from None
+        named = {*answer.sites, *answer.surveys, *answer.counts}
+        named.update(*(replies.sites for replies in answer.replies.values()))
+        if foreign := named.difference(self._served.get(node, named)):
+            raise RunError(f"it answers for another site, {_one_line(listing(sorted(foreign)))}")
+        return answer
+
+    def _online(self) -> list[int]:
+        return list(self.grid.get_node_ids())
+
     def _exchange(self, messages: list[Message]) -> list[Answer]:
-        return self.read(self.grid.send_and_receive(messages, timeout=self.timeout))
+        replies = self.grid.send_and_receive(messages, timeout=self.timeout) if messages else ()
+        return self.read(replies)
+
+
+class DeployedEngine(FlowerEngine):
+    """Each site is one node, known by its key before it says a word.
+
+    `begun` is the setup of the run that is being resumed, which can go on without some sites.
+    """
+
+    one_source = False
+
+    def __init__(
+        self, grid: Grid, plan: Plan, nodes: Mapping[str, int], begun: Setup | None
+    ) -> None:
+        super().__init__(grid, plan)
+        self._begun = begun
+        self._sites = begun.sites if begun else sorted(nodes)
+        self._served = {nodes[site]: [site] for site in self._sites if site in nodes}
+        self._fingerprints: dict[str, int] = {}
+
+    def survey(self, fits: int) -> dict[str, Survey]:
+        self._wait_for_nodes(min(self.timeout, RETURN_SECONDS) if self._begun else self.timeout)
+        answers = self._exchange(self.messages(Question(plan=self._plan, fits=fits), "query"))
+        surveys = {site: own for answer in answers for site, own in answer.surveys.items()}
+        absent = {site: self.failures[site] for site in self._sites if site in self.failures}
+        absent |= dict.fromkeys(set(self._sites) - {*surveys, *absent}, "it sent no survey")
+        if self._begun:
+            self._fingerprints = dict(zip(self._sites, self._begun.fingerprints, strict=True))
+        elif absent:
+            kind = InputError if any(answer.error for answer in answers) else RunError
+            raise kind(f"A run begins with every site. Not ready: {describe_absences(absent)}.")
+        else:
+            self._fingerprints = {site: own.fingerprint for site, own in surveys.items()}
+        self.failures = absent
+        return surveys
+
+    def messages(self, question: Question, kind: str) -> list[Message]:
+        messages = super().messages(question, kind)
+        # Flower takes a reply from any member that knows the message's id, a hash of its content.
+        for message in messages:
+            message.content["nonce"] = ConfigRecord({"value": secrets.token_hex()})
+        return messages
+
+    def _checked(self, reply: Message, node: int) -> Answer:
+        answer = super()._checked(reply, node)
+        before = [self._fingerprints.get(site) for site in self._served.get(node, ())]
+        if not answer.error and self._fingerprints and before != [answer.fingerprint]:
+            raise RunError("its data has changed since the run began")
+        return answer
+
+    def _online(self) -> list[int]:
+        return [node for node in super()._online() if node in self._served]
+
+    def _exchange(self, messages: list[Message]) -> list[Answer]:
+        answers = super()._exchange(messages)
+        heard = {site for answer in answers for site in answer.sites}
+        online = {site for node in self._online() for site in self._served[node]}
+        for site in set(self._sites) - heard - self.failures.keys():
+            late = f"it did not answer within {self.timeout:g} s"
+            self.failures[site] = late if site in online else "it is offline"
+        return answers
+
+    def _wait_for_nodes(self, seconds: float) -> None:
+        deadline, announced = time.monotonic() + seconds, False
+        while absent := self._served.keys() - set(self._online()):
+            if time.monotonic() > deadline:
+                return
+            if not announced:
+                names = listing(sorted(site for node in absent for site in self._served[node]))
+                print(f"Waiting up to {seconds:g} s for {names} to connect ...", flush=True)
+                announced = True
+            time.sleep(min(1.0, seconds))
+
+
+def _one_line(text: str) -> str:
+    """A node's words reach terminals and logs."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))[-400:]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -12,7 +13,6 @@ import httpx
 import tomli_w
 
 from fairshift.errors import InputError, RunError
-from fairshift.models.classifier import choose_device
 from fairshift.plan import Plan
 from fairshift.runs.folder import HISTORY, LOG, RunFolder
 from fairshift.runs.journal import Watcher
@@ -27,6 +27,8 @@ START_SECONDS = 180
 
 def simulate(plan: Plan, sites: int, folder: RunFolder, watcher: Watcher, done: int) -> None:
     """Continues the run that has been begun in `folder`, of which `done` rounds are stored."""
+    from fairshift.models.classifier import choose_device  # A deployment's launcher needs no torch.
+
     nodes = min(sites, max(MOST_NODES, usable_cores()))
     run_config = {"settings": json.dumps(plan.flat()), "out": str(folder.path), "resume": True}
     with Processes() as processes, (folder.path / LOG).open("wb") as log:
@@ -47,7 +49,7 @@ def submit_simulation(
     """Starts a SuperLink and `flwr run`, which ends when the run does."""
     port, workers = free_port(), min(nodes, usable_cores())
     superlink = ["flower-superlink", "--insecure", "--simulation", "--port", str(port)]
-    wait_until_healthy(processes.start(superlink, log), f"http://127.0.0.1:{port}", log.name)
+    wait_until_healthy(processes.start(superlink, log), f"http://127.0.0.1:{port}/health", log.name)
     resources = [f"num-supernodes={nodes}", "client-resources-num-cpus=1"]
     if not os.environ.get("RAY_ADDRESS"):
         resources += [f"init-args-num-cpus={workers}"]
@@ -67,24 +69,31 @@ def write_app(folder: Path, run_config: Mapping[str, Any]) -> Path:
     return folder
 
 
-def wait_until_healthy(superlink: subprocess.Popen[bytes], address: str, log: str) -> None:
+def wait_until_healthy(
+    service: subprocess.Popen[bytes], url: str, log: str, trust: ssl.SSLContext | bool = True
+) -> None:
     deadline = time.monotonic() + START_SECONDS
-    with httpx.Client(trust_env=False) as client:
-        while superlink.poll() is None and time.monotonic() < deadline:
+    with httpx.Client(trust_env=False, verify=trust) as client:
+        while service.poll() is None and time.monotonic() < deadline:
             try:
-                client.get(f"{address}/health").raise_for_status()
+                client.get(url).raise_for_status()
                 return
             except httpx.HTTPError:
                 time.sleep(0.1)
-    raise RunError(f"Flower's SuperLink did not start. Its log is {log}.")
+    raise RunError(f"The server did not start. Its log is {log}.")
 
 
 def failure_in(log: Path) -> InputError | RunError:
-    for line in log.read_text(errors="replace").splitlines():
-        for mark, kind in ((INPUT_FAILURE, InputError), (RUN_FAILURE, RunError)):
-            if mark in line:
-                return kind(line.partition(mark)[2])
-    return RunError(f"Flower stopped before the run had finished. Its log is {log}.")
+    told = filter(None, map(failure_told, log.read_text(errors="replace").splitlines()))
+    return next(told, RunError(f"Flower stopped before the run had finished. Its log is {log}."))
+
+
+def failure_told(line: str) -> InputError | RunError | None:
+    """A mark counts only at the start of a line, because a line may quote a site's words."""
+    for mark, kind in ((INPUT_FAILURE, InputError), (RUN_FAILURE, RunError)):
+        if line.startswith(mark):
+            return kind(line.removeprefix(mark))
+    return None
 
 
 class _Tail:

@@ -34,6 +34,7 @@ class Processes:
         self._reaper = subprocess.Popen(
             [sys.executable, "-P", reaper.__file__, str(self.home)],
             stdin=subprocess.PIPE,
+            text=True,
             start_new_session=True,
         )
         self._started: list[subprocess.Popen[bytes]] = []
@@ -46,11 +47,17 @@ class Processes:
             process.wait()
 
     def start(
-        self, command: Sequence[str | Path], log: IO[bytes], **variables: str
+        self,
+        command: Sequence[str | Path],
+        log: IO[bytes],
+        folder: Path | None = None,
+        /,
+        **variables: str,
     ) -> subprocess.Popen[bytes]:
         """In its own session, so that Ctrl-C reaches only the owner, who then tidies up."""
         process = subprocess.Popen(
             command,
+            cwd=folder,
             env=self.environment | variables,
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -58,6 +65,8 @@ class Processes:
             start_new_session=True,
         )
         self._started.append(process)
+        assert self._reaper.stdin
+        print(process.pid, file=self._reaper.stdin, flush=True)
         return process
 
 

@@ -3,7 +3,9 @@
 Flower and Ray detach their children, and a killed owner runs no clean-up of its own.
 """
 
+import os
 import shutil
+import signal
 import sys
 from contextlib import suppress
 
@@ -22,11 +24,19 @@ def marked(home: str) -> set[psutil.Process]:
 
 
 def reap(home: str) -> None:
-    sys.stdin.read()
+    # The owner also names its children, because nginx writes its title over the mark.
+    children = []
+    for line in sys.stdin:
+        with suppress(psutil.Error):
+            children.append(psutil.Process(int(line)))
     while processes := marked(home):
         for process in processes:
             with suppress(psutil.Error):
                 process.kill()
+    for child in children:
+        with suppress(psutil.Error, OSError):
+            if child.is_running():
+                os.killpg(child.pid, signal.SIGKILL)
     shutil.rmtree(home, ignore_errors=True)
 
 

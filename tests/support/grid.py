@@ -11,20 +11,47 @@ from flwr.supercore.task_identity import TaskIdentity
 
 from fairshift.app import app as server_app
 from fairshift.client.app import app as client_app
+from fairshift.client.questions import Question
+from fairshift.client.wire import from_content
+from tests.support.tables import applicants
 
 _run_ids = itertools.count(1)
+
+
+def site_files(folder, rows=90):
+    """Three sites' tables, each with its own draw."""
+    files = [folder / f"{site}.csv" for site in ("bergen", "oslo", "tromso")]
+    for seed, file in enumerate(files):
+        applicants(rows + 20 * seed, seed).drop(columns="city").to_csv(file, index=False)
+    return files
+
+
+def round_of(message):
+    """The round that a message asks to train, or None."""
+    orders = from_content(message.content, Question).orders
+    return orders[0].round if orders else None
+
+
+def history(out):
+    return [json.loads(line) for line in (out / "history.jsonl").read_text().splitlines()]
+
+
+def model_bytes(out):
+    return (out / "model.safetensors").read_bytes()
 
 
 class LocalGrid(Grid):
     """Node ids and the order of replies are random, as in Flower.
 
     `tamper(node_config, message, reply)` returns the reply to deliver, or None to lose it.
+    Deployed sites whose names are in `offline` are not listed.
     """
 
     def __init__(self, node_configs, client=client_app, tamper=None):
         self.run_id, self.client, self.tamper = next(_run_ids), client, tamper
         self.nodes = {random.randrange(2, 2**62): config for config in node_configs}
-        self.sent, self.received = [], []
+        self.sent, self.received, self.offline = [], [], set()
+        self.members = {own["site"]: node for node, own in self.nodes.items() if "site" in own}
         TaskIdentity.task_id, TaskIdentity.run_id, TaskIdentity.node_id = 1, self.run_id, 1
 
     @classmethod
@@ -33,8 +60,14 @@ class LocalGrid(Grid):
             [{"partition-id": at, "num-partitions": nodes} for at in range(nodes)], **options
         )
 
+    @classmethod
+    def deployed(cls, files, tamper=None, **policy):
+        """A node for each file. `policy` is what every site's owner has set."""
+        configs = [{"site": file.stem, "data": str(file), **policy} for file in files]
+        return cls(configs, tamper=tamper)
+
     def get_node_ids(self):
-        return list(self.nodes)
+        return [node for node, own in self.nodes.items() if own.get("site") not in self.offline]
 
     def send_and_receive(self, messages, *, timeout=None):
         replies = [reply for message in messages if (reply := self._deliver(message))]
@@ -43,6 +76,9 @@ class LocalGrid(Grid):
         return replies
 
     def serve(self, settings, out, server=server_app, **run_config):
+        if self.members:
+            settings = {"data": [f"/nowhere/{site}" for site in self.members]} | settings
+            run_config["nodes"] = json.dumps(self.members)
         run_config |= {"settings": json.dumps(settings), "out": str(out)}
         server(self, Context(self.run_id, 1, {}, RecordDict(), run_config))
 

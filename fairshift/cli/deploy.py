@@ -1,0 +1,101 @@
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fairshift.cli.options import EVERY_FLAG, Config, Out, Overwrite, Resume, with_flags
+from fairshift.deploy.layout import LOOPBACK, SITE_CONFIG, SITES, Layout
+from fairshift.errors import InputError, listing
+
+app = typer.Typer(no_args_is_help=True, help="Train across machines, with each file at its site.")
+
+DEFAULT_FOLDER = Path("federation")
+_SIMULATION_FLAGS = "site", "clients", "partition", "rotate", "engine"
+_RUN_FLAGS = [name for name in EVERY_FLAG if name not in _SIMULATION_FLAGS]
+
+
+@app.command()
+@with_flags(*_RUN_FLAGS)
+def init(
+    sites: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="For each site its name, its data file, or its public key as NAME.pub. "
+            "With none, three sites share Adult.",
+            show_default=False,
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Its folder.")] = DEFAULT_FOLDER,
+    host: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The server's name for other machines. Opens the port."),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=1, max=65534, help="For sites. N + 1 is used too.")
+    ] = 9092,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Write a federation's keys, compose file and site folders. Settings become its defaults."""
+    layout = Layout(out.expanduser().absolute(), host, port)
+
+    from fairshift.deploy.creation import create
+
+    members = create(layout, sites or [], settings)
+    print(f"Wrote a federation of {listing(member.name for member in members)} in {out}")
+    if layout.interface != LOOPBACK:
+        print(
+            f"Port {port} will be open to other machines, for the sites' calls alone. "
+            f"Never open port {port + 1}: whoever reaches it can run code at every site."
+        )
+    if not os.getuid():
+        print("Containers run as the owner of the keys, which is root. Prefer a plain user.")
+    if away := [member.name for member in members if not member.file]:
+        print(f"Hand {listing(away)} their folders in {out / SITES}; each holds its command.")
+        if not host:
+            print("Without --host, only sites on this machine can connect.")
+    folder = shlex.quote(str(out))
+    print(f"Start it with `fairshift deploy up {folder}`, or `docker compose up` in that folder.")
+
+
+@app.command()
+def up(
+    folder: Annotated[
+        Path, typer.Argument(help="A federation's folder, or one site's.")
+    ] = DEFAULT_FOLDER,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file that one site serves.")
+    ] = None,
+) -> None:
+    """Run the server and this machine's sites, or one site, until Ctrl-C."""
+    one_site = (folder / SITE_CONFIG).is_file()
+    layout = None if one_site else Layout.open(folder)
+    if layout and data:
+        raise InputError(f"--data is for one site. Name its folder, in {folder / SITES}.")
+
+    from fairshift.deploy import local
+
+    if layout:
+        local.serve_federation(layout)
+    local.serve_site(folder, data)
+
+
+@app.command()
+@with_flags(*_RUN_FLAGS)
+def run(
+    folder: Annotated[Path, typer.Argument(help="The federation's folder.")] = DEFAULT_FOLDER,
+    out: Out = None,
+    config: Config = None,
+    resume: Resume = False,
+    overwrite: Overwrite = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Train one model on a federation that is up. Run it on the server's machine."""
+    layout = Layout.open(folder)
+
+    from fairshift.deploy.submission import submit
+
+    submit(layout, settings, config, out, resume=resume, overwrite=overwrite)

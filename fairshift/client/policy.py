@@ -1,0 +1,58 @@
+"""What the owner of a deployed site decides. No setting of a run can change it."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import Field, PositiveInt
+
+from fairshift.errors import InputError, suggest
+from fairshift.methods import FEDERATED
+from fairshift.plan import Plan, method_name, resolve, validated
+from fairshift.settings import FileFormat, Names
+
+SITE_FORMING = "site", "clients", "rotate"
+
+
+class Policy(FileFormat):
+    """A SuperNode's node config. Its file format, where given, replaces the run's."""
+
+    site: str = Field(description='it in site.toml, as in site = "bergen"')
+    data: str = Field(description='it in site.toml, as in data = "patients.csv"')
+    server: str = "127.0.0.1:9092"
+    """Where `fairshift deploy up` connects."""
+    smallest_count: PositiveInt = 10
+    allow_method: Names = ()
+    allow_encoder: Names = ()
+    allow_image: Names = ()
+
+    @classmethod
+    def read(cls, node_config: Mapping[str, Any]) -> Self:
+        given = {key.replace("-", "_"): value for key, value in node_config.items()}
+        for key in given.keys() - cls.model_fields.keys():
+            raise InputError(f"A site has no setting '{key}'. {suggest(key, cls.model_fields)}")
+        return validated(cls, given)
+
+    def accept(self, asked: Mapping[str, Any]) -> Plan:
+        """Resolving a plan imports its method, so the allow-list comes first."""
+        wanted = {
+            "method": (method_name(asked), (*FEDERATED, *self.allow_method)),
+            "encoder": (asked.get("encoder"), self.allow_encoder),
+            "image": (asked.get("image"), self.allow_image),
+        }
+        for key, (value, allowed) in wanted.items():
+            if value and value not in allowed:
+                raise InputError(
+                    f"{key}={value} is not allowed here. The site's owner can name it as "
+                    f"allow_{key} in site.toml."
+                )
+        refuse_site_forming(asked)
+        form = self.model_dump(include=set(FileFormat.model_fields), exclude_unset=True)
+        return resolve({**asked, **form, "data": [self.data]}, simulate_sites=False)
+
+
+def refuse_site_forming(settings: Mapping[str, Any]) -> None:
+    for key in filter(settings.get, SITE_FORMING):
+        raise InputError(
+            f"The setting '{key}' forms simulated sites, and a deployed site is its whole file. "
+            "Leave it out, and submit with `fairshift deploy run`."
+        )

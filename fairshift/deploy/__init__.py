@@ -1,0 +1,1 @@
+"""A real federation: its keys, its services, and runs submitted to it."""

@@ -1,0 +1,141 @@
+"""`deploy init`: a federation's keys, certificates, compose file and site folders."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+import yaml
+
+from fairshift.client.policy import Policy
+from fairshift.datasets.columns import key
+from fairshift.datasets.files import PARQUET, WORKBOOKS, file_stem
+from fairshift.deploy import keys
+from fairshift.deploy import layout as names
+from fairshift.deploy.compose import compose_file
+from fairshift.deploy.example import example_settings, example_tables
+from fairshift.deploy.gateway import gateway_config
+from fairshift.deploy.layout import SERVER, SITES, Layout
+from fairshift.deploy.services import Wiring
+from fairshift.deploy.submission import refuse_undeployable
+from fairshift.errors import InputError
+from fairshift.plan import resolve
+from fairshift.storage import FORMAT
+
+_FILE_ENDINGS = ".csv", ".tsv", ".txt", ".gz", ".pub", *PARQUET, *WORKBOOKS
+_LONGEST_NAME = 200
+_SITE_OPTIONS = """
+# A run can import or read nothing else unless it is named here.
+# allow_method = "module:Class"
+# allow_encoder = "module:function"
+# allow_image = "the column that holds image paths"
+"""
+_SITE_README = f"""Install fairshift, and run this in this folder:
+
+    fairshift deploy up . --data YOUR_FILE.csv
+
+It connects to the server in site.toml and serves that one file. It opens no port to other
+machines. site.toml holds all that the site decides; its `data` can stand in for --data.
+
+site.key is the site's private key. If you made your own, put it here under that name:
+
+    {keys.MAKE_KEY}
+
+Only site.key.pub goes to the server's operator. Read fairshift's docs/privacy.md first.
+"""
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    file: Path | None = None
+    """Its data, if that is on this machine. A relative path counts from the site's folder."""
+    public_key: Path | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Member":
+        """A name, a data file, or a public key. A file gives the site its name."""
+        path = Path(text).expanduser()
+        if "/" not in text and path.suffix.lower() not in _FILE_ENDINGS:
+            return cls(text)
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. Give a site's name, file or public key.")
+        if path.suffix.lower() == ".pub":
+            return cls(path.stem.removesuffix(".key"), public_key=path)
+        return cls(file_stem(path), file=path.absolute())
+
+
+def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, Any]) -> list[Member]:
+    """Writes nothing unless all is well. `settings` are those that `deploy run` starts from."""
+    members, files = [Member.parse(text) for text in sites], dict[str, bytes | str]()
+    if not members:
+        settings = example_settings() | dict(settings)
+        for site, table in example_tables().items():
+            members.append(Member(site, Path(f"{site}.csv")))
+            files[f"{SITES}/{site}/{site}.csv"] = table
+    _check_names([member.name for member in members])
+    refuse_undeployable(settings)
+    resolve({**settings, "data": [str(layout.folder)]}, simulate_sites=False)
+
+    hosts = [layout.host or names.LOOPBACK, names.LOOPBACK, "localhost", "superlink", "gateway"]
+    certificates = keys.make_certificates(hosts)
+    for member in members:
+        files |= _site_files(member, layout, certificates.authority)
+    if len({files[f"{names.MEMBERS}/{member.name}.pub"] for member in members}) < len(members):
+        raise InputError("Two sites have the same public key. Each needs its own.")
+    for wiring in (Wiring.containers(layout), *([Wiring.local(layout)] if layout.host else [])):
+        files[f"{SERVER}/{wiring.gateway_config}"] = gateway_config(wiring)
+    here = {m.name: m.file if m.file.is_absolute() else None for m in members if m.file}
+    description = {"format": FORMAT, "host": layout.host, "port": layout.port}
+    files |= {
+        ".gitignore": f"*.key\n/{SITES}/\n/{names.STATE}/\n/{names.LOGS}/\n",
+        "docker-compose.yml": compose_file(layout, here, submit="label" in settings),
+        f"{SERVER}/{names.AUTHORITY}": certificates.authority,
+        f"{SERVER}/{names.CERTIFICATE}": certificates.server,
+        f"{SERVER}/{names.SERVER_KEY}": certificates.server_key,
+        names.SETTINGS: yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True),
+        names.DESCRIPTION: json.dumps(description, indent=1) + "\n",
+    }
+    _write(layout.folder, files)
+    return members
+
+
+def _check_names(sites: list[str]) -> None:
+    for at, site in enumerate(sites):
+        plain = site.isprintable() and site == site.strip() and not site.startswith(".")
+        if not (plain and 0 < len(site.encode()) <= _LONGEST_NAME):
+            raise InputError(f"{site!r} cannot name a site. Use a name that could name a folder.")
+        if key(site) in map(key, sites[:at]):
+            raise InputError(f"Two sites would both be called '{site}'. Rename one of them.")
+
+
+def _site_files(member: Member, layout: Layout, authority: bytes) -> dict[str, bytes | str]:
+    config: dict[str, Any] = {"site": member.name, "server": layout.address}
+    config |= {"data": str(member.file)} if member.file else {}
+    config |= {"smallest_count": Policy.model_fields["smallest_count"].default}
+    own: dict[str, bytes | str] = {
+        names.AUTHORITY: authority,
+        names.SITE_CONFIG: tomli_w.dumps(config) + _SITE_OPTIONS,
+        "README.txt": _SITE_README,
+    }
+    if member.public_key:
+        public_key = keys.read_public_key(member.public_key)
+    else:
+        own[names.SITE_KEY], public_key = keys.make_site_key()
+    files = {f"{SITES}/{member.name}/{name}": content for name, content in own.items()}
+    return files | {f"{names.MEMBERS}/{member.name}.pub": keys.public_bytes(public_key)}
+
+
+def _write(folder: Path, files: Mapping[str, bytes | str]) -> None:
+    for name in reversed(list(files)):
+        for path in (folder / name, *(folder / name).parents):
+            if path.is_file():
+                raise InputError(f"{path} exists, and is never replaced. Choose another --out.")
+    (folder / names.RUNS).mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600 if path.suffix == ".key" else 0o666, exist_ok=False)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,121 @@
+"""`deploy run`: submits a run to a federation that is up, and follows it to its end."""
+
+import hashlib
+import json
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+from flwr.cli.build import build_fab_from_disk
+from flwr.common.serde import user_config_to_proto
+from flwr.proto.control_pb2 import (
+    ListRunsRequest,
+    StartRunRequest,
+    StopRunRequest,
+    StreamLogsRequest,
+)
+from flwr.proto.fab_pb2 import Fab
+from flwr.supercore.control import ControlHttpClient
+
+from fairshift.client.policy import refuse_site_forming
+from fairshift.datasets.cohort import role_columns
+from fairshift.datasets.columns import key
+from fairshift.deploy.control import admit, connected
+from fairshift.deploy.layout import SETTINGS, SITES, Layout
+from fairshift.errors import InputError, RunError, suggest
+from fairshift.plan import with_config
+from fairshift.runs.folder import CONFIG
+from fairshift.runs.request import prepare
+from fairshift.server.launcher import failure_told, write_app
+
+_FLOWERS_CHATTER = re.compile(r"\S*INFO |Successfully installed ")
+
+
+def submit(
+    layout: Layout,
+    settings: Mapping[str, Any],
+    config: Path | None,
+    out: Path | None,
+    *,
+    resume: bool,
+    overwrite: bool,
+) -> None:
+    """The server writes the run folder, so it shares a disk with whoever submits."""
+    if resume and out and not config and (out / CONFIG).exists():
+        config = out / CONFIG
+    config, sites = config or layout.folder / SETTINGS, list(layout.members)
+    # A config file may come from a simulation. Its files are replaced by the sites' own.
+    refuse_undeployable(with_config(config, {"data": None} | dict(settings)))
+    given = {**settings, "data": [str(layout.folder / SITES / site) for site in sites]}
+    plan, folder = prepare(
+        given, config, out, resume=resume, overwrite=overwrite, flower=True, simulate_sites=False
+    )
+    role_columns(plan.settings)
+    for site in plan.settings.hold_out:
+        if key(site) not in map(key, sites):
+            raise InputError(f"There is no site '{site}' to hold out. {suggest(site, sites)}")
+    with connected(layout) as client:
+        run_config = {
+            "settings": json.dumps(plan.flat()),
+            "nodes": json.dumps(admit(client, layout)),
+            "out": str(folder.path),
+            "resume": resume,
+            "overwrite": overwrite,
+        }
+        _stop_runs_into(client, folder.path)
+        print(f"Submitting a run into {folder.path} ...", flush=True)
+        try:
+            _follow(client, _start(client, run_config))
+        except httpx.TransportError:
+            raise RunError(
+                f"The server went away. Once it is back, go on with --resume --out {folder.path}"
+            ) from None
+        except KeyboardInterrupt:
+            _stop_runs_into(client, folder.path)
+            raise
+
+
+def refuse_undeployable(settings: Mapping[str, Any]) -> None:
+    refuse_site_forming(settings)
+    if settings.get("data"):
+        raise InputError("Each site chooses its own file, in its site.toml. Leave out `data`.")
+
+
+def _start(client: ControlHttpClient, run_config: dict[str, Any]) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        app = build_fab_from_disk(write_app(Path(folder), run_config))
+    request = StartRunRequest(
+        fab=Fab(hash_str=hashlib.sha256(app).hexdigest(), content=app),
+        # Only overrides are listed with a run.
+        override_config=user_config_to_proto({"out": run_config["out"]}),
+    )
+    return client.StartRun(request).run_id
+
+
+def _stop_runs_into(client: ControlHttpClient, out: Path) -> None:
+    """A run outlives a submitter that was killed, and two must never write one folder."""
+    for run_id, run in client.ListRuns(ListRunsRequest()).run_dict.items():
+        if run.status.status != "finished" and run.override_config["out"].string == str(out):
+            with suppress(httpx.HTTPStatusError):
+                client.StopRun(StopRunRequest(run_id=run_id))
+
+
+def _follow(client: ControlHttpClient, run_id: int) -> None:
+    """Prints the ServerApp's lines. One that tells of a failure becomes the error."""
+    unfinished = ""
+    for chunk in client.StreamLogs(StreamLogsRequest(run_id=run_id)):
+        *lines, unfinished = (unfinished + chunk.log_output).split("\n")
+        for line in lines:
+            if failure := failure_told(line):
+                raise failure
+            if not _FLOWERS_CHATTER.match(line):
+                print(line, flush=True)
+    status = client.ListRuns(ListRunsRequest(run_id=run_id)).run_dict[run_id].status
+    if status.sub_status != "completed":
+        raise RunError(
+            f"The run ended early ({status.details or status.sub_status}). Go on with --resume."
+        )

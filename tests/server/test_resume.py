@@ -1,0 +1,115 @@
+"""A run that is broken off and resumed gives the bytes of an unbroken one."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+import fairshift
+from fairshift import running
+from fairshift.errors import InputError
+from fairshift.runs import journal
+from tests.support.grid import LocalGrid, history, model_bytes, site_files
+from tests.support.tables import ROLES
+
+# Multipliers, the best model so far and the last tallies of sites not sampled are all state.
+SETTINGS = ROLES | {"budget": "dp=0.1", "fraction": 0.7, "rounds": 5, "local_steps": 2}
+ENGINES = {
+    "stacked": lambda files, settings, out, **how: fairshift.train(
+        files, out=out, engine="stacked", **settings, **how
+    ),
+    "simulated": lambda files, settings, out, **how: LocalGrid.simulating(2).serve(
+        settings | {"data": list(map(str, files))}, out, **how
+    ),
+    "deployed": lambda files, settings, out, **how: LocalGrid.deployed(files).serve(
+        settings, out, **how
+    ),
+}
+
+
+@pytest.fixture(autouse=True)
+def _no_report(monkeypatch):
+    monkeypatch.setattr(running, "write_report", lambda folder: None)
+
+
+@pytest.fixture
+def files(tmp_path):
+    return site_files(tmp_path)
+
+
+@contextmanager
+def broken_off(checkpoints):
+    """Stops a run after a line of history, and before the checkpoint that belongs to it."""
+    write, allowed = journal.write_bytes, iter(range(checkpoints))
+
+    def write_or_stop(path, content):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        write(path, content)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(journal, "write_bytes", write_or_stop)
+        yield
+
+
+def outcome(out):
+    lines = [line | {"seconds": None} for line in history(out)]
+    return model_bytes(out), lines, json.loads((out / "metrics.json").read_text())
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_resuming_gives_the_same_bytes(engine, files, tmp_path):
+    train, out = ENGINES[engine], tmp_path / "broken"
+    train(files, SETTINGS, tmp_path / "unbroken")
+    with broken_off(checkpoints=0):
+        train(files, SETTINGS, out)
+    with broken_off(checkpoints=3):
+        train(files, SETTINGS, out, resume=True)
+    (stored,) = journal.Journal(out, journal.Watcher()).state
+    assert stored["round"] == 3
+    assert stored["state"]["multipliers"].any()
+
+    train(files, {}, out, resume=True)
+    assert outcome(out) == outcome(tmp_path / "unbroken")
+    assert not (out / "checkpoint.safetensors").exists()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_changed_rows_are_refused_and_the_checkpoint_is_kept(engine, files, tmp_path):
+    train, out = ENGINES[engine], tmp_path / "run"
+    with broken_off(checkpoints=1):
+        train(files, SETTINGS, out)
+    checkpoint = (out / "checkpoint.safetensors").read_bytes()
+    files[1].write_text(files[1].read_text().replace("master", "college", 1))
+    with pytest.raises(InputError, match="The data of oslo has changed"):
+        train(files, {}, out, resume=True)
+    assert (out / "checkpoint.safetensors").read_bytes() == checkpoint
+
+
+@pytest.mark.parametrize("returns_changed", [False, True])
+def test_a_deployment_resumes_while_a_site_is_down(files, tmp_path, returns_changed):
+    settings, out = SETTINGS | {"fraction": 1, "rounds": 3}, tmp_path / "run"
+    with broken_off(checkpoints=1):
+        LocalGrid.deployed(files).serve(settings, out)
+    if returns_changed:
+        files[1].write_text(files[1].read_text().replace("master", "college", 1))
+
+    def come_back(config, message, reply):
+        if message.metadata.message_type == "train":
+            grid.offline.clear()
+        return reply
+
+    grid = LocalGrid.deployed(files, come_back)
+    grid.offline.add("oslo")
+    grid.serve({"round_timeout": 0.01}, out, resume=True)
+    assert [line["sites"] for line in history(out)] == [3, 2, 2 if returns_changed else 3]
+
+
+@pytest.mark.parametrize("name", ["checkpoint.safetensors", "history.jsonl"])
+def test_a_damaged_checkpoint_is_named(files, tmp_path, name):
+    train, out = ENGINES["stacked"], tmp_path / "run"
+    with broken_off(checkpoints=1):
+        train(files, SETTINGS, out)
+    (out / name).write_bytes((out / name).read_bytes()[:40])
+    with pytest.raises(InputError, match=r"Cannot resume from .*checkpoint.* --overwrite"):
+        train(files, {}, out, resume=True)
