@@ -1,0 +1,131 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fairshift
+from fairshift.metrics.tally import Tally
+from fairshift.settings import Budget
+from fairshift.strategies.constrained import Constrained
+from fairshift.strategies.thresholds import best_thresholds
+from tests.support.federations import federation_of, feedback_of, tally_of
+from tests.support.tables import ROLES, applicants
+
+TRAINED = ROLES | {"engine": "stacked", "rounds": 30, "local_steps": 4}
+
+
+@pytest.mark.parametrize("criterion", ["dp", "eopp", "eo"])
+def test_the_sites_prices_add_up_to_the_global_penalty(criterion):
+    random = np.random.default_rng(0)
+    scores, cells = random.random(300), random.integers(6, size=300)
+    counts = np.bincount(cells).reshape(1, 3, 2)
+    method, federation = Constrained(budget=f"{criterion}=0.1"), federation_of(counts)
+    state = method.start(federation)
+    state["multipliers"] = random.random(state["multipliers"].shape)
+    prices = method.instruct(state, federation, 1)["prices"].ravel()
+
+    def rate(group, labels):
+        return scores[(cells // 2 == group) & np.isin(cells % 2, labels)].mean()
+
+    compared = {"dp": [[0, 1]], "eopp": [[1]], "eo": [[0], [1]]}[criterion]
+    expected = 0
+    for (choice, one, other), multiplier in np.ndenumerate(state["multipliers"]):
+        differences = [rate(one, labels) - rate(other, labels) for labels in compared]
+        expected += multiplier * sum(d * s for d, s in zip(differences, (1, (-1) ** choice), strict=False))
+    assert (prices[cells] * scores).mean() == pytest.approx(expected)
+
+
+def test_multipliers_rise_when_violated_and_fall_to_zero_when_not():
+    rows = np.full((1, 2, 2), 50)
+    method = Constrained(budget="dp=0.1", multiplier_step=2, aim=1)
+    federation = federation_of(rows)
+    unfair = feedback_of(tally_of(rows, np.array([[[30, 40], [10, 20]]])))
+    state = method.update(method.start(federation), federation, unfair)
+    # A gap of 0.4 is 0.3 too wide, and two equal groups divide the step by 4.
+    assert state["multipliers"].ravel() == pytest.approx([0, 0.15, 0, 0])
+    fair = feedback_of(tally_of(rows, rows // 2))
+    for expected in (0.1, 0.05, 0, 0):
+        state = method.update(state, federation, fair)
+        assert state["multipliers"].ravel() == pytest.approx([0, expected, 0, 0])
+
+
+@pytest.mark.parametrize("method", ["constrained", "thresholds"])
+@pytest.mark.parametrize(
+    ("budget", "options"),
+    [
+        ("dp=0.05", {"site": "sex"}),
+        ("eo=0.1", {"use_sensitive": True}),
+        ("eopp=0.05", {}),
+        ("dp=0.15", {"sensitive": ["sex", "degree"], "use_sensitive": True, "rounds": 60}),
+    ],
+)
+def test_a_budget_is_met_by_a_useful_model(method, budget, options):
+    rows = applicants(3000)
+    run = fairshift.train(rows, **TRAINED | options, method=method, budget=budget)
+    verdict = run.metrics["budget"]
+    assert verdict["met"]
+    assert verdict["selection"]["gap"] <= verdict["limit"]
+    assert run.metrics["test"]["accuracy"] > 0.7
+
+
+def test_a_budget_combines_with_wfds():
+    options = {"pgd_steps": 2, "smoothing": 0.2, "budget": "dp=0.05"}
+    assert fairshift.train(applicants(2000), **TRAINED, **options).metrics["budget"]["met"]
+
+
+def test_a_missed_budget_is_said_plainly(cli, table):
+    flags = ["--label", "hired", "--sensitive", "sex", "--engine", "stacked", "--rounds", "2"]
+    result = cli("train", table, *flags, "--budget", "eo=0.001", "--out", "run")
+    assert "was NOT met" in result.out
+    assert fairshift.load("run").metrics["budget"]["met"] is False
+
+
+def test_a_budget_that_only_a_constant_model_meets_is_said_plainly():
+    rows = applicants(1000)
+    rows["hired"] = np.where((rows["sex"] == "m") & (rows["skill"] > -2), "yes", "no")
+    rows["years"] += 100 * (rows["sex"] == "m")
+    rows = rows[(rows["sex"] == "m") | (rows["skill"] > 0.5)]
+    verdict = fairshift.train(rows, **TRAINED, method="thresholds", budget="dp=0").metrics["budget"]
+    assert not verdict["met"]
+    assert "only by a near-constant model" in verdict["summary"]
+
+
+def test_a_group_too_small_to_judge_is_named():
+    rows = applicants(1000)
+    rows.loc[:11, "sex"] = "x"
+    verdict = fairshift.train(rows, **TRAINED | {"rounds": 3}, budget="dp=0.1").metrics["budget"]
+    assert verdict["small_groups"] == ["x"]
+    assert "Too small to judge: x" in verdict["summary"]
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 10**6), st.integers(2, 3), st.sampled_from(["dp", "eopp", "eo"]))
+def test_thresholds_match_an_exhaustive_search(seed, groups, criterion):
+    random, levels = np.random.default_rng(seed), np.array([0.1, 0.3, 0.45, 0.6, 0.8])
+    scores, members = random.choice(levels, 200), random.integers(groups, size=200)
+    cells = 2 * members + (random.random(200) < scores + 0.1 * members)
+
+    def outcome(thresholds):
+        decisions = scores >= np.array(thresholds)[members]
+        tally = Tally.of(scores, decisions, cells, (groups,), histogram=False)
+        return tally.accuracy(), tally.gap(criterion)
+
+    every = [outcome(one) for one in itertools.product([*levels, 1], repeat=groups)]
+    histogram = Tally.of(scores, scores > 0, cells, (groups,)).histogram
+    accuracy, gap = outcome(best_thresholds(histogram, np.ones(2), Budget(criterion, 0.15)))
+    assert gap <= 0.15 + 1e-12
+    # The windows lie on a grid, which is coarser where two rates share the budget.
+    slack = 0.025 if criterion == "eo" else 1e-4
+    assert accuracy >= max(found for found, width in every if width <= 0.15 - slack)
+
+
+def test_group_thresholds_decide_at_prediction_time_and_need_the_attribute():
+    rows = applicants(2000)
+    run = fairshift.train(rows, **TRAINED, method="thresholds", budget="dp=0.02")
+    assert any("needs sex at prediction time" in warning for warning in run.metrics["warnings"])
+    selected = (run.predict(rows)["prediction"] == "yes").groupby(rows["sex"]).mean()
+    assert abs(selected["f"] - selected["m"]) < 0.05
+    with pytest.raises(fairshift.InputError, match="no column 'sex'"):
+        run.predict(rows.drop(columns="sex"))
