@@ -84,6 +84,13 @@ def with_flags(*names: str) -> Callable[[Command], Command]:
     return decorate
 
 
+def check_csv_target(out: Path, *, overwrite: bool) -> None:
+    if not out.name.lower().endswith((".csv", ".csv.gz")):
+        raise InputError(f"--out must name a .csv or .csv.gz file, not {out}.")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+
+
 def _parameters(names: tuple[str, ...]) -> list[inspect.Parameter]:
     parameters = []
     for panel, flags in _FLAGS.items():

@@ -3,8 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fairshift.cli.options import FILE_FORMAT, Overwrite, with_flags
-from fairshift.errors import InputError
+from fairshift.cli.options import FILE_FORMAT, Overwrite, check_csv_target, with_flags
 
 
 @with_flags("threshold", *FILE_FORMAT)
@@ -17,10 +16,7 @@ def predict(
     settings: dict[str, Any],
 ) -> None:
     """Write the rows of a file, in order, with a score and a prediction for each."""
-    if not out.name.lower().endswith((".csv", ".csv.gz")):
-        raise InputError(f"--out must name a .csv or .csv.gz file, not {out}.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+    check_csv_target(out, overwrite=overwrite)
 
     from fairshift.api import load
     from fairshift.datasets.files import write_csv
