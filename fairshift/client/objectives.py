@@ -55,29 +55,17 @@ def worst_fair(
     return values
 
 
-def squared_mmd(
-    points: Tensor, reference: Tensor, width: float, members: Tensor | None = None
-) -> Tensor:
+def squared_mmd(points: Tensor, reference: Tensor, width: float) -> Tensor:
     """With the kernel exp(-|x - y|² / (2 · width² · dimensions)), on (..., row, dimension).
 
-    Given `members`, (..., row, set), it is the mean over the sets that have rows of each set's
-    own MMD to the reference. Where the reference takes no gradient, its own term is a constant,
-    and is left out.
+    Where the reference takes no gradient, its own term is a constant, and is left out.
     """
     rows, drawn = points.shape[-2], reference.shape[-2]
     reference = reference.expand(*points.shape[:-2], -1, -1)
-    members = points.new_ones(rows, 1) if members is None else members
-    sizes = members.sum(-2, keepdim=True)
-    present = (sizes > 0).to(points)
-    signed = torch.cat([members / sizes.clamp(min=1), _repeat(-present / drawn, drawn)], -2)
-    signed = signed * present.sum(-1, keepdim=True).clamp(min=1).rsqrt()
+    signed = torch.cat([points.new_full((rows,), 1 / rows), points.new_full((drawn,), -1 / drawn)])
     moving = rows + drawn * reference.requires_grad
     scaled = torch.cat([points, reference], -2) / (width * math.sqrt(points.shape[-1]))
-    return _KernelSum.apply(scaled, signed[..., :moving, :] @ signed.mT, moving)
-
-
-def _repeat(row: Tensor, times: int) -> Tensor:
-    return row.expand(*row.shape[:-2], times, -1)
+    return _KernelSum.apply(scaled, signed[:moving].outer(signed), moving)
 
 
 class _KernelSum(torch.autograd.Function):

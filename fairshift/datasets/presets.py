@@ -41,6 +41,7 @@ PRESETS = {
             "criterion": "dp",
             "partition": "dirichlet:0.5",
         },
+        tuned={"wfds": {"smoothing": 0.3, "smoothing_layer": "logit"}},
     ),
     "compas": Preset(
         summary="6,167 Florida defendants; a new offence within two years, by sex. Fetched.",
@@ -54,6 +55,15 @@ PRESETS = {
             "criterion": "eo",
             "class_weight": "balanced",
             "min_category_count": 1,
+        },
+        tuned={
+            "wfds": {
+                "batches": "even_cells",
+                "fairness_weight": 0.1,
+                "smoothing": 0.7,
+                "smoothing_layer": "logit",
+            },
+            "federated": {"rounds": 20, "learning_rate": 0.3},
         },
     ),
     "digits": Preset(

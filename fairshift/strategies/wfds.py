@@ -37,7 +37,6 @@ class Wfds(FedAvg):
     smoothing: float = Field(0.1, ge=0)
     reference: str = "latent"
     smoothing_layer: Literal["representation", "logit"] = "representation"
-    smoothing_sets: Literal["batch", "groups"] = "batch"
     kernel_width: float = Field(1.0, gt=0)
 
     @field_validator("reference")
@@ -91,7 +90,7 @@ class Wfds(FedAvg):
         return loss
 
     def _distance_to_reference(self, points: Tensor, model: Classifier, batch: Batch) -> Tensor:
-        from fairshift.client.objectives import rate_members, squared_mmd
+        from fairshift.client.objectives import squared_mmd
         from fairshift.models.layers import Inputs
 
         reference = batch.instructions["reference"][:, batch.step]
@@ -103,7 +102,4 @@ class Wfds(FedAvg):
                 reference = model.represent(Inputs(reference, codes))
             if self.smoothing_layer == "logit":
                 reference = model.logits(reference).unsqueeze(-1)
-        members = None
-        if self.smoothing_sets == "groups":
-            members = rate_members(batch.cells, batch.groups, "dp", points).flatten(-2)
-        return squared_mmd(points, reference, self.kernel_width, members)
+        return squared_mmd(points, reference, self.kernel_width)
