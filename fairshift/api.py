@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.staging import staged
-from fairshift.plan import resolve, with_config
+from fairshift.errors import InputError
+from fairshift.plan import DEFAULT_CLIENTS, Plan, resolve, with_config
 from fairshift.runs.request import prepare
 
 if TYPE_CHECKING:
@@ -71,13 +73,37 @@ def load(folder: str | Path) -> Run:
 
 
 def check(data: Data | None, config: str | Path | None, settings: Mapping[str, Any]) -> None:
-    """Reads the data as `train` would, and prints how it was understood."""
+    """Reads the data as `train` would, and prints how it was understood.
+
+    One file that is not asked to form sites is taken for one site of a federation.
+    """
     with staged(data) as given:
-        plan = resolve(with_config(config, given | dict(settings)))
+        values = with_config(config, given | dict(settings))
+        plan = resolve(values)
+        if alone := _is_one_site(plan, values):
+            plan = resolve(values, simulate_sites=False)
 
         from fairshift import running
         from fairshift.client.host import Host
         from fairshift.datasets.sites import load_sites
-        from fairshift.report.console import print_setup
+        from fairshift.report.console import print_setup, print_warnings, say
+        from fairshift.runs.setup import check_learnable, set_up
 
-        print_setup(plan, running.check(Host(plan, load_sites(plan.settings)), plan))
+        host = Host(plan, load_sites(plan.settings))
+        setup = set_up(host, plan, fits=1) if alone else running.check(host, plan)
+    print_setup(plan, setup)
+    if alone:
+        say(f"Read as one site. Training on it alone deals its rows to {DEFAULT_CLIENTS} clients.")
+        try:
+            check_learnable(setup, plan)
+        except InputError as lack:
+            print_warnings([f"It can train only beside other sites. {lack}"])
+
+
+def _is_one_site(plan: Plan, values: Mapping[str, Any]) -> bool:
+    settings = plan.settings
+    simulated = settings.clients and not values.get("clients") and settings.partition == "iid"
+    own_file = settings.data[0] not in PRESETS
+    return bool(
+        simulated and own_file and not settings.hold_out and plan.method.family == "federated"
+    )

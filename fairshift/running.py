@@ -15,7 +15,7 @@ from fairshift.runs.folder import CHECKPOINT, METRICS, RunFolder
 from fairshift.runs.journal import Journal, Watcher
 from fairshift.runs.results import Trained, evaluate
 from fairshift.runs.saved_model import SavedModel
-from fairshift.runs.setup import Setup, check_unchanged, set_up
+from fairshift.runs.setup import Setup, check_learnable, check_unchanged, set_up
 from fairshift.server.rounds import start_fits, train_federated
 from fairshift.storage import write_json
 
@@ -45,6 +45,7 @@ def check(engine: Engine, plan: Plan, *, final_fit: bool = True) -> Setup:
     """All that can refuse a run before it trains."""
     choose_device(plan.settings.device if engine.one_source else "cpu")
     setup = set_up(engine, plan, fit_count(plan.settings, final_fit=final_fit))
+    check_learnable(setup, plan)
     if plan.method.family == "federated":
         start_fits(plan, setup)
     return setup

@@ -41,11 +41,12 @@ def measure(data: Path | pd.DataFrame, settings: AuditSettings) -> dict[str, Any
     outputs = Outputs.of(score, prediction, settings.threshold, cohort)
 
     groups = list(cohort.group.spellings[cohort.group.keys.argsort()])
-    summary = summarize(_tally_sites(cohort, outputs), groups)
+    budget = Budget.parse(settings.budget) if settings.budget else None
+    summary = summarize(_tally_sites(cohort, outputs), groups, budget.criterion if budget else "eo")
     if not outputs.probabilities:
         withhold(summary, ranked=score is not None)
     warnings = _warnings(cohort, summary["test"]) + summary["test"]["notes"]
-    judged = settings.budget and audit_verdict(Budget.parse(settings.budget), summary["test"])
+    judged = audit_verdict(budget, summary["test"]) if budget else None
     if judged and not judged["met"]:
         warnings.append(judged["summary"])
     columns = [one for one in (cohort.label, cohort.group, cohort.site, score, prediction) if one]
@@ -54,7 +55,7 @@ def measure(data: Path | pd.DataFrame, settings: AuditSettings) -> dict[str, Any
         "kind": "audit",
         "criterion": judged["criterion"] if judged else None,
         **summary,
-        "budget": judged or None,
+        "budget": judged,
         "warnings": warnings,
         "data": {
             "positive": list(cohort.label.spellings[positive]) or cohort.positive,

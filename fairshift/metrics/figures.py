@@ -9,7 +9,8 @@ import numpy as np
 from fairshift.errors import listing
 from fairshift.metrics import histograms, intervals
 from fairshift.metrics.rates import count_figures, group_fractions, score_gaps
-from fairshift.metrics.tally import Tally, ratio
+from fairshift.metrics.tally import Tally, by_rate, ratio
+from fairshift.settings import Criterion
 
 SMALL_CELL = 30
 NEAR_CONSTANT_SHARE = 0.1
@@ -27,10 +28,16 @@ _NEEDED_LABELS = {
     "earth_movers_distance_opportunity": (1,),
 }
 _LABELS = "negative", "positive"
+_COUNTED_ROWS = {"dp": "rows", "eopp": "positive rows", "eo": "rows of a label"}
 
 
-def figures(tally: Tally, groups: Sequence[str], *, with_intervals: bool = True) -> Figures:
-    """An undefined figure is None, and `undefined` says why."""
+def figures(
+    tally: Tally, groups: Sequence[str], criterion: Criterion = "eo", *, with_intervals: bool = True
+) -> Figures:
+    """An undefined figure is None, and `undefined` says why.
+
+    A group is small if a rate that the `criterion` compares rests on few of its rows.
+    """
     values = headline(tally)
     if tally.histogram is not None:
         values |= _plain(histograms.figures(tally.histogram))
@@ -48,8 +55,8 @@ def figures(tally: Tally, groups: Sequence[str], *, with_intervals: bool = True)
         figure: _why_undefined(figure, tally) for figure, value in values.items() if value is None
     }
     values["near_constant"] = is_near_constant(tally)
-    values["small_groups"] = small_groups(tally, groups)
-    values["notes"] = _notes(tally, groups, values)
+    values["small_groups"] = _small_groups(tally, groups, criterion)
+    values["notes"] = _notes(tally, groups, criterion, values)
     return values
 
 
@@ -71,12 +78,12 @@ def is_near_constant(tally: Tally) -> bool:
     )
 
 
-def small_groups(tally: Tally, groups: Sequence[str]) -> list[str]:
-    small = (tally.rows.min(1) < SMALL_CELL) & (tally.rows.sum(1) > 0)
+def _small_groups(tally: Tally, groups: Sequence[str], criterion: Criterion) -> list[str]:
+    small = (by_rate(tally.rows, criterion).min(0) < SMALL_CELL) & (tally.rows.sum(1) > 0)
     return [name for name, is_small in zip(groups, small, strict=True) if is_small]
 
 
-def _notes(tally: Tally, groups: Sequence[str], values: Figures) -> list[str]:
+def _notes(tally: Tally, groups: Sequence[str], criterion: Criterion, values: Figures) -> list[str]:
     notes = []
     if values["near_constant"]:
         share = tally.selected.sum() / tally.rows.sum()
@@ -86,7 +93,7 @@ def _notes(tally: Tally, groups: Sequence[str], values: Figures) -> list[str]:
         )
     if values["small_groups"]:
         notes.append(
-            f"Too small to judge, with fewer than {SMALL_CELL} rows of a label: "
+            f"Too small to judge, with fewer than {SMALL_CELL} {_COUNTED_ROWS[criterion]}: "
             f"{listing(values['small_groups'])}."
         )
     for label, rate in enumerate(("false", "true")):

@@ -9,6 +9,7 @@ from fairshift.metrics import shift
 from fairshift.metrics.figures import figures
 from fairshift.metrics.histograms import calibration
 from fairshift.metrics.tally import Tally
+from fairshift.settings import Criterion
 
 MOST_SITES_WITH_INTERVALS = 100
 
@@ -16,6 +17,7 @@ MOST_SITES_WITH_INTERVALS = 100
 def summarize(
     sites: Mapping[str, Tally],
     groups: list[str],
+    criterion: Criterion = "eo",
     *,
     validation_sites: Mapping[str, Tally] | None = None,
 ) -> dict[str, Any]:
@@ -27,10 +29,13 @@ def summarize(
 
     def each(tallies: Mapping[str, Tally]) -> dict[str, Any]:
         few = len(compared) <= MOST_SITES_WITH_INTERVALS
-        return {site: figures(one, groups, with_intervals=few) for site, one in tallies.items()}
+        return {
+            site: figures(one, groups, criterion, with_intervals=few)
+            for site, one in tallies.items()
+        }
 
     summary: dict[str, Any] = {
-        "test": figures(total, groups),
+        "test": figures(total, groups, criterion),
         "sites": each(sites),
         "validation_sites": each(others),
         "calibration": None,

@@ -83,7 +83,7 @@ def _small_ends(test: Figures, gap: str) -> list[str]:
         for name in test["small_groups"]
         if name in ends
     ]
-    return [f"It involves {listing(small)}, with few rows of a label."] if small else []
+    return [f"It involves {listing(small)}, with too few rows to judge."] if small else []
 
 
 def _widest_site(metrics: Mapping[str, Any], gap: str) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from fairshift.metrics.figures import SMALL_CELL
+
 MOST_MAPPED_SITES = 12
 MOST_PAIRS = 6
 
@@ -47,7 +49,7 @@ def describe(metrics: Mapping[str, Any]) -> Shift | None:
     distances = []
     for pair in metrics["shift"]["pairs"]:
         one, other = pair["sites"]
-        small = {*sites[one]["small_groups"], *sites[other]["small_groups"]}
+        small = _with_small_cells(sites[one]) | _with_small_cells(sites[other])
         distances += [
             Distance(value, (one, other), group, label, group in small, pair["bound"])
             for group, by_label in pair["distances"].items()
@@ -60,3 +62,13 @@ def describe(metrics: Mapping[str, Any]) -> Shift | None:
         shift.by_pair.setdefault(distance.sites, distance)
         shift.by_cell.setdefault((distance.group, distance.label), distance)
     return shift if distances else None
+
+
+def _with_small_cells(site: Mapping[str, Any]) -> set[str]:
+    """Distances are by label, whatever the run's criterion."""
+    return {
+        name
+        for name, group in site["groups"].items()
+        if group["rows"]
+        and round(group["rows"] * min(group["base_rate"], 1 - group["base_rate"])) < SMALL_CELL
+    }

@@ -51,8 +51,10 @@ def evaluate(engine: Engine, plan: Plan, setup: Setup, models: list[Trained]) ->
         "method": settings.method,
         "criterion": settings.criterion,
     }
-    metrics |= summarize(by_site, groups, validation_sites=untested)
-    validation = figures(tally[heard, 0].total(), groups, with_intervals=not settings.folds)
+    metrics |= summarize(by_site, groups, settings.criterion, validation_sites=untested)
+    validation = figures(
+        tally[heard, 0].total(), groups, settings.criterion, with_intervals=not settings.folds
+    )
     warnings = setup.reading.warnings + metrics["test"]["notes"]
     if settings.class_weight == "balanced":
         warnings.append("Classes were weighted equally, so the scores are not calibrated.")

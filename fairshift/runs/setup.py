@@ -46,7 +46,6 @@ def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
         fingerprints=[survey.fingerprint for survey in surveys.values()],
         counts=counts,
     )
-    _check_learnable(setup, plan)
     reading.warnings += plan.method.check(
         plan.settings,
         sites=[site for site in setup.sites if site not in setup.held_out],
@@ -87,7 +86,7 @@ def _count(engine: Engine, named: Agreement, sites: list[str]) -> tuple[Agreemen
     return agreement, counts[..., list(map(asked.all_groups.index, agreement.all_groups)), :]
 
 
-def _check_learnable(setup: Setup, plan: Plan) -> None:
+def check_learnable(setup: Setup, plan: Plan) -> None:
     settings, groups = plan.settings, setup.agreement.all_groups
     if len(groups) < 2:
         raise InputError(

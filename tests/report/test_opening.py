@@ -47,7 +47,7 @@ def test_a_gap_that_rests_on_a_tiny_group_says_so():
     sites = {"a": tally((500, 50, 500, 400), (500, 90, 500, 400), (2, 2, 3, 3))}
     page = Page(run_folder(sites, ["f", "m", "x"]))
     assert "between 45.0% of “f” and 100.0% of “x”" in page.says()
-    assert "It involves “x” (5 rows), with few rows of a label" in page.says()
+    assert "It involves “x” (5 rows), with too few rows to judge" in page.says()
     assert "Too small to judge" in page.says("warnings")
 
 
