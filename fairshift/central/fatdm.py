@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
 
 from fairshift.central.erm import Erm
 from fairshift.central.translators.recipe import Recipe
+from fairshift.errors import InputError
+from fairshift.settings import Settings
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -27,13 +30,13 @@ class Fatdm(Recipe, Erm):
     gan: ClassVar[str] = "fairshift.central.translators.stargan:StarGan"
     profiles = {
         "small": {
-            "translator_batch_size": 16,
             "translator_learning_rate": 2e-3,
-            "translator_width": 8,
-            "translator_blocks": 1,
-            "critic_depth": 3,
+            "translator_width": 128,
+            "translator_blocks": 0,
+            "critic_steps": 1,
         },
         "paper": {
+            "translator_layers": "convolutional",
             "translator_steps": 300_000,
             "translator_batch_size": 16,
             "translator_learning_rate": 1e-4,
@@ -41,7 +44,6 @@ class Fatdm(Recipe, Erm):
             "translator_blocks": 6,
             "critic_depth": 6,
             "critic_steps": 5,
-            "additive": False,
             "tell_cell": False,
         },
     }
@@ -63,6 +65,13 @@ class Fatdm(Recipe, Erm):
             loss = loss + self.invariance_weight * functional.mse_loss(moved, batch.representation)
         return loss
 
+    def check(
+        self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
+    ) -> list[str]:
+        if self.translator_layers == "convolutional" and not settings.image:
+            raise InputError("translator_layers=convolutional is for images. Use dense.")
+        return super().check(settings, sites=sites, groups=groups, numbers=numbers)
+
 
 class FatdmCycleGan(Fatdm):
     """The same, with a CycleGAN for each pair of source domains in place of one StarGAN."""
@@ -71,7 +80,7 @@ class FatdmCycleGan(Fatdm):
     gan = "fairshift.central.translators.cyclegan:CycleGan"
     profiles = {
         "tables": {"critic_steps": 1, "translator_steps": 500, "translator_learning_rate": 3e-3},
-        "small": {"critic_steps": 1, "translator_batch_size": 4},
+        "small": {"translator_steps": 500, "translator_batch_size": 32},
         "paper": {
             "translator_steps": 50_000,
             "translator_batch_size": 4,

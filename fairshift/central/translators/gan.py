@@ -105,7 +105,7 @@ class Gan(nn.Module, ABC):
             decay = min(1, (steps - step + 1) / (steps * DECAYING_SHARE))
             for optimizer in self.optimizers:
                 optimizer.param_groups[0]["lr"] = recipe.translator_learning_rate * decay
-            if recipe.additive:
+            if recipe.translator_layers == "dense":
                 self.restraint = min(1, step / steps / RISING_SHARE) ** 4
             random = seeds.stream(task.sources.settings.seed, "translator", task.name, step)
             cell = int(random.choice(task.cells))

@@ -29,14 +29,14 @@ class Layout:
         return (1, size, size) if size else (self.numbers + sum(self.categories),)
 
     def generator(self, conditions: int, recipe: Recipe) -> nn.Module:
-        if self.image_size:
-            return ImageGenerator(conditions, recipe)
-        return TableGenerator(self, conditions, recipe)
+        if recipe.translator_layers == "convolutional":
+            return ConvolutionalGenerator(conditions, recipe)
+        return DenseGenerator(self, conditions, recipe)
 
     def critic(self, conditions: int, domains: int, recipe: Recipe) -> nn.Module:
-        if self.image_size:
-            return ImageCritic(self.image_size, conditions, domains, recipe)
-        return TableCritic(self.shape[0], conditions, domains, recipe)
+        if recipe.translator_layers == "convolutional":
+            return ConvolutionalCritic(self.shape[-1], conditions, domains, recipe)
+        return DenseCritic(math.prod(self.shape), conditions, domains, recipe)
 
 
 class Residual(nn.Sequential):
@@ -44,33 +44,36 @@ class Residual(nn.Sequential):
         return values + super().forward(values)
 
 
-class TableGenerator(nn.Module):
-    """Moves the numbers, and gives each categorical column as shares. It starts as the identity."""
+class DenseGenerator(nn.Module):
+    """Moves numbers or pixels, and gives each category as shares. It starts as the identity."""
 
     def __init__(self, layout: Layout, conditions: int, recipe: Recipe) -> None:
         super().__init__()
-        (columns,), width = layout.shape, recipe.translator_width
+        columns, width = math.prod(layout.shape), recipe.translator_width
         blocks = [
             Residual(nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
             for _ in range(recipe.translator_blocks)
         ]
-        last = _zeroed(nn.Linear(width, columns))
+        last = nn.Linear(width, columns)
+        for parameter in last.parameters():
+            nn.init.zeros_(parameter)
         self.change = nn.Sequential(
             nn.Linear(columns + conditions, width), *blocks, nn.ReLU(), last
         )
-        self.sizes = [layout.numbers, *layout.categories]
+        self.sizes = [columns - sum(layout.categories), *layout.categories]
 
     def forward(self, rows: Tensor, condition: Tensor) -> Tensor:
-        numbers, *categories = rows.split(self.sizes, -1)
-        shift, *changes = self.change(torch.cat([rows, condition], -1)).split(self.sizes, -1)
+        flat = rows.flatten(1)
+        numbers, *categories = flat.split(self.sizes, -1)
+        shift, *changes = self.change(torch.cat([flat, condition], -1)).split(self.sizes, -1)
         shares = [
             (own * math.log(_KEEP_ODDS * own.shape[-1]) + change).softmax(-1)
             for own, change in zip(categories, changes, strict=True)
         ]
-        return torch.cat([numbers + shift, *shares], -1)
+        return torch.cat([numbers + shift, *shares], -1).view_as(rows)
 
 
-class TableCritic(nn.Module):
+class DenseCritic(nn.Module):
     def __init__(self, columns: int, conditions: int, domains: int, recipe: Recipe) -> None:
         super().__init__()
         widths = [columns + conditions] + [recipe.translator_width] * recipe.critic_depth
@@ -79,25 +82,22 @@ class TableCritic(nn.Module):
 
     def forward(self, rows: Tensor, condition: Tensor) -> tuple[Tensor, Tensor]:
         """How real each row looks, and its domain's logits."""
-        outputs = self.layers(torch.cat([rows, condition], -1))
+        outputs = self.layers(torch.cat([rows.flatten(1), condition], -1))
         return outputs[:, :1], outputs[:, 1:]
 
 
-class ImageGenerator(nn.Module):
-    """StarGAN's generator. If additive, it draws a change to the image, and starts from none."""
+class ConvolutionalGenerator(nn.Module):
+    """StarGAN's generator, which draws the whole image anew."""
 
     def __init__(self, conditions: int, recipe: Recipe) -> None:
         super().__init__()
-        width, self.additive = recipe.translator_width, recipe.additive
-        widths, edge = [width, 2 * width, 4 * width], 3 if self.additive else 7
+        width = recipe.translator_width
+        widths = [width, 2 * width, 4 * width]
 
         def normed(layer: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
-            # A norm of each channel by itself erases the condition's planes but for their
-            # borders, which a short training cannot make up for.
-            groups = 1 if self.additive else layer.out_channels
-            return [layer, nn.GroupNorm(groups, layer.out_channels), nn.ReLU()]
+            return [layer, nn.InstanceNorm2d(layer.out_channels, affine=True), nn.ReLU()]
 
-        layers = normed(nn.Conv2d(1 + conditions, width, edge, 1, edge // 2, bias=False))
+        layers = normed(nn.Conv2d(1 + conditions, width, 7, 1, 3, bias=False))
         for narrow, wide in pairwise(widths):
             layers += normed(nn.Conv2d(narrow, wide, 4, 2, 1, bias=False))
         for _ in range(recipe.translator_blocks):
@@ -105,19 +105,17 @@ class ImageGenerator(nn.Module):
             layers.append(Residual(*normed(first), *normed(second)[:-1]))
         for wide, narrow in pairwise(widths[::-1]):
             layers += normed(nn.ConvTranspose2d(wide, narrow, 4, 2, 1, bias=False))
-        last = nn.Conv2d(width, 1, edge, 1, edge // 2, bias=False)
-        self.layers = nn.Sequential(*layers, _zeroed(last) if self.additive else last, nn.Tanh())
+        self.layers = nn.Sequential(*layers, nn.Conv2d(width, 1, 7, 1, 3, bias=False), nn.Tanh())
 
     def forward(self, images: Tensor, condition: Tensor) -> Tensor:
         size = images.shape[-1]
         # Halving twice and doubling twice gives back only a multiple of four.
         padded = nn.functional.pad(images, (0, -size % 4) * 2)
         with mixed_precision(images):
-            drawn = self.layers(_with_planes(padded, condition))[..., :size, :size].float()
-        return images + 2 * drawn if self.additive else drawn
+            return self.layers(_with_planes(padded, condition))[..., :size, :size].float()
 
 
-class ImageCritic(nn.Module):
+class ConvolutionalCritic(nn.Module):
     def __init__(self, size: int, conditions: int, domains: int, recipe: Recipe) -> None:
         super().__init__()
         depth = min(recipe.critic_depth, int(math.log2(size)))
@@ -139,9 +137,3 @@ class ImageCritic(nn.Module):
 def _with_planes(images: Tensor, condition: Tensor) -> Tensor:
     planes = condition[..., None, None].expand(-1, -1, *images.shape[-2:])
     return torch.cat([images, planes], 1).contiguous(memory_format=torch.channels_last)
-
-
-def _zeroed(layer: nn.Module) -> nn.Module:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer

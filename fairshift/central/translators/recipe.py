@@ -1,5 +1,7 @@
 """The settings that shape a translator. With the source rows and the seed, they key the cache."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveInt
 
 from fairshift.settings import Options
@@ -8,6 +10,7 @@ from fairshift.settings import Options
 class Recipe(Options):
     """The defaults suit tables. docs/centralized.md explains each key."""
 
+    translator_layers: Literal["dense", "convolutional"] = "dense"
     translator_steps: PositiveInt = 1000
     translator_batch_size: int = Field(64, ge=2, le=8192)
     translator_learning_rate: float = Field(5e-3, gt=0)
@@ -15,5 +18,4 @@ class Recipe(Options):
     translator_blocks: int = Field(1, ge=0, le=32)
     critic_depth: int = Field(2, ge=1, le=8)
     critic_steps: int = Field(2, ge=1, le=100)
-    additive: bool = True
     tell_cell: bool = True
