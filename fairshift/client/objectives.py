@@ -82,7 +82,7 @@ class _KernelSum(torch.autograd.Function):
         right = torch.cat([points, ones, half_norms], -1)
         # exp2 is three times as quick as exp, and the floor avoids slow subnormal numbers.
         kernel = (left @ right.mT).clamp_(-60, 0).exp2_().mul_(pair_weights)
-        sums = kernel @ right[..., :-1]
+        sums = (right[..., :-1].mT @ kernel.mT).mT
         pulls, masses = sums[..., :-1], sums[..., -1:]
         context.slope = torch.zeros_like(points)
         context.slope[..., :moving, :] = 2 * (pulls - masses * points[..., :moving, :])

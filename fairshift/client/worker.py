@@ -1,11 +1,14 @@
 """Carrying out orders on encoded rows: tallies, and local training in stacks of bounded size."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from fairshift import seeds
 from fairshift.client.protocol import Order, Replies
@@ -45,10 +48,21 @@ class Worker:
     stack: bool
 
     def answer(self, orders: list[Order]) -> list[Replies]:
-        replies = [self._tally(order) for order in orders]
-        for stack in self._stacks(orders, replies):
-            self._train(stack)
+        small = self.model.stackable and not self._on_cuda
+        with _threads_to_spare() if small else nullcontext(1) as threads:
+            replies = [self._tally(order) for order in orders]
+            stacks = list(self._stacks(orders, replies))
+            if min(threads, len(stacks)) > 1:
+                with ThreadPoolExecutor(threads) as pool:
+                    list(pool.map(lambda stack: self._train(stack, deepcopy(self.model)), stacks))
+            else:
+                for stack in stacks:
+                    self._train(stack, self.model)
         return replies
+
+    @property
+    def _on_cuda(self) -> bool:
+        return next(self.model.parameters()).is_cuda
 
     def _tally(self, order: Order) -> Replies:
         """The order's tallies, with room for the weights if it asks for training."""
@@ -85,12 +99,12 @@ class Worker:
     def _largest_stack(self, weights: Arrays) -> int:
         if not (self.stack and self.model.stackable):
             return 1
-        factor = CUDA_FACTOR if next(self.model.parameters()).is_cuda else 1
+        factor = CUDA_FACTOR if self._on_cuda else 1
         by_weights = factor * STACK_WEIGHTS // sum(value.size for value in weights.values())
         return max(1, min(factor * STACK_ROWS // self.settings.batch_size, by_weights))
 
-    def _train(self, stack: list[_Share]) -> None:
-        model, orders = self.model, [share.order for share in stack]
+    def _train(self, stack: list[_Share], model: Classifier) -> None:
+        orders = [share.order for share in stack]
         sizes = [len(share.sites) for share in stack]
         names = [name for share in stack for name in share.sites]
         folds = np.repeat([order.fold for order in orders], sizes)
@@ -114,6 +128,21 @@ class Worker:
             share.replies.losses[share.span] = losses[end - size : end]
             for name, values in trained.items():
                 share.replies.weights[name][share.span] = values[end - size : end]
+
+
+@contextmanager
+def _threads_to_spare() -> Iterator[int]:
+    """Takes torch's threads from single operations, so that they can run a stack each.
+
+    Operations this small gain little from threads, and run ten times slower when one of the
+    threads has to wait for a busy core.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield threads
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _repeated(items: list[Arrays], times: list[int]) -> Arrays:

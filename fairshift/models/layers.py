@@ -57,6 +57,8 @@ class TableLayer(Linear):
 def _affine(values: Tensor, weight: Tensor, offset: Tensor) -> Tensor:
     if weight.dim() == 2:
         return values @ weight + offset
+    if weight.shape[-1] == 1:  # Batched products with one column are slow.
+        return (values * weight.mT).sum(-1, keepdim=True) + offset
     return torch.baddbmm(offset, values.expand(len(weight), -1, -1), weight)
 
 

@@ -9,7 +9,14 @@ import fairshift
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
 FAST = [*ROLE_FLAGS, "--engine", "stacked", "--rounds", "2"]
-FILES = {"config.yaml", "history.jsonl", "metrics.json", "model.json", "model.safetensors", "report.html"}
+FILES = {
+    "config.yaml",
+    "history.jsonl",
+    "metrics.json",
+    "model.json",
+    "model.safetensors",
+    "report.html",
+}
 
 
 def contents(folder):

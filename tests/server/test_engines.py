@@ -100,7 +100,10 @@ def plain_wfds(plan):
             optimizer = torch.optim.SGD(own.values(), rate, weight_decay=settings.weight_decay)
             client = Clients([site], rows.starts[0, [at], 0], counts[[at]])
             for step, (chosen,) in enumerate(draw_batches(client, settings, round_number)[0]):
-                cells, x = torch.tensor(rows.cells[chosen]), written_out(*rows.features.take(chosen))
+                cells, x = (
+                    torch.tensor(rows.cells[chosen]),
+                    written_out(*rows.features.take(chosen)),
+                )
                 optimizer.zero_grad()
                 loss(own, x, cells % 2, cells // 2, told, step).backward()
                 optimizer.step()
@@ -120,7 +123,7 @@ def plain_wfds(plan):
     ],
 )
 def test_stacked_wfds_equals_a_plain_loop_and_the_flower_path(variant):
-    applicants(400, groups="fmx").to_csv("three_groups.csv", index=False)
+    applicants(400, groups=("f", "m", "x")).to_csv("three_groups.csv", index=False)
     applicants(50, seed=5)[["degree", "years", "skill"]].to_csv("public.csv", index=False)
     settings = EXACT | {"data": "three_groups.csv", "smoothing": 0.7} | variant
     fairshift.train(**settings, out="stacked")
@@ -175,7 +178,9 @@ def test_a_users_encoder_with_batch_norm_trains_a_client_at_a_time(table):
     assert run.predict(table)["score"].equals(run.predict(table)["score"])
 
 
-@pytest.mark.parametrize("shape", [{"model": "logistic"}, {"hidden": 4}, {"drop": ["degree", "city"]}])
+@pytest.mark.parametrize(
+    "shape", [{"model": "logistic"}, {"hidden": 4}, {"drop": ["degree", "city"]}]
+)
 def test_other_models_learn(shape, table):
     run = fairshift.train(table, **ROLES | QUICK | shape | {"rounds": 15}, reference="input")
     assert run.metrics["test"]["auroc"] > 0.75

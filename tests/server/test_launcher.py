@@ -66,11 +66,16 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
     assert resumed.returncode == 0, resumed.stderr
     assert f"existing Ray cluster at address: {address}" in Path("run/flower.log").read_text()
     assert carrying(token) == []
-    rounds = [json.loads(line)["round"] for line in Path("run/history.jsonl").read_text().splitlines()]
+    rounds = [
+        json.loads(line)["round"] for line in Path("run/history.jsonl").read_text().splitlines()
+    ]
     assert rounds == list(range(1, 41))
 
     LocalGrid.simulating(5).serve(fairshift.load("run").settings, "unbroken")
-    assert Path("run/model.safetensors").read_bytes() == Path("unbroken/model.safetensors").read_bytes()
+    assert (
+        Path("run/model.safetensors").read_bytes()
+        == Path("unbroken/model.safetensors").read_bytes()
+    )
 
 
 def start_ray(processes, log):

@@ -33,7 +33,9 @@ def test_the_sites_prices_add_up_to_the_global_penalty(criterion):
     expected = 0
     for (choice, one, other), multiplier in np.ndenumerate(state["multipliers"]):
         differences = [rate(one, labels) - rate(other, labels) for labels in compared]
-        expected += multiplier * sum(d * s for d, s in zip(differences, (1, (-1) ** choice), strict=False))
+        expected += multiplier * sum(
+            d * s for d, s in zip(differences, (1, (-1) ** choice), strict=False)
+        )
     assert (prices[cells] * scores).mean() == pytest.approx(expected)
 
 

@@ -84,7 +84,10 @@ def test_one_failure_stops_no_other_run_and_is_tried_again(cli, write, measured)
         ({"tables": [{"figures": "acuracy"}]}, "Did you mean 'accuracy'"),
         ({"data": None}, "names no data"),
         ({"label": "absent"}, "no column 'absent'"),
-        ({"grid": {key: list(range(1, 200)) for key in ("rounds", "local_steps", "pgd_steps")}}, "limit"),
+        (
+            {"grid": {key: list(range(1, 200)) for key in ("rounds", "local_steps", "pgd_steps")}},
+            "limit",
+        ),
     ],
 )
 def test_a_faulty_study_is_refused_before_it_runs(cli, write, keys, message):
@@ -129,7 +132,9 @@ def test_compare_gives_every_method_the_same_rows_and_marks_pooling(cli, table):
     rows = json.loads(Path("out/summary.json").read_text())["tables"][0]["rows"]
     assert [row[1] for row in rows] == ["at the sites", "at the sites", "pooled"]
     tidy = pd.read_csv("out/results.csv")
-    assert tidy.groupby("method")["hold_out"].agg(tuple).unique().tolist() == [("Bergen", "Oslo", "Tromso")]
+    assert tidy.groupby("method")["hold_out"].agg(tuple).unique().tolist() == [
+        ("Bergen", "Oslo", "Tromso")
+    ]
     assert set(tidy["criterion"]) == {"eo"}
 
 
@@ -148,7 +153,9 @@ def test_labels_stay_text_in_tables(write):
 def test_shipped_studies_are_sound(name, quick, monkeypatch):
     monkeypatch.setattr("fairshift.studies.jobs._site_names", lambda settings: ["a", "b"])
     content = read_study(name)
-    study = Study.of(content, {} if "data" in content else {"data": ["a.csv", "b.csv"]}, quick=quick)
+    study = Study.of(
+        content, {} if "data" in content else {"data": ["a.csv", "b.csv"]}, quick=quick
+    )
     jobs, _ = expand(study.model_copy(update={"seeds": [0]}))
     check_views(study, jobs)
     assert jobs
