@@ -23,7 +23,7 @@ def main(grid: Grid, context: Context) -> None:
 
     try:
         _serve(grid, context.run_config)
-    except (InputError, RunError) as error:
+    except (InputError, RunError, OSError) as error:
         mark = INPUT_FAILURE if isinstance(error, InputError) else RUN_FAILURE
         print("\n" + mark + " ".join(str(error).split()), flush=True)
         raise

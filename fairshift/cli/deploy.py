@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from fairshift.cli.options import EVERY_FLAG, Config, Out, Overwrite, Resume, with_flags
-from fairshift.deploy.layout import LOOPBACK, SITE_CONFIG, SITES, Layout
+from fairshift.deploy.layout import DEFAULT_PORT, LOOPBACK, SITE_CONFIG, SITES, Layout
 from fairshift.errors import InputError, listing
 
 app = typer.Typer(no_args_is_help=True, help="Train across machines, with each file at its site.")
@@ -34,7 +34,7 @@ def init(
     ] = None,
     port: Annotated[
         int, typer.Option(metavar="N", min=1, max=65534, help="For sites. N + 1 is used too.")
-    ] = 9092,
+    ] = DEFAULT_PORT,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -48,12 +48,13 @@ def init(
     if layout.interface != LOOPBACK:
         print(
             f"Port {port} will be open to other machines, for the sites' calls alone. "
-            f"Never open port {port + 1}: whoever reaches it can run code at every site."
+            f"Never open port {port + 1}: whoever reaches it can run code on the server, and "
+            "question every site."
         )
     if not os.getuid():
         print("Containers run as the owner of the keys, which is root. Prefer a plain user.")
     if away := [member.name for member in members if not member.file]:
-        print(f"Hand {listing(away)} their folders in {out / SITES}; each holds its command.")
+        print(f"Hand out the folders in {out / SITES}, each with its command: {listing(away)}.")
         if not host:
             print("Without --host, only sites on this machine can connect.")
     folder = shlex.quote(str(out))

@@ -44,12 +44,16 @@ def _headers(path: Path, form: FileFormat) -> list[list[str]]:
     if path.suffix.lower() in PARQUET:
         return [pyarrow.parquet.read_schema(path).names]
     if path.suffix.lower() in WORKBOOKS:
-        with pd.ExcelFile(path, engine="calamine") as book:
-            tops = [
-                book.parse(name, header=None, nrows=HEADER_SEARCH_LINES, dtype=str, na_filter=False)
-                for name in ([form.sheet] if form.sheet else book.sheet_names)
-            ]
-        wide = (filter(_is_wide, top.to_numpy().tolist()) for top in tops)
+        tops = pd.read_excel(
+            path,
+            [form.sheet] if form.sheet else None,
+            engine="calamine",
+            header=None,
+            nrows=HEADER_SEARCH_LINES,
+            dtype=str,
+            na_filter=False,
+        )
+        wide = (filter(_is_wide, top.to_numpy().tolist()) for top in tops.values())
         return [next(rows, []) for rows in wide]
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding=form.encoding) as file:

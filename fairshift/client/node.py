@@ -1,10 +1,8 @@
-"""One Flower node: which sites it serves, and its answers.
-
-A deployed node starts a process for every message, so torch loads only once it is needed.
-"""
+"""One Flower node: which sites it serves, and its answers."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,7 +30,7 @@ class _Node:
 
     @cached_property
     def host(self) -> Host:
-        import torch
+        import torch  # `flwr run` imports this file to check it, and should not wait.
 
         from fairshift.client.host import Host
 
@@ -57,13 +55,30 @@ class _Node:
 
 
 def answer_as_site(question: Question, node_config: Mapping[str, Any]) -> Answer:
-    policy = Policy.read(node_config)
-    plan, path = policy.accept(question.settings), Path(policy.data).expanduser().absolute()
-    require_in_header(path, plan.settings)
-    site = load_own_site(plan.settings, policy.site, path, policy.smallest_count)
-    found = _Node(plan, [site]).answer(question)
-    found.fingerprint = int(site.source.row_hashes.sum())
+    node = _own_node(Policy.read(node_config), question)
+    found = node.answer(question)
+    found.fingerprint = int(node.sites[0].source.row_hashes.sum())
     return found
+
+
+_latest: dict[str, tuple[object, _Node]] = {}
+
+
+def _own_node(policy: Policy, question: Question) -> _Node:
+    """The file is parsed again only if its bytes or the run's settings have changed."""
+    path = Path(policy.data).expanduser().absolute()
+    try:
+        with path.open("rb") as file:
+            state = policy, question.plan, hashlib.file_digest(file, "sha256").digest()
+    except OSError as error:
+        raise InputError("Its file cannot be opened.", found=f"({error})") from None
+    if policy.site not in _latest or _latest[policy.site][0] != state:
+        _latest.pop(policy.site, None)
+        plan = policy.accept(question.settings)
+        require_in_header(path, plan.settings)
+        site = load_own_site(plan.settings, policy.site, path, policy.smallest_count)
+        _latest[policy.site] = state, _Node(plan, [site])
+    return _latest[policy.site][1]
 
 
 def answer_in_simulation(question: Question, node_config: Mapping[str, Any], run: int) -> Answer:

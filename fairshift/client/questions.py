@@ -32,7 +32,7 @@ class Answer(Record):
     """How many nodes a simulation has."""
     error: str | None = None
     fingerprint: int | None = None
-    """Of a deployed site's rows, which it reads anew for every question."""
+    """Of a deployed site's rows, which may change during a run."""
     surveys: dict[str, Survey] = {}
     counts: dict[str, np.ndarray] = {}
     replies: dict[int, Replies] = {}

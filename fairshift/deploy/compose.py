@@ -1,6 +1,8 @@
 """The services as a compose file. `python -m fairshift.deploy.compose` prints the example's."""
 
 import os
+import shlex
+import textwrap
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path, PurePosixPath
@@ -10,7 +12,16 @@ import yaml
 
 from fairshift.deploy import services
 from fairshift.deploy.example import EXAMPLE_SITES
-from fairshift.deploy.layout import AUTHORITY, DESCRIPTION, RUNS, SERVER, SITES, STATE, Layout
+from fairshift.deploy.layout import (
+    AUTHORITY,
+    DEFAULT_PORT,
+    DESCRIPTION,
+    RUNS,
+    SERVER,
+    SITES,
+    STATE,
+    Layout,
+)
 from fairshift.deploy.services import Service, Wiring
 from fairshift.server.processes import OFFLINE
 
@@ -25,6 +36,8 @@ def compose_file(layout: Layout, files: Mapping[str, Path | None], *, submit: bo
     folders = SERVER, RUNS, *(f"{SITES}/{site}" for site in files)
     mounts = {folder: {"type": "bind", "source": f"./{folder}"} for folder in folders}
     entries = _entries(layout, mounts, files)
+    entries["gateway"]["networks"].append("outside")
+    entries["gateway"]["ports"] = [f"{layout.interface}:{layout.port}:{layout.port}"]
     for entry in entries.values():
         entry["user"] = f"{os.getuid()}:{os.getgid()}"
     if not os.getuid():
@@ -34,28 +47,30 @@ def compose_file(layout: Layout, files: Mapping[str, Path | None], *, submit: bo
     checkout = Path(__file__).parents[2]
     if (checkout / "Dockerfile").is_file():
         entries["superlink"]["build"] = str(checkout)
-    return _text("Written by `fairshift deploy init`.", entries, [STATE])
+    return _text("Written by `fairshift deploy init`.", layout, entries, [STATE])
 
 
 def example_compose_file() -> str:
     """A checkout holds no keys, so a first service makes them, in a volume for each party."""
     volumes = {SERVER: SERVER} | {f"{SITES}/{site}": site for site in EXAMPLE_SITES}
     mounts = {folder: {"type": "volume", "source": name} for folder, name in volumes.items()}
-    mounts[RUNS] = {"type": "bind", "source": "./compose-runs", "bind": {"create_host_path": True}}
-    entries = _entries(Layout(Path(), None, 9092), mounts, dict.fromkeys(EXAMPLE_SITES))
-    del entries["gateway"]["ports"]
+    mounts[RUNS] = {"type": "bind", "source": "./compose-runs"}
+    layout = Layout(Path(), None, DEFAULT_PORT)
+    entries = _entries(layout, mounts, dict.fromkeys(EXAMPLE_SITES))
     entries["superlink"]["depends_on"] = {"setup": {"condition": "service_completed_successfully"}}
-    script = f"(test -e {DESCRIPTION} || fairshift deploy init --out .) && chown -R {IMAGE_USER} ."
+    init = "fairshift deploy init --out . >/dev/null"
+    script = f"(test -e {DESCRIPTION} || {init}) && chown -R {IMAGE_USER} ."
     setup = _entry(Service("setup", ["sh", "-c", script])) | {
         "build": ".",
         # Docker makes new volumes and folders root's.
         "user": "0:0",
         "cap_add": ["CHOWN", "DAC_OVERRIDE"],
         "network_mode": "none",
-        "volumes": [mount | {"target": str(ROOT / folder)} for folder, mount in mounts.items()],
+        # In this short form, a folder that is absent is made.
+        "volumes": [f"{mount['source']}:{ROOT / folder}" for folder, mount in mounts.items()],
     }
     heading = "Three sites train on Adult. Written by `python -m fairshift.deploy.compose`."
-    return _text(heading, {"setup": setup} | entries, [STATE, *volumes.values()])
+    return _text(heading, layout, {"setup": setup} | entries, [STATE, *volumes.values()])
 
 
 def _entries(
@@ -70,17 +85,12 @@ def _entries(
     state = {"type": "volume", "source": STATE, "target": str(ROOT / STATE)}
     link, gateway = services.superlink(wiring), services.gateway(wiring)
     admission, submission = services.admission(), services.submission()
-    control = {services.SUPERLINK_VARIABLE: wiring.superlink}
     entries = {
         link.name: _entry(link)
         | {"networks": ["control"], "volumes": [mount(SERVER), runs, state]},
         gateway.name: _entry(gateway, link)
-        | {
-            "networks": ["control", "sites", "outside"],
-            "ports": [f"{layout.interface}:{layout.port}:{layout.port}"],
-            "volumes": [mount(SERVER)],
-        },
-        admission.name: _entry(admission, link, **control)
+        | {"networks": ["control", "sites"], "volumes": [mount(SERVER)]},
+        admission.name: _entry(admission, link)
         | {"networks": ["control"], "volumes": [mount(SERVER)]},
     }
     for number, (site, file) in enumerate(files.items(), 1):
@@ -92,19 +102,22 @@ def _entries(
             "networks": ["sites"],
             "volumes": [mount(folder), data] if file else [mount(folder)],
         }
-    entries[submission.name] = _entry(submission, link, admission, **control) | {
+    entries[submission.name] = _entry(submission, link, admission) | {
         "networks": ["control"],
         "volumes": [mount(SERVER), runs],
     }
     return entries
 
 
-def _entry(service: Service, *after: Service, **variables: str) -> Entry:
-    entry: Entry = {"command": service.command, "working_dir": str(ROOT / service.folder)}
+def _entry(service: Service, *after: Service) -> Entry:
+    entry: Entry = {
+        "command": shlex.join(service.command),
+        "working_dir": str(ROOT / service.folder),
+    }
     if service.health:
         entry["restart"] = "unless-stopped"
         entry["healthcheck"] = {
-            "test": ["CMD", *health_command(service.health)],
+            "test": ["CMD", *_health_command(service.health)],
             "interval": "10s",
             "start_period": "120s",
         }
@@ -115,18 +128,15 @@ def _entry(service: Service, *after: Service, **variables: str) -> Entry:
             }
             for other in after
         }
-    return entry | ({"environment": _ENVIRONMENT | variables} if variables else {})
+    return entry
 
 
-def health_command(url: str) -> list[str]:
+def _health_command(url: str) -> list[str]:
     trust = ["--cacert", f"{SERVER}/{AUTHORITY}"] if url.startswith("https") else []
-    return ["curl", "--fail", "--silent", "--noproxy", "*", *trust, url]
+    return ["curl", "--fail", "--silent", *trust, url]
 
 
-_ENVIRONMENT = {name: value for name, value in OFFLINE.items() if name.startswith("FLWR")}
-
-
-def _text(heading: str, entries: Mapping[str, Entry], volumes: list[str]) -> str:
+def _text(heading: str, layout: Layout, entries: Mapping[str, Entry], volumes: list[str]) -> str:
     shared = {
         "image": f"fairshift:{metadata.version('fairshift')}",
         # The name is not ours on any registry.
@@ -134,17 +144,28 @@ def _text(heading: str, entries: Mapping[str, Entry], volumes: list[str]) -> str
         "init": True,
         "cap_drop": ["ALL"],
         "security_opt": ["no-new-privileges:true"],
-        "environment": _ENVIRONMENT,
+        "environment": {
+            **{name: value for name, value in OFFLINE.items() if name.startswith("FLWR")},
+            services.SUPERLINK_VARIABLE: Wiring.containers(layout).superlink,
+            # Docker hands its own proxy to containers, which have no route to it.
+            "no_proxy": "*",
+        },
     }
-    content = {
-        "services": {name: _literal(shared | entry) for name, entry in entries.items()},
-        "networks": {"control": {"internal": True}, "sites": {"internal": True}, "outside": {}},
-        "volumes": {name: {} for name in volumes},
-    }
-    text = yaml.safe_dump(
-        content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=96
+    used = {network for entry in entries.values() for network in entry.get("networks", ())}
+    networks = {network: {"internal": network != "outside"} for network in sorted(used)}
+    blocks = [f"  {name}:\n    <<: *service\n{_yaml(entry, 4)}" for name, entry in entries.items()]
+    return "\n".join(
+        [
+            f"# {heading}\nx-service: &service\n{_yaml(shared, 2, inline=False)}",
+            "services:\n" + "\n".join(blocks),
+            _yaml({"networks": networks, "volumes": {name: {} for name in volumes}}, 0),
+        ]
     )
-    return f"# {heading}\n{text}"
+
+
+def _yaml(content: Entry, indent: int, inline: bool | None = None) -> str:
+    text = yaml.safe_dump(_literal(content), sort_keys=False, default_flow_style=inline, width=88)
+    return textwrap.indent(text, " " * indent)
 
 
 def _literal(value: Any) -> Any:

@@ -19,9 +19,9 @@ from fairshift.deploy.example import example_settings, example_tables
 from fairshift.deploy.gateway import gateway_config
 from fairshift.deploy.layout import SERVER, SITES, Layout
 from fairshift.deploy.services import Wiring
-from fairshift.deploy.submission import refuse_undeployable
+from fairshift.deploy.submission import check_sites, refuse_undeployable
 from fairshift.errors import InputError
-from fairshift.plan import resolve
+from fairshift.runs.request import prepare
 from fairshift.storage import FORMAT
 
 _FILE_ENDINGS = ".csv", ".tsv", ".txt", ".gz", ".pub", *PARQUET, *WORKBOOKS
@@ -75,9 +75,14 @@ def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, Any]) ->
         for site, table in example_tables().items():
             members.append(Member(site, Path(f"{site}.csv")))
             files[f"{SITES}/{site}/{site}.csv"] = table
-    _check_names([member.name for member in members])
+    site_names = [member.name for member in members]
+    _check_names(site_names)
     refuse_undeployable(settings)
-    resolve({**settings, "data": [str(layout.folder)]}, simulate_sites=False)
+    given = {**settings, "data": [str(layout.folder)]}
+    plan, _ = prepare(
+        given, None, None, resume=False, overwrite=False, flower=True, simulate_sites=False
+    )
+    check_sites(plan.settings, site_names)
 
     hosts = [layout.host or names.LOOPBACK, names.LOOPBACK, "localhost", "superlink", "gateway"]
     certificates = keys.make_certificates(hosts)

@@ -34,7 +34,7 @@ http {
         ssl_protocols TLSv1.3;
         ssl_certificate $certificate;
         ssl_certificate_key $key;
-        client_max_body_size 256m;
+        client_max_body_size 64m;
 
         # The path is rebuilt from the match, so no spelling of it reaches another API.
         location ~ ^/(health|v1/fleet/[a-z-]+)\z {

@@ -16,7 +16,7 @@ MEMBERS = f"{SERVER}/members"
 """A public key for each site, in a file named after it. This folder decides who takes part."""
 AUTHORITY, CERTIFICATE, SERVER_KEY = "authority.crt", "server.crt", "server.key"
 SITE_KEY, SITE_CONFIG = "site.key", "site.toml"
-LOOPBACK = "127.0.0.1"
+LOOPBACK, DEFAULT_PORT = "127.0.0.1", 9092
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """`deploy up`: the services as processes on this machine, each restarted whenever it ends."""
 
+import os
 import shutil
 import socket
 import ssl
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from contextlib import ExitStack, suppress
@@ -95,9 +97,11 @@ class _Running:
 
     def __enter__(self) -> "_Running":
         program, *arguments = self.service.command
-        command = [sys.executable if program == "python" else program, *arguments]
+        command = [_locate(program) or program, *arguments]
         processes = self._owner.enter_context(Processes())
-        self.process = processes.start(command, self.log, self.folder / self.service.folder)
+        folder = self.folder / self.service.folder
+        # Only Ray needs a private home, and a site may name its file as ~/FILE.
+        self.process = processes.start(command, self.log, folder, HOME=str(Path.home()))
         self.restart_at = None
         return self
 
@@ -121,15 +125,22 @@ def _keep_running(running: list[_Running]) -> NoReturn:
                 one.__enter__()
 
 
+def _locate(program: str) -> str | None:
+    """Debian puts nginx outside a plain user's PATH."""
+    folders = [sysconfig.get_path("scripts"), *os.get_exec_path(), "/usr/sbin"]
+    found = shutil.which(program, path=os.pathsep.join(folders))
+    return sys.executable if program == "python" else found
+
+
 def _is_here(folder: Path) -> bool:
     return (folder / names.SITE_KEY).exists() and "data" in read_site_config(folder)
 
 
 def _check_server(layout: Layout, wiring: Wiring) -> None:
-    if layout.host and not shutil.which("nginx"):
+    if layout.host and not _locate("nginx"):
         raise InputError(
-            "A federation with a --host needs nginx on the PATH, to keep other machines from "
-            "submitting code. Install it, or use `docker compose up`."
+            "A federation with a --host needs nginx, to keep other machines from submitting "
+            "code. Install it, or use `docker compose up`."
         )
     for port in {layout.port, wiring.superlink_port}:
         try:

@@ -71,17 +71,18 @@ def superlink(wiring: Wiring) -> Service:
 
 def gateway(wiring: Wiring) -> Service:
     config = f"../{SERVER}/{wiring.gateway_config}"
-    command = ["nginx", "-p", STATE, "-e", "stderr", "-c", config]
+    command = ["nginx", "-p", STATE, "-c", config]
     return Service("gateway", command, health=_health("https", wiring.gateway_port))
 
 
 def admission() -> Service:
-    return Service("admit", ["python", "-m", "fairshift.deploy.control"])
+    return Service("admit", _module("control"))
 
 
 def supernode(name: str, folder: str, server: str, port: int, config: str = SITE_CONFIG) -> Service:
-    """`port` is on loopback, for the node's own ClientApp processes."""
-    command = ["flower-supernode", "--superlink", server, "--port", str(port)]
+    """`port` is on loopback, for the node's own executor."""
+    command = [*_module("executor"), "flower-supernode", "--isolation", "process"]
+    command += ["--superlink", server, "--port", str(port)]
     command += ["--root-certificates", AUTHORITY, "--auth-supernode-private-key", SITE_KEY]
     command += ["--node-config", config]
     return Service(name, command, folder, _health("http", port))
@@ -89,6 +90,11 @@ def supernode(name: str, folder: str, server: str, port: int, config: str = SITE
 
 def submission() -> Service:
     return Service("submit", ["fairshift", "deploy", "run", "."])
+
+
+def _module(name: str) -> list[str]:
+    """With -P, nothing in the service's folder can stand in for an installed package."""
+    return ["python", "-P", "-m", f"fairshift.deploy.{name}"]
 
 
 def _health(scheme: str, port: int) -> str:

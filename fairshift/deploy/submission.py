@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
+import shlex
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,11 +27,12 @@ from fairshift.datasets.cohort import role_columns
 from fairshift.datasets.columns import key
 from fairshift.deploy.control import admit, connected
 from fairshift.deploy.layout import SETTINGS, SITES, Layout
-from fairshift.errors import InputError, RunError, suggest
+from fairshift.errors import InputError, RunError, listing, suggest
 from fairshift.plan import with_config
 from fairshift.runs.folder import CONFIG
 from fairshift.runs.request import prepare
 from fairshift.server.launcher import failure_told, write_app
+from fairshift.settings import Settings
 
 _FLOWERS_CHATTER = re.compile(r"\S*INFO |Successfully installed ")
 
@@ -55,9 +57,7 @@ def submit(
         given, config, out, resume=resume, overwrite=overwrite, flower=True, simulate_sites=False
     )
     role_columns(plan.settings)
-    for site in plan.settings.hold_out:
-        if key(site) not in map(key, sites):
-            raise InputError(f"There is no site '{site}' to hold out. {suggest(site, sites)}")
+    check_sites(plan.settings, sites)
     with connected(layout) as client:
         run_config = {
             "settings": json.dumps(plan.flat()),
@@ -67,15 +67,15 @@ def submit(
             "overwrite": overwrite,
         }
         _stop_runs_into(client, folder.path)
+        go_on = shlex.join(["--resume", "--out", str(folder.path)])
         print(f"Submitting a run into {folder.path} ...", flush=True)
         try:
             _follow(client, _start(client, run_config))
         except httpx.TransportError:
-            raise RunError(
-                f"The server went away. Once it is back, go on with --resume --out {folder.path}"
-            ) from None
+            raise RunError(f"The server went away. Once it is back, go on with {go_on}") from None
         except KeyboardInterrupt:
             _stop_runs_into(client, folder.path)
+            print(f"Stopped. Go on with {go_on}")
             raise
 
 
@@ -83,6 +83,14 @@ def refuse_undeployable(settings: Mapping[str, Any]) -> None:
     refuse_site_forming(settings)
     if settings.get("data"):
         raise InputError("Each site chooses its own file, in its site.toml. Leave out `data`.")
+
+
+def check_sites(settings: Settings, sites: Sequence[str]) -> None:
+    for site in settings.hold_out:
+        if key(site) not in map(key, sites):
+            raise InputError(f"There is no site '{site}' to hold out. {suggest(site, sites)}")
+    if (settings.min_sites or 0) > len(sites):
+        raise InputError(f"min_sites is {settings.min_sites}, and the sites are {listing(sites)}.")
 
 
 def _start(client: ControlHttpClient, run_config: dict[str, Any]) -> int:

@@ -1,6 +1,7 @@
 """A run's progress as it happens: the history, the checkpoint, and whoever is watching."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,9 @@ class Journal:
         if self.folder:
             with (self.folder / HISTORY).open("a" if self.history[1:] else "w") as file:
                 file.write(json.dumps(line, allow_nan=False) + "\n")
+                # The checkpoint counts on this line, also after a power cut.
+                file.flush()
+                os.fsync(file.fileno())
             content = {"setup": self.setup, "lines": len(self.history), "state": state}
             text, arrays = pack({"format": FORMAT} | content)
             write_bytes(self.folder / CHECKPOINT, safetensors.numpy.save(arrays, {"json": text}))

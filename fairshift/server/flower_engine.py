@@ -20,7 +20,7 @@ from fairshift.runs.screening import describe_absences
 from fairshift.runs.setup import Setup
 
 POLL_SECONDS = 0.2
-RETURN_SECONDS = 120
+RETURN_SECONDS = 180
 """How long a resumed run waits for absent sites. Flower can refuse a restarted node for 60 s."""
 
 
@@ -105,6 +105,8 @@ class FlowerEngine:
             raise RunError(f"it failed: {_one_line(str(reply.error.reason))}")
         try:
             answer = from_content(reply.content, Answer)
+        except InputError as error:
+            raise RunError(_one_line(str(error))) from None
         except Exception:
             raise RunError("its reply is unreadable") from None
         named = {*answer.sites, *answer.surveys, *answer.counts}
@@ -139,11 +141,11 @@ class DeployedEngine(FlowerEngine):
         self._fingerprints: dict[str, int] = {}
 
     def survey(self, fits: int) -> dict[str, Survey]:
-        self._wait_for_nodes(min(self.timeout, RETURN_SECONDS) if self._begun else self.timeout)
-        answers = self._exchange(self.messages(Question(plan=self._plan, fits=fits), "query"))
+        patience = min(self.timeout, RETURN_SECONDS) if self._begun else self.timeout
+        answers = self._gather(Question(plan=self._plan, fits=fits), patience)
         surveys = {site: own for answer in answers for site, own in answer.surveys.items()}
-        absent = {site: self.failures[site] for site in self._sites if site in self.failures}
-        absent |= dict.fromkeys(set(self._sites) - {*surveys, *absent}, "it sent no survey")
+        unsurveyed = [site for site in self._sites if site not in surveys]
+        absent = {site: self.failures.get(site, "it sent no survey") for site in unsurveyed}
         if self._begun:
             self._fingerprints = dict(zip(self._sites, self._begun.fingerprints, strict=True))
         elif absent:
@@ -156,8 +158,10 @@ class DeployedEngine(FlowerEngine):
 
     def messages(self, question: Question, kind: str) -> list[Message]:
         messages = super().messages(question, kind)
-        # Flower takes a reply from any member that knows the message's id, a hash of its content.
         for message in messages:
+            # A slow site would otherwise work through every stale round, and never catch up.
+            message.metadata.ttl = self.timeout
+            # Flower takes a reply from any member that knows the message's id, which is its hash.
             message.content["nonce"] = ConfigRecord({"value": secrets.token_hex()})
         return messages
 
@@ -173,23 +177,34 @@ class DeployedEngine(FlowerEngine):
 
     def _exchange(self, messages: list[Message]) -> list[Answer]:
         answers = super()._exchange(messages)
+        self._blame_silence(answers)
+        return answers
+
+    def _gather(self, question: Question, seconds: float) -> list[Answer]:
+        """Asks each site as it connects, and again if it is silent: it may be restarting."""
+        deadline, answers, faults = time.monotonic() + seconds, list[Answer](), dict[str, str]()
+        unheard = {node: site for node, (site,) in self._served.items()}
+        if absent := sorted(unheard[node] for node in unheard.keys() - set(self._online())):
+            print(f"Waiting up to {seconds:g} s for {listing(absent)} to connect ...", flush=True)
+        while True:
+            messages = self.messages(question, "query")
+            answers += super()._exchange([m for m in messages if m.metadata.dst_node_id in unheard])
+            faults |= self.failures
+            heard = faults.keys() | {site for answer in answers for site in answer.sites}
+            unheard = {node: site for node, site in unheard.items() if site not in heard}
+            if not unheard or (faults and not self._begun) or time.monotonic() > deadline:
+                break
+            time.sleep(POLL_SECONDS)
+        self.failures = faults
+        self._blame_silence(answers)
+        return answers
+
+    def _blame_silence(self, answers: list[Answer]) -> None:
         heard = {site for answer in answers for site in answer.sites}
         online = {site for node in self._online() for site in self._served[node]}
         for site in set(self._sites) - heard - self.failures.keys():
             late = f"it did not answer within {self.timeout:g} s"
             self.failures[site] = late if site in online else "it is offline"
-        return answers
-
-    def _wait_for_nodes(self, seconds: float) -> None:
-        deadline, announced = time.monotonic() + seconds, False
-        while absent := self._served.keys() - set(self._online()):
-            if time.monotonic() > deadline:
-                return
-            if not announced:
-                names = listing(sorted(site for node in absent for site in self._served[node]))
-                print(f"Waiting up to {seconds:g} s for {names} to connect ...", flush=True)
-                announced = True
-            time.sleep(min(1.0, seconds))
 
 
 def _one_line(text: str) -> str:

@@ -69,7 +69,13 @@ def shorten(replies):
     replies.weights[name] = replies.weights[name][..., :-1]
 
 
+def of_another_release(message, reply):
+    reply.content["fairshift"]["version"] = "0.0.1"
+    return reply
+
+
 FAULTS = {
+    "fairshift 0.0.1 cannot work with": of_another_release,
     "did not answer within 600 s": lost,
     "it failed: out of memory": lambda sent, _: Message(Error(0, "out of\nmemory"), reply_to=sent),
     "unreadable": lambda sent, _: Message(RecordDict(), reply_to=sent),
@@ -193,6 +199,22 @@ def test_a_run_does_not_begin_without_every_site(files, tmp_path, capsys):
         grid.serve(SETTINGS | {"round_timeout": 0.01}, tmp_path / "run")
     assert "for tromso to connect" in capsys.readouterr().out
     assert not (tmp_path / "run").exists()
+
+
+def test_a_site_that_restarts_during_the_survey_is_asked_again(files, tmp_path):
+    def first(message):
+        return sum(sent.metadata.dst_node_id == grid.members["oslo"] for sent in grid.sent) == 1
+
+    grid = LocalGrid.deployed(files, at_oslo(lost, first))
+    grid.serve(SETTINGS | {"rounds": 1}, tmp_path / "run")
+    assert history(tmp_path / "run")[0]["sites"] == 3
+
+
+def test_a_message_expires_with_its_round_and_its_id_cannot_be_guessed(files, tmp_path):
+    grid = LocalGrid.deployed(files)
+    grid.serve(SETTINGS | {"rounds": 1, "round_timeout": 45}, tmp_path / "run")
+    assert {message.metadata.ttl for message in grid.sent} == {45}
+    assert len({message.content.object_id for message in grid.sent}) == len(grid.sent)
 
 
 def test_a_node_cannot_take_another_sites_name(files, tmp_path):

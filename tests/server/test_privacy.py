@@ -1,8 +1,6 @@
 """What leaves a deployed site, and what a run's settings can make it do."""
 
 import json
-import re
-import subprocess
 import sys
 
 import numpy as np
@@ -14,17 +12,12 @@ from PIL import Image
 
 from fairshift import running
 from fairshift.client import node
-from fairshift.client.protocol import Replies
-from fairshift.client.questions import Answer
-from fairshift.client.wire import from_content
-from fairshift.datasets.survey import ColumnSums, Survey
 from fairshift.errors import InputError
-from fairshift.metrics.tally import BINS, Tally
+from tests.deploy.disclosure import ANYONE, PERSON, assert_only_sums_and_model, name_everyone, plant
 from tests.support.grid import LocalGrid, history, model_bytes, site_files
 from tests.support.tables import ROLES
 
 SETTINGS = ROLES | {"rounds": 1, "local_steps": 1, "batch_size": 16}
-PERSON = "Ingrid Quisthaven"
 
 
 @pytest.fixture(autouse=True)
@@ -37,17 +30,9 @@ def files(tmp_path):
     """Every row has a name. One person is in oslo's first row."""
     files = site_files(tmp_path)
     for file in files:
-        rows = pd.read_csv(file, dtype=str, keep_default_na=False)
-        rows["name"] = [f"Patient {file.stem[0]}{at}" for at in range(len(rows))]
-        rows.to_csv(file, index=False)
+        name_everyone(file)
     plant(files[1], "name")
     return files
-
-
-def plant(file, column, rows=1):
-    table = pd.read_csv(file, dtype=str, keep_default_na=False)
-    table.loc[: rows - 1, column] = PERSON
-    table.to_csv(file, index=False)
 
 
 def everything_sent(grid):
@@ -58,15 +43,7 @@ def everything_sent(grid):
 
 
 def assert_nobody_is_named(grid):
-    assert not re.search(rb"ingrid|quisthaven|patient \w\d", everything_sent(grid), re.I)
-
-
-def words_in(value):
-    if isinstance(value, dict):
-        return set().union(map(str, value), *map(words_in, value.values()))
-    if isinstance(value, list | tuple):
-        return set().union(*map(words_in, value))
-    return {value} if isinstance(value, str) else set()
+    assert not ANYONE.search(everything_sent(grid))
 
 
 def test_only_model_arrays_sums_and_agreed_names_leave_a_site(files, tmp_path):
@@ -77,29 +54,9 @@ def test_only_model_arrays_sums_and_agreed_names_leave_a_site(files, tmp_path):
     assert_nobody_is_named(grid)
 
     model = safetensors.numpy.load(model_bytes(tmp_path / "run"))
-    kinds = Answer, Survey, ColumnSums, Replies, Tally
-    allowed = {field for kind in kinds for field in kind.model_fields} | {*model, "0"}
-    allowed |= {"$Array", "float32", "float64", "int32", "int64", "bergen", "oslo", "tromso"}
-    allowed |= {"skill", "years", "degree", "name", "none", "college", "master"}
-    allowed |= {"f", "m", "yes", "no"}
     assert len(grid.received) == 3 * len(["survey", "count", "round", "closing", "test"])
     for reply in grid.received:
-        assert set(reply.content) == {"fairshift", "arrays"}
-        assert set(reply.content["fairshift"]) == {"json"}
-        assert words_in(json.loads(reply.content["fairshift"]["json"])) <= allowed
-
-        # No shape depends on the rows, and the arrays hold nothing beyond those accounted for.
-        answer, groups = from_content(reply.content, Answer), 3
-        shapes = [(counts, (1, 3, counts.shape[2], 2)) for counts in answer.counts.values()]
-        for own in answer.replies.values():
-            cells = 1, own.tally.sums.shape[1], groups, 2
-            assert cells[1] <= 2
-            shapes += [(own.rows, (1,)), (own.losses, (1,)), (own.tally.sums, (*cells, 4))]
-            shapes += [(own.tally.histogram, (*cells, BINS))] * (own.tally.histogram is not None)
-            shapes += [(value, (1, *model[name].shape)) for name, value in own.weights.items()]
-        assert [array.shape for array, _ in shapes] == [shape for _, shape in shapes]
-        carried = sum(array.numpy().size for array in reply.content["arrays"].values())
-        assert carried == sum(array.size for array, _ in shapes)
+        assert_only_sums_and_model(reply, model, groups=3)
 
 
 @pytest.mark.parametrize(("smallest", "named"), [(5, True), (30, False)])
@@ -216,13 +173,9 @@ def test_a_misspelt_policy_stops_the_site(files, tmp_path):
         LocalGrid.deployed(files, smalest_count=50).serve(SETTINGS, tmp_path / "run")
 
 
-@pytest.mark.slow
-def test_a_survey_needs_no_torch(files):
-    program = (
-        "import sys, fairshift.client.app as app;"
-        "question = app.Question(plan=sys.argv[1]);"
-        "print(*app.node.answer_as_site(question, {'site': 'oslo', 'data': sys.argv[2]}).surveys);"
-        "print('torch' in sys.modules)"
-    )
-    command = [sys.executable, "-c", program, json.dumps(SETTINGS), files[1]]
-    assert subprocess.check_output(command, text=True).split() == ["oslo", "False"]
+def test_a_site_whose_file_is_gone_keeps_the_path_to_itself(files, tmp_path):
+    files[1].unlink()
+    grid = LocalGrid.deployed(files)
+    with pytest.raises(InputError, match=r"oslo \(Its file cannot be opened"):
+        grid.serve(SETTINGS, tmp_path / "run")
+    assert str(tmp_path).encode() not in everything_sent(grid)

@@ -1,0 +1,66 @@
+"""Answers a SuperNode's messages with the ClientApp that is installed at the site.
+
+Flower's own executor unpacks whatever app the server sends, and runs it beside the site's data in
+a new process for every message. This one never opens that app, so the site's policy binds the
+server too, and torch and the rows are loaded once.
+
+Its arguments are the SuperNode's command. If either of the two ends, so does the other.
+"""
+
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+
+import httpx
+from flwr.common.constant import SubStatus
+from flwr.proto.runtime_pb2 import AcquireTaskRequest
+from flwr.supercore.constant import TaskType
+from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
+from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor
+from flwr.supercore.runtime import RuntimeHttpClient
+from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
+
+from fairshift.client.app import app
+from fairshift.deploy.layout import LOOPBACK
+
+POLL_SECONDS = 0.5
+
+
+def serve(command: Sequence[str]) -> int:
+    address = f"http://{LOOPBACK}:{command[command.index('--port') + 1]}"
+    with subprocess.Popen(command) as node, RuntimeHttpClient(address) as runtime:
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: node.terminate())
+        try:
+            while node.poll() is None:
+                if token := _next_task(runtime):
+                    _answer(address, token)
+                time.sleep(POLL_SECONDS)
+        finally:
+            # A SuperNode would wait for ever for a reply that was lost.
+            node.terminate()
+    return node.returncode
+
+
+def _next_task(runtime: RuntimeHttpClient) -> str | None:
+    try:
+        wanted = AcquireTaskRequest(supported_task_types=[TaskType.CLIENT_APP])
+        return runtime.AcquireTask(wanted).token
+    except httpx.TransportError:  # The SuperNode is starting or stopping.
+        return None
+
+
+def _answer(address: str, token: str) -> None:
+    with RuntimeHttpClient(address, interceptors=[RuntimeTokenHttpInterceptor(token)]) as task:
+        heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(task))
+        heartbeat.start()
+        message, context, _run, _servers_app = pull_task_input(task)
+        push_message(task, app(message, context), context)
+        heartbeat.stop()
+        push_task_output(task, context, SubStatus.COMPLETED, "")
+
+
+if __name__ == "__main__":
+    sys.exit(serve(sys.argv[1:]))

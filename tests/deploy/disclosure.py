@@ -1,0 +1,66 @@
+"""What a site's messages may hold, for the tables of tests/support/grid.py."""
+
+import json
+import re
+
+import pandas as pd
+
+from fairshift.client.questions import Answer
+from fairshift.client.wire import from_content
+from fairshift.metrics.tally import BINS
+
+PERSON = "Ingrid Quisthaven"
+ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
+
+# Spelled out, so that a new field fails here until docs/privacy.md accounts for it.
+FIELDS = """sites nodes error fingerprint surveys counts replies widths
+    rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
+    name kinds numbers total squared_deviations serial_numbers categories
+    tally losses weights sums histogram 0 $Array float32 float64 int32 int64"""
+AGREED = "bergen oslo tromso  skill years degree name  none college master  f m  yes no"
+
+
+def name_everyone(file):
+    rows = pd.read_csv(file, dtype=str, keep_default_na=False)
+    rows["name"] = [f"Patient {file.stem[0]}{at}" for at in range(len(rows))]
+    rows.to_csv(file, index=False)
+
+
+def plant(file, column, rows=1):
+    table = pd.read_csv(file, dtype=str, keep_default_na=False)
+    table.loc[: rows - 1, column] = PERSON
+    table.to_csv(file, index=False)
+
+
+def assert_only_sums_and_model(reply, model, groups):
+    """No word but those agreed, no shape that depends on the rows, and no array beyond these."""
+    assert set(reply.content) == {"fairshift", "arrays"}
+    assert set(reply.content["fairshift"]) == {"version", "json"}
+    content = json.loads(reply.content["fairshift"]["json"])
+    assert _words_in(content) <= {*FIELDS.split(), *AGREED.split(), *model}
+    assert _longest_list(content) <= 5
+
+    answer = from_content(reply.content, Answer)
+    shapes = [(counts, (1, 3, 3, 2)) for counts in answer.counts.values()]
+    for own in answer.replies.values():
+        cells = 1, min(own.tally.sums.shape[1], 2), groups, 2
+        shapes += [(own.rows, (1,)), (own.losses, (1,)), (own.tally.sums, (*cells, 4))]
+        shapes += [(own.tally.histogram, (*cells, BINS))] * (own.tally.histogram is not None)
+        shapes += [(value, (1, *model[name].shape)) for name, value in own.weights.items()]
+    assert [array.shape for array, _ in shapes] == [shape for _, shape in shapes]
+    carried = sum(array.numpy().size for array in reply.content["arrays"].values())
+    assert carried == sum(array.size for array, _ in shapes)
+
+
+def _words_in(value):
+    if isinstance(value, dict):
+        return set().union(value, *map(_words_in, value.values()))
+    if isinstance(value, list):
+        return set().union(*map(_words_in, value))
+    return {value} if isinstance(value, str) else set()
+
+
+def _longest_list(value):
+    if isinstance(value, dict):
+        return max(map(_longest_list, value.values()), default=0)
+    return max([len(value), *map(_longest_list, value)]) if isinstance(value, list) else 0
