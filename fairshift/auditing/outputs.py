@@ -50,6 +50,11 @@ class Outputs:
                 found=f"Found: {low:.6g} to {high:.6g}.",
             )
         threshold = DEFAULT_THRESHOLD if threshold is None else threshold
+        if probabilities and not 0 <= threshold <= 1:
+            raise InputError(
+                f"--threshold {threshold:g} decides the same for everyone: '{score.name}' lies "
+                "from 0 to 1, and 50% reads as 0.5. Give a threshold on that scale."
+            )
         readings[score.name] += f"; {threshold:g} or more is a positive decision"
         return cls(scores, scores >= threshold, probabilities, readings)
 

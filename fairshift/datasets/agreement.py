@@ -19,6 +19,7 @@ from fairshift.settings import Settings
 UNNAMED_GROUP = "(rare groups)"
 """Rows of groups that are too small for any deployed site to name."""
 _FREE_TEXT_SHARE = 0.5
+_OTHER_SCALE = 20
 
 
 class Agreement(Record):
@@ -75,7 +76,8 @@ def agree(
         positive=_distinct(name for survey in surveys.values() for name in survey.positive),
         negative=negatives[0] if negatives else "0",
         columns=columns,
-        warnings=_warnings(list(surveys.values()), columns, one_source),
+        warnings=_warnings(list(surveys.values()), columns, one_source)
+        + ([] if settings.clients else _other_scales(training, encodings[-1])),
         fingerprint=f"{sum(survey.fingerprint for survey in surveys.values()) % 2**64:016x}",
     )
     return Agreement(groups=groups, unseen_groups=unseen, encodings=encodings), reading
@@ -195,6 +197,28 @@ def _describe_category(category: CategoryInput, forced: bool) -> str:
     rare = f", and rare ones pooled ({pooled:.1%} of rows)" if pooled else ""
     count = len(category.categories)
     return f"{count:,} {'category' if count == 1 else 'categories'}{rare}"
+
+
+def _other_scales(surveys: dict[str, Survey], encoding: Encoding) -> list[str]:
+    """Another unit at one site, or a 0 that stands for a blank, shows only between sites."""
+    sizes: dict[str, list[tuple[float, float, str]]] = {}
+    for site, survey in surveys.items():
+        for sums in survey.fits[-1]:
+            if sums.numbers >= 30:
+                sizes.setdefault(key(sums.name), []).append((*_moments([sums]), site))
+    warnings = []
+    for number in encoding.numeric:
+        sites = sorted(sizes.get(key(number.name), []), key=lambda one: math.hypot(*one[:2]))
+        if len(sites) < 2:
+            continue
+        (low, low_spread, low_site), (high, high_spread, high_site) = sites[0], sites[-1]
+        # A column that is mostly zeros, with a few large values, differs this much by chance.
+        if abs(high) > max(_OTHER_SCALE * math.hypot(low, low_spread), high_spread):
+            warnings.append(
+                f"'{number.name}' averages {low:.4g} at {low_site} and {high:.4g} at {high_site}. "
+                "Check its unit, and mark any stand-in for a blank with --missing COLUMN=VALUE."
+            )
+    return warnings
 
 
 def _warnings(surveys: list[Survey], columns: dict[str, str], one_source: bool) -> list[str]:

@@ -1,12 +1,13 @@
 """A column of text, with spellings that differ only in case, spaces or zeros made one value."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
-from typing import Final, Literal, Self
+from typing import Final, Self
 
 import numpy as np
 import pandas as pd
@@ -15,14 +16,24 @@ from fairshift import limits
 from fairshift.errors import InputError, listing
 
 TEXT: Final = "string[pyarrow]"
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+# Patterns for whole columns avoid \s and \d, which make pandas match cell by cell in Python.
+WHITE = "[ \t\n\r\f\v\0\u00a0\u2000-\u200b\u202f\u3000\ufeff]"
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 PLACEHOLDERS = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
 """Missing among numbers. Among words, each but the empty one is a category."""
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
-_DATE = (
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:[t ,].*)?"
+_DAY = r"[0-9]{1,2}(?:st|nd|rd|th|\.)?"
+_DATE_FORMS = (
+    f"[0-9]{{4}}[-/.年](?:[0-9]{{1,2}}|{_MONTH})[-/.月]{_DAY}日?",
+    "[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}",
+    f"{_DAY}[- /]?{_MONTH}[- /]?[0-9]{{2,4}}",
+    f"{_DAY} (?:de )?[a-zà-ü]{{3,10}}\\.? (?:de )?(?:19|20)[0-9]{{2}}",
+    f"{_MONTH} {_DAY},? [0-9]{{4}}",
 )
+_DATE = f"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:{'|'.join(_DATE_FORMS)})(?:[t ,:].*)?"
+_SHORTEST = r"0|-?[1-9][0-9]*(?:\.[0-9]*[1-9])?|-?0\.0{0,3}[1-9](?:[0-9]*[1-9])?"
+"""Numbers that are written as Python would write them, and so need no rewriting."""
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．－＋", "0123456789.-+")  # noqa: RUF001
 _EXACT_DIGITS = 15
 _LARGEST = 1e100
 """A larger value stands for something else, and its square would overflow the sums."""
@@ -37,7 +48,7 @@ class Kind(IntEnum):
 
 def key(name: str) -> str:
     """The form in which the names of columns, groups and sites are compared."""
-    return " ".join(unicodedata.normalize("NFKC", name).split()).lower()
+    return " ".join(re.sub(WHITE, " ", unicodedata.normalize("NFKC", name)).split()).lower()
 
 
 def holds_numbers(cells: pd.Series) -> bool:
@@ -65,13 +76,8 @@ class Column:
     @classmethod
     def parse(cls, name: str, cells: pd.Series, missing: Sequence[str] = ()) -> Self:
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        text = _normalized(pd.Series(distinct).astype(TEXT).fillna(""), "NFC")
-        text = text.str.replace("[\\s\u00a0\\x00]+", " ", regex=True).str.strip()
-        text = text.str.replace(r"^'([=+@-])", r"\1", regex=True)
-        numbers = text.where(text.str.fullmatch(NUMBER)).astype("float64[pyarrow]") + 0.0
-        short = numbers.notna() & (text.str.len() <= _EXACT_DIGITS)
-        text = text.mask(short, numbers.where(short).astype(TEXT).str.removesuffix(".0"))
-        comparable = _normalized(text, "NFKC").str.lower()
+        text, numbers = _respelled(pd.Series(distinct).astype(TEXT).fillna(""))
+        comparable = (text if text.str.isascii().all() else text.str.normalize("NFKC")).str.lower()
         blank = comparable.isin(value_keys(missing) if missing else [])
         merged, keys = pd.factorize(comparable.mask(blank, ""))
         # The commonest spelling names a value.
@@ -121,8 +127,8 @@ class Column:
         strays = codes[self.kinds[codes] > Kind.NUMBER]
         if len(strays):
             raise InputError(
-                f"Column '{self.name}' should hold numbers, and {len(strays):,} of its values "
-                f"are something else. {remedy}",
+                f"Column '{self.name}' should hold numbers, and holds something else in "
+                f"{len(strays):,} of its rows. {remedy}",
                 found=f"Found: {self.take(np.flatnonzero(np.isin(self.codes, strays))).counted()}.",
             )
 
@@ -177,5 +183,14 @@ def intersect(columns: Sequence[Column]) -> Column:
     return Column.of_names(name, combined, names)
 
 
-def _normalized(text: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
-    return text if text.str.isascii().all() else text.str.normalize(form)
+def _respelled(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Without stray spaces or zeros, and the numbers among them. Long ids keep every digit."""
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFC").str.translate(_FULL_WIDTH)
+    text = text.str.replace(f"{WHITE}+", " ", regex=True).str.strip()
+    # The apostrophe with which `write_csv` keeps a cell from being a formula.
+    text = text.str.replace("^'([=+@-])", r"\1", regex=True)
+    numbers = text.where(text.str.fullmatch(NUMBER)).astype("float64[pyarrow]") + 0.0
+    padded = numbers.notna() & (text.str.len() <= _EXACT_DIGITS) & ~text.str.fullmatch(_SHORTEST)
+    text[padded] = numbers[padded].astype(TEXT).str.removesuffix(".0")
+    return text, numbers

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import itertools
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from fairshift import limits
 from fairshift.datasets.header import HEADER_SEARCH_LINES, find_header
 from fairshift.errors import InputError
 
+log = logging.getLogger("fairshift")
 SEPARATORS = ",;\t|"
 BLOCK_CELLS = 100_000
 
@@ -72,10 +74,18 @@ def _rows(
 ) -> Iterator[list[str]]:
     # Without `strict`, a quote that is never closed would swallow the rows after it.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    width, expected, line = len(header), 0, above + 1
+    width, expected, line, warned = len(header), 0, above + 1, False
     try:
         for row in reader:
-            if row and (row[0].strip() or "".join(row).strip()):
+            last = above + reader.line_num
+            if last > line and not warned and _holds_rows(row, separator, last - line):
+                warned = True
+                log.warning(
+                    f"Lines {line:,} to {last:,} of {source} were read as one row, because a quote "
+                    "opens on the first and closes on the last. If they are several, remove both."
+                )
+            # Files that were joined end to end repeat their header.
+            if row and (row[0].strip() or "".join(row).strip()) and row != header:
                 # Some programs end the header alone, or every row alone, with a separator.
                 expected = expected or len(row)
                 if len(row) == expected == width:
@@ -90,9 +100,14 @@ def _rows(
                         f"is {len(row)}, not {expected if len(row) == width else width}. Quote "
                         "values that hold the separator, and remove notes below the table."
                     )
-            line = above + reader.line_num + 1
+            line = last + 1
     except csv.Error as error:
         raise InputError(
             f"Line {line:,} of {source} has a quote that does not end with its value ({error}). "
             'Close it, or write a quote inside a quoted value as "".'
         ) from None
+
+
+def _holds_rows(row: list[str], separator: str, breaks: int) -> bool:
+    """Two stray quotes in one column, such as ditto marks, make valid CSV of the rows between."""
+    return any(cell.count(separator) == breaks * (len(row) - 1) for cell in row if "\n" in cell)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from fairshift import limits
-from fairshift.datasets.columns import TEXT, holds_numbers, key
+from fairshift.datasets.columns import TEXT, WHITE, holds_numbers, key
 from fairshift.datasets.delimited import read_delimited
 from fairshift.datasets.header import HEADER_SEARCH_LINES, find_header
 from fairshift.datasets.spelling import LOCALISED
@@ -20,8 +21,8 @@ from fairshift.storage import replacing
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_FORMULA = r"[\t\r]|\s*[=@+-]"
-_SIGNED_NUMBER = r"\s*[+-][\d.,]*(?:\d[eE][+-]?\d+)?%?\s*"
+_FORMULA = f"[\t\r]|{WHITE}*[=@+-]"
+_SIGNED_NUMBER = " *[+-][0-9.,]*(?:[0-9][eE][+-]?[0-9]+)?%? *"
 
 
 def read_table(path: Path, needed: Sequence[str], form: FileFormat) -> pd.DataFrame:
@@ -40,7 +41,8 @@ def read_table(path: Path, needed: Sequence[str], form: FileFormat) -> pd.DataFr
     except (UnicodeError, LookupError):
         raise InputError(
             f"{path.name} is not {form.encoding} text. Name its encoding with --encoding: cp1252 "
-            "for a CSV from Excel on Windows, utf-16 for Excel's Unicode text."
+            "for a CSV from Excel on Windows, utf-16 for Excel's Unicode text. If it is an "
+            "archive or a workbook, unpack it or mend its ending."
         ) from None
     except PermissionError:
         raise InputError(f"{path} may not be read. Check its permissions.") from None
@@ -63,6 +65,8 @@ def tidy(frame: pd.DataFrame, needed: Sequence[str], source: str) -> pd.DataFram
         raise InputError(f"{source} has a header and no rows.")
     columns: dict[str, pd.Series] = {}
     for position, (header, values) in enumerate(frame.reset_index(drop=True).items(), 1):
+        if values.dtype == object:
+            values = pd.Series(map(_unmistakable, values), dtype=object, name=header)
         name, cells = str(header).strip(), values if holds_numbers(values) else _text(values)
         if not name and _is_blank(cells).all():
             continue
@@ -98,6 +102,13 @@ def _text(cells: pd.Series) -> pd.Series:
         raise InputError(f"Column '{cells.name}' holds bytes, not text. Remove it.") from None
 
 
+def _unmistakable(cell: object) -> object:
+    """A number stored among text becomes text too, and 1.234 must not then pass for 1234."""
+    if isinstance(cell, float | Decimal) and str(cell)[-4:-3] == ".":
+        return f"{cell}0"
+    return cell
+
+
 def _is_blank(cells: pd.Series) -> pd.Series:
     return _text(cells).str.strip() == ""
 
@@ -117,7 +128,7 @@ def _read_workbook(path: Path, needed: Sequence[str], sheet: str | None) -> pd.D
             raise InputError(f"{path.name} has no sheet '{sheet}'.", found=suggest(sheet, names))
         tables, refusals = {}, []
         for name in [sheet] if sheet else names:
-            cells = book.parse(name, header=None, dtype=object, na_filter=False).fillna("")
+            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).fillna("")
             top = cells.head(HEADER_SEARCH_LINES).astype(str).to_numpy().tolist()
             try:
                 header = find_header(top, needed, path.name)

@@ -14,12 +14,14 @@ LOCALISED = "localised"
 """In a frame's `attrs`: it was saved in a form in which 1.234 may well mean 1234."""
 _SPACES = "[ \u00a0\u202f'\u2019]"
 _CURRENCY = "[$€£¥]"
-_GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
+_GROUPED = "[+-]?[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+"
 _VALID = {
-    ".": rf"{NUMBER}|{_GROUPED.format(',')}(?:\.\d*)?",
-    ",": NUMBER.replace(r"\.", ",") + "|" + _GROUPED.format(r"\.") + r"(?:,\d*)?",
+    ".": rf"{NUMBER}|{_GROUPED.format(',')}(?:\.[0-9]*)?",
+    ",": NUMBER.replace(r"\.", ",") + "|" + _GROUPED.format(r"\.") + "(?:,[0-9]*)?",
 }
-_NOT_PLAIN = rf"[,%(−]|{_CURRENCY}|\d{_SPACES}\d|\d-\s*$|[1-9]\d?\d?\.\d\d\d(?:\D|$)"
+_NOT_PLAIN = (
+    rf"[,%(−]|{_CURRENCY}|[0-9]{_SPACES}[0-9]|[0-9]- *$|[1-9][0-9]{{0,2}}\.[0-9]{{3}}(?:[^0-9]|$)"
+)
 
 
 def plain_numbers(frame: pd.DataFrame, roles: Roles, source: str) -> pd.DataFrame:
@@ -29,7 +31,7 @@ def plain_numbers(frame: pd.DataFrame, roles: Roles, source: str) -> pd.DataFram
     the other columns; where none of them settles it, the file is refused.
     """
     texts = {name: cells for name, cells in frame.items() if not holds_numbers(cells)}
-    if not any(cells.drop_duplicates().str.contains(_NOT_PLAIN).any() for cells in texts.values()):
+    if not any(cells.str.contains(_NOT_PLAIN).any() for cells in texts.values()):
         return frame
     columns = {
         name: column
@@ -39,6 +41,12 @@ def plain_numbers(frame: pd.DataFrame, roles: Roles, source: str) -> pd.DataFram
     evident = {mark for column in columns.values() for mark in column.marks}
     rewritten = {}
     for name, column in columns.items():
+        if bare := column.beside_percentages():
+            raise InputError(
+                f"Column '{name}' of {source} has a % sign on some values only, so their scale "
+                "is unclear. Write it on all, or on none.",
+                found=f"Found: {bare}",
+            )
         marks, unclear = column.marks, column.unclear()
         if len(marks) != 1 and roles.decimal:
             marks = {roles.decimal}
@@ -90,6 +98,13 @@ class _Spelled:
     def unclear(self) -> pd.Series:
         both = self.values[self.fits["."] & self.fits[","]]
         return both[both.str.contains("[.,]")]
+
+    def beside_percentages(self) -> str | None:
+        """A number of 1 or more, without the sign that others have: 12 beside 15% may be 12%."""
+        numbers = self.values[self.fits["."] | self.fits[","]]
+        signed = numbers.str.endswith("%")
+        bare = numbers[~signed & numbers.str.match("[+-]?[1-9]")] if signed.any() else []
+        return next(iter(bare), None)
 
     def rewrite(self, decimal: str) -> pd.Series:
         commas = self.fits[","] & ~(self.fits["."] & (decimal == "."))

@@ -23,8 +23,8 @@ def figures(histogram: np.ndarray) -> dict[str, np.ndarray]:
 def by_rank(scores: np.ndarray) -> np.ndarray:
     """Stand-ins for scores on any scale, which keep their order and spread over the bins."""
     distinct, codes, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    bins = np.arange(len(distinct)) if len(distinct) <= BINS else placements(counts) * BINS
-    return np.take(CENTRES, bins.astype(int)[codes])
+    # Ranks, taken for probabilities, meet the finest bins at the top, where precision needs them.
+    return np.take(CENTRES if len(distinct) <= BINS else placements(counts), codes)
 
 
 def placements(counts: np.ndarray) -> np.ndarray:

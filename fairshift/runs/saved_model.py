@@ -21,11 +21,12 @@ from fairshift.plan import Plan
 from fairshift.runs.folder import MODEL, WEIGHTS
 from fairshift.runs.results import Trained
 from fairshift.runs.setup import Setup
-from fairshift.settings import FileFormat, Roles
+from fairshift.settings import Roles
 from fairshift.storage import read_json, write_bytes, write_json
 
 log = logging.getLogger("fairshift")
 STRANGE_SHARE = 0.25
+NARROW_SPREAD = 1 / 30
 
 
 class SavedModel(Record):
@@ -76,8 +77,8 @@ class SavedModel(Record):
                 f"{folder / MODEL} is damaged at '{place}'. Restore it, or train again."
             ) from None
 
-    def reader(self, form: FileFormat, threshold: float | None) -> Unlabelled:
-        roles = Roles(**form.model_dump(), missing=tuple(self.missing))
+    def reader(self, form: Roles, threshold: float | None) -> Unlabelled:
+        roles = form.model_copy(update={"missing": (*self.missing, *form.missing)})
         groups = self.sensitive if self.group_thresholds and threshold is None else []
         return Unlabelled(self.encoding, roles, self.image, self.architecture.image_size, groups)
 
@@ -124,11 +125,12 @@ class SavedModel(Record):
         return np.take([known.get(name, self.threshold) for name in group.keys], group.codes)
 
     def _warn_of_strange_categories(self, table: Table) -> None:
-        """A few unseen categories are normal. Mostly unseen ones mean another coding."""
+        """Where training met rare categories, a few are normal. Many mean another coding."""
         for category in self.encoding.categorical:
             column = table[category.name]
             unseen = np.flatnonzero(~column.keys.isin(category.categories)[column.codes])
-            if len(unseen) > (STRANGE_SHARE + category.shares[-1]) * table.rows:
+            rare = category.shares[-1]
+            if len(unseen) > (STRANGE_SHARE + rare if rare else 0) * table.rows:
                 log.warning(
                     f"{len(unseen):,} of {table.rows:,} rows have a '{category.name}' that "
                     f"training did not see, and count as rare: {column.take(unseen).counted()}."
@@ -148,4 +150,9 @@ class SavedModel(Record):
                 log.warning(
                     f"{far:,} of {table.rows:,} rows have a '{number.name}' far from training's "
                     f"mean of {number.mean:.5g}. Check its unit, and --decimal."
+                )
+            elif len(column.keys) >= 20 and np.nanstd(values) < NARROW_SPREAD * number.spread:
+                log.warning(
+                    f"'{number.name}' has a spread of {np.nanstd(values):.3g} here, and had one of "
+                    f"{number.spread:.3g} in training. Check its unit, and --decimal."
                 )
