@@ -177,7 +177,7 @@ class DeployedEngine(FlowerEngine):
 
     def _exchange(self, messages: list[Message]) -> list[Answer]:
         answers = super()._exchange(messages)
-        self._blame_silence(answers)
+        self._blame_silence(answers, {message.metadata.dst_node_id for message in messages})
         return answers
 
     def _gather(self, question: Question, seconds: float) -> list[Answer]:
@@ -196,12 +196,12 @@ class DeployedEngine(FlowerEngine):
                 break
             time.sleep(POLL_SECONDS)
         self.failures = faults
-        self._blame_silence(answers)
+        self._blame_silence(answers, {message.metadata.dst_node_id for message in messages})
         return answers
 
-    def _blame_silence(self, answers: list[Answer]) -> None:
+    def _blame_silence(self, answers: list[Answer], asked: set[int]) -> None:
         heard = {site for answer in answers for site in answer.sites}
-        online = {site for node in self._online() for site in self._served[node]}
+        online = {site for node in asked & set(self._online()) for site in self._served[node]}
         for site in set(self._sites) - heard - self.failures.keys():
             late = f"it did not answer within {self.timeout:g} s"
             self.failures[site] = late if site in online else "it is offline"

@@ -22,13 +22,14 @@ PATIENCE = 600
 SITES = "bergen", "oslo", "tromso"
 
 
-def require(program):
+def lacking(program):
     """A fresh machine skips what it cannot run. CI installs every program, so there it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
+def require(program):
     folders = [sysconfig.get_path("scripts"), *os.get_exec_path(), "/usr/sbin"]
-    found = shutil.which(program, path=os.pathsep.join(folders))
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
-    return found
+    return shutil.which(program, path=os.pathsep.join(folders)) or lacking(program)
 
 
 def until(condition, pause=0.2):

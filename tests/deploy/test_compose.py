@@ -6,6 +6,8 @@ import shlex
 import shutil
 import subprocess
 import tomllib
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -15,15 +17,26 @@ from packaging.utils import canonicalize_name
 
 from fairshift.datasets.presets import PRESETS
 from fairshift.deploy.compose import example_compose_file
-from tests.deploy.harness import require
+from tests.deploy.harness import lacking
 from tests.support.tables import ROLE_FLAGS
 
 CHECKOUT = Path(__file__).parents[2]
 LASTING = "superlink", "gateway", "site-1", "site-2", "site-3"
 
 
+@cache
+def compose():
+    """Docker's plug-in, or the program by itself. Version 1 cannot read the files."""
+    for command in (["docker", "compose"], ["docker-compose"]):
+        with suppress(OSError, subprocess.CalledProcessError):
+            version = subprocess.check_output([*command, "version", "--short"], text=True)
+            if not version.startswith("1."):
+                return command
+    return lacking("Compose 2 or later")
+
+
 def read_by_compose(folder):
-    command = [require("docker-compose"), "--profile", "*", "config", "--format", "json"]
+    command = [*compose(), "--profile", "*", "config", "--format", "json"]
     return json.loads(subprocess.check_output(command, cwd=folder))
 
 

@@ -101,7 +101,8 @@ def test_a_site_killed_in_mid_round_is_named_and_taken_back(federation, out):
     submission.succeed()
 
     first, second, *_, last = absences(out)
-    assert (first, bool(second), last) == (None, True, None)
+    assert (first, last) == (None, None)
+    assert second in ("it is offline", "it did not answer within 120 s")
     assert "left out: oslo" in submission.output
     assert covered_sites(out) == SITES
 
@@ -169,11 +170,12 @@ def is_alive(process):
         return False
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
+# The command takes SIGTERM as Ctrl-C, which a shell's background job would ignore.
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["interrupted", "killed"])
 def test_a_run_resumes_after_its_submitter_ends(federation, out, unbroken, how):
     submission = submit_until_round_two(federation, out)
     submission.process.send_signal(how)
-    assert submission.wait() == (130 if how == signal.SIGINT else -how)
+    assert submission.wait() == (130 if how == signal.SIGTERM else -how)
     assert resume(federation, out) == unbroken
 
 
@@ -185,3 +187,17 @@ def test_every_method_gives_the_simulations_model(federation, out, method):
     LocalGrid.simulating(3).serve({"data": files}, "simulated", config=str(out / "config.yaml"))
     assert absences(out) == [None] * 3
     assert model_bytes(out) == model_bytes(Path("simulated"))
+
+
+def test_a_site_whose_key_is_removed_is_out_for_good(federation, out):
+    """The last drill, because the federation does not recover."""
+    member = federation.folder / "server/members/oslo.pub"
+    kept = member.rename(federation.home / "oslo.pub")
+    federation.deploy("run", "--out", out, "--rounds", 1).succeed()
+    assert covered_sites(out) == ("bergen", "tromso")
+    assert federation.statuses() == ["online", "online", "unregistered"]
+
+    kept.rename(member)
+    refused = federation.deploy("run")
+    assert refused.wait() == 2
+    assert "was withdrawn" in refused.output

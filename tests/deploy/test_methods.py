@@ -9,6 +9,7 @@ from fairshift.methods import FEDERATED, find_method
 from tests.support.grid import LocalGrid, model_bytes, site_files
 from tests.support.tables import ROLES
 
+pytestmark = pytest.mark.slow
 CASES = [{"method": name} for name in FEDERATED] + [{"hold_out": "oslo"}, {"folds": 2}]
 
 

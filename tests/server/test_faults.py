@@ -125,6 +125,17 @@ def test_figures_name_a_site_that_went_offline(files, tmp_path):
     assert "The figures leave out oslo (it is offline)." in metrics["warnings"]
 
 
+def test_a_site_that_returns_within_a_round_is_not_called_slow(files, tmp_path):
+    def away_for_round_two(config, message, reply):
+        grid.offline = {"oslo"} if round_of(message) == 1 else set()
+        return reply
+
+    grid = LocalGrid.deployed(files, away_for_round_two)
+    grid.serve(SETTINGS, tmp_path / "run")
+    left_out = [line["left_out"] for line in history(tmp_path / "run")]
+    assert left_out == [{}, {"oslo": "it is offline"}, {}]
+
+
 def test_a_site_whose_file_changes_is_left_out(files, tmp_path):
     def edit_file(config, message, reply):
         if config["site"] == "oslo" and round_of(message) == 1:

@@ -12,6 +12,7 @@ from fairshift.runs import journal
 from tests.support.grid import LocalGrid, history, model_bytes, site_files
 from tests.support.tables import ROLES
 
+pytestmark = pytest.mark.slow
 # Multipliers, the best model so far and the last tallies of sites not sampled are all state.
 SETTINGS = ROLES | {"budget": "dp=0.1", "fraction": 0.7, "rounds": 5, "local_steps": 2}
 ENGINES = {
