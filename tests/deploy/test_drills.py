@@ -189,6 +189,13 @@ def test_every_method_gives_the_simulations_model(federation, out, method):
     assert model_bytes(out) == model_bytes(Path("simulated"))
 
 
+def test_a_model_of_several_megabytes_passes_the_gateway(federation, out):
+    flags = "--method", "fedavg", "--rounds", 1, "--set", "hidden=[2048, 1024]"
+    federation.deploy("run", "--out", out, *flags).succeed()
+    assert absences(out) == [None]
+    assert len(model_bytes(out)) > 8_000_000
+
+
 def test_a_site_whose_key_is_removed_is_out_for_good(federation, out):
     """The last drill, because the federation does not recover."""
     member = federation.folder / "server/members/oslo.pub"
