@@ -1,17 +1,30 @@
 from enum import StrEnum
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from fairshift.cli.options import Overwrite, check_csv_target, with_flags
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, suggest
 
-app = typer.Typer(no_args_is_help=True, help="The data sets that run by name.")
+app = typer.Typer(no_args_is_help=True, help="The data sets that run by name, and X-ray manifests.")
 
 
 class Origin(StrEnum):
     PUBLISHER = "publisher"
     INDEX = "index"
+
+
+class Layout(StrEnum):
+    NIH = "nih"
+    CHEXPERT = "chexpert"
+    MIMIC = "mimic"
+
+
+class Unmentioned(StrEnum):
+    BLANK = "blank"
+    NEGATIVE = "negative"
 
 
 @app.command("list")
@@ -38,3 +51,34 @@ def fetch(
     from fairshift.datasets import compas
 
     print(compas.fetch(publisher_first=origin is Origin.PUBLISHER))
+
+
+@app.command()
+@with_flags("encoding")
+def manifest(
+    layout: Annotated[Layout, typer.Argument(help="The collection.")],
+    folders: Annotated[
+        list[Path], typer.Argument(help="The images' folder, then any others that hold tables.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where the manifest goes.")],
+    unmentioned: Annotated[
+        Unmentioned, typer.Option(help="A finding that a CheXpert or MIMIC report does not name.")
+    ] = Unmentioned.BLANK,
+    overwrite: Overwrite = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Write a manifest for --image from a chest X-ray collection, as its publisher lays it out."""
+    check_csv_target(out, overwrite=overwrite)
+
+    from fairshift.datasets import xrays
+    from fairshift.datasets.files import write_csv
+    from fairshift.settings import FileFormat
+
+    silence = "0" if unmentioned is Unmentioned.NEGATIVE else ""
+    collection = xrays.Collection(folders, FileFormat(**settings), silence)
+    rows, notes = xrays.manifest(layout, collection, out.parent)
+    write_csv(rows, out)
+    print(f"Wrote {len(rows):,} images of {rows['patient'].nunique():,} patients to {out}")
+    for note in notes:
+        print(note)

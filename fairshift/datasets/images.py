@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageOps
 
 from fairshift import limits, seeds
 from fairshift.datasets.columns import key
@@ -90,10 +90,14 @@ def _decode(path: str, angle: float, size: int) -> np.ndarray:
     with Image.open(path) as image:
         limits.enforce(image.width * image.height, limits.IMAGE_PIXELS, "pixels", "Shrink it")
         image.draft("L", (size, size))
+        ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             # Pillow would clip deep pixels at 255, and they rarely fill their 16 bits.
             deep = np.asarray(image, np.float32)
-            grey = Image.fromarray((deep * (255 / max(deep.max(), 1))).astype(np.uint8))
+            if not np.isfinite(deep).all():
+                raise ValueError("some pixels are not finite")
+            deep = deep - min(deep.min(), 0)
+            grey = Image.fromarray((deep * (255 / (deep.max() or 1))).round().astype(np.uint8))
         else:
             grey = image.convert("L")
     small = grey.resize((size, size), Image.Resampling.BILINEAR)

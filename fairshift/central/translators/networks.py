@@ -39,9 +39,13 @@ class Layout:
         return DenseCritic(math.prod(self.shape), conditions, domains, recipe)
 
 
-class Residual(nn.Sequential):
+class Residual(nn.Module):
+    def __init__(self, *layers: nn.Module) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(*layers)
+
     def forward(self, values: Tensor) -> Tensor:
-        return values + super().forward(values)
+        return values + self.layers(values)
 
 
 class DenseGenerator(nn.Module):

@@ -1,0 +1,201 @@
+"""The published layouts of three chest X-ray collections, each read into the same manifest."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from fairshift.datasets.columns import TEXT, Column, key, value_keys
+from fairshift.datasets.files import read_table
+from fairshift.errors import InputError, listing
+from fairshift.settings import FileFormat
+
+OLDEST = 120
+SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "unknown": "", "": ""}
+VIEWS = "AP", "PA"
+NIH_FINDINGS = (
+    *("atelectasis", "cardiomegaly", "consolidation", "edema", "effusion", "emphysema"),
+    *("fibrosis", "hernia", "infiltration", "mass", "nodule", "pleural_thickening"),
+    *("pneumonia", "pneumothorax"),
+)
+CHEXPERT_FINDINGS = (
+    *("Atelectasis", "Cardiomegaly", "Consolidation", "Edema", "Enlarged Cardiomediastinum"),
+    *("Fracture", "Lung Lesion", "Lung Opacity", "Pleural Effusion", "Pleural Other"),
+    *("Pneumonia", "Pneumothorax", "Support Devices"),
+)
+"""MIMIC-CXR was labelled by the same program."""
+
+
+@dataclass(frozen=True)
+class Collection:
+    folders: Sequence[Path]
+    """Tables may be in any of them. Images are under the first."""
+    form: FileFormat
+    unmentioned: str
+    """The label of a finding on which a report is silent."""
+
+    def find(self, pattern: str) -> Path | None:
+        """Of several releases in one folder, the last by name."""
+        found = (max(folder.glob(pattern), default=None) for folder in self.folders)
+        return next(filter(None, found), None)
+
+    def table(self, pattern: str, *needed: str) -> pd.DataFrame:
+        """Trimmed text, under column names in lower case."""
+        path = self.find(pattern)
+        if path is None:
+            raise InputError(
+                f"There is no file like {pattern} in {listing(map(str, self.folders))}. "
+                "Add the folder that holds it to the command."
+            )
+        frame = read_table(path, needed, self.form).astype(TEXT).fillna("")
+        return frame.rename(columns=key).apply(lambda cells: cells.str.strip())
+
+
+def manifest(layout: str, collection: Collection, home: Path) -> tuple[pd.DataFrame, list[str]]:
+    """The manifest of the frontal images, with paths that count from `home`; and what it omits."""
+    rows, root = LAYOUTS[layout](collection), collection.folders[0]
+    frontal = rows["view"].str.upper().isin(VIEWS)
+    present = rows["path"].map(lambda path: (root / path).is_file())
+    if not (frontal & present).any():
+        raise InputError(
+            f"None of the table's frontal images is under {root}. Give their folder first.",
+            found=f"The first would be {rows['path'].iloc[0]}.",
+        )
+    rows = rows[frontal & present]
+    way = Path(os.path.relpath(root.resolve(), home.resolve()))
+    ages = rows["age"].where(rows["age"].between(0, OLDEST)).floordiv(1).astype("Int64")
+    rows = rows.assign(
+        path=[(way / path).as_posix() for path in rows["path"]],
+        sex=_coded(rows["sex"], SEXES),
+        age=ages,
+        view=rows["view"].str.upper(),
+    )
+    counts = {
+        "Left out, as the view is not frontal": (~frontal).sum(),
+        f"Left out, as the image is not under {root}": (frontal & ~present).sum(),
+        "Age left blank, as it is unknown or impossible": ages.isna().sum(),
+        "Sex left blank, as it is unknown": (rows["sex"] == "").sum(),
+    }
+    return rows, [f"{what}: {count:,}" for what, count in counts.items() if count]
+
+
+def _nih(collection: Collection) -> pd.DataFrame:
+    needed = "Image Index", "Finding Labels", "Patient ID", "Patient Age", "View Position"
+    table = collection.table("Data_Entry_2017*.csv*", *needed)
+    table = table.rename(columns={"patient gender": "patient sex"})
+    if "patient sex" not in table:
+        raise InputError("NIH's table has no column 'Patient Sex', nor 'Patient Gender'.")
+    root, names = collection.folders[0], table["image index"]
+    # The images come in twelve archives, which people unpack into one folder or into twelve.
+    places = {
+        name: os.path.relpath(os.path.join(folder, name), root)
+        for folder, _, files in os.walk(root, followlinks=True)
+        for name in files
+    }
+    # Early releases give a unit: 058Y, 018M, 002D.
+    age = table["patient age"].str.upper().str.extract(r"^(.*?)([YMWD]?)$")
+    per_year = age[1].map({"": 1, "Y": 1, "M": 12, "W": 52, "D": 365})
+    found = table["finding labels"].str.lower().str.replace(r"\s*\|\s*", "|", regex=True)
+    flags = found.str.get_dummies()
+    if unknown := sorted(set(map(str, flags)) - {*NIH_FINDINGS, "no finding"}):
+        raise InputError(f"'Finding Labels' holds {listing(unknown)}, which NIH does not use.")
+    flags = flags.reindex(columns=NIH_FINDINGS, fill_value=0)
+    flags = flags.assign(any_finding=flags.max(axis="columns")).astype(TEXT)
+    people = {
+        "path": [places.get(name, name) for name in names],
+        "patient": table["patient id"],
+        "sex": table["patient sex"],
+        "age": _numbers(age[0].rename("patient age")) / per_year,
+        "view": table["view position"],
+    }
+    return pd.DataFrame(people).join(flags.mask(found == "", "", axis="index"))
+
+
+def _chexpert(collection: Collection) -> pd.DataFrame:
+    table = collection.table("train.csv*", "Path", "Sex", "Age", "AP/PA", *CHEXPERT_FINDINGS)
+    # Paths begin with the name of the release's folder, which may since have been renamed.
+    parts = table["path"].str.replace("\\", "/").str.extract(r"([^/]+/(patient\d+)/.+)")
+    if (odd := parts[0].isna()).any():
+        raise InputError(
+            "CheXpert's paths end like train/patient00001/study1/view1_frontal.jpg.",
+            found=f"Found: '{table['path'][odd].iloc[0]}'.",
+        )
+    people = {
+        "path": parts[0],
+        "patient": parts[1],
+        "sex": table["sex"],
+        "age": _numbers(table["age"]),
+        "view": table["ap/pa"],
+    }
+    return pd.DataFrame(people).join(_findings(table, collection))
+
+
+def _mimic(collection: Collection) -> pd.DataFrame:
+    study, person = ["subject_id", "study_id"], ["subject_id", "gender", "anchor_age"]
+    images = collection.table(
+        "mimic-cxr-*-metadata.csv*", "dicom_id", *study, "ViewPosition", "StudyDate"
+    )
+    reports = collection.table("mimic-cxr-*-chexpert.csv*", *study, *CHEXPERT_FINDINGS)
+    patients = collection.table("patients.csv*", *person, "anchor_year")
+    labels = reports[study].join(_findings(reports, collection))
+    table = images.merge(patients.drop_duplicates("subject_id"), "left", "subject_id").fillna("")
+    subject, anchor_age = table["subject_id"], _numbers(table["anchor_age"])
+    folder = "files/p" + subject.str[:2] + "/p" + subject + "/s" + table["study_id"]
+    people = {
+        "path": folder + "/" + table["dicom_id"] + ".jpg",
+        "patient": subject,
+        "sex": table["gender"],
+        "age": anchor_age + _numbers(table["studydate"].str[:4]) - _numbers(table["anchor_year"]),
+        "view": table["viewposition"],
+        "anchor_age": anchor_age.astype("Int64"),
+    }
+    if collection.find("admissions.csv*"):
+        people["race"] = subject.map(_races(collection)).fillna("")
+    own = table[study].merge(labels.drop_duplicates(study), "left", study).drop(columns=study)
+    return pd.DataFrame(people).join(own.fillna(""))
+
+
+def _races(collection: Collection) -> pd.Series:
+    """By patient, for those whose admissions all agree."""
+    table = collection.table("admissions.csv*", "subject_id").rename(columns={"ethnicity": "race"})
+    if "race" not in table:
+        raise InputError("MIMIC's admissions have no column 'race', nor 'ethnicity'.")
+    stated = table[["subject_id", "race"]].drop_duplicates()
+    return stated.drop_duplicates("subject_id", keep=False).set_index("subject_id")["race"]
+
+
+def _findings(table: pd.DataFrame, collection: Collection) -> pd.DataFrame:
+    """An uncertain finding is blank. Effusion takes the name that it has at NIH."""
+    meanings = {"1": "1", "0": "0", "-1": "", "": collection.unmentioned}
+    names = {name: name.replace("Pleural Eff", "Eff") for name in CHEXPERT_FINDINGS}
+    return pd.DataFrame(
+        {
+            key(short).replace(" ", "_"): _coded(table[key(name)], meanings)
+            for name, short in names.items()
+        }
+    )
+
+
+def _coded(cells: pd.Series, meanings: Mapping[str, str]) -> pd.Series:
+    coded = pd.Series(value_keys(cells), cells.index).map(meanings)
+    if coded.isna().any():
+        raise InputError(
+            f"Column '{cells.name}' may hold {listing(filter(None, meanings))}, or a blank.",
+            found=f"Found: {listing(cells[coded.isna()].unique())}.",
+        )
+    return coded
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    column = Column.parse(str(cells.name), cells)
+    column.require_numbers("Mend them, or leave them blank.")
+    return pd.Series(column.numbers[column.codes], cells.index)
+
+
+LAYOUTS: dict[str, Callable[[Collection], pd.DataFrame]] = {
+    "nih": _nih,
+    "chexpert": _chexpert,
+    "mimic": _mimic,
+}
