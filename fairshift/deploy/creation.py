@@ -43,7 +43,8 @@ site.key is the site's private key. If you made your own, put it here under that
 
     {keys.MAKE_KEY}
 
-Only site.key.pub goes to the server's operator. Read fairshift's docs/privacy.md first.
+Only site.key.pub goes to the server's operator, who keeps it as server/members/SITE.pub.
+Read fairshift's docs/privacy.md before you start.
 """
 
 
