@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+import fairshift
 from fairshift import running
 from fairshift.central.erm import Erm
 from fairshift.plan import resolve
@@ -62,3 +63,10 @@ def measure(data, **settings):
         data.to_csv("rows.csv", index=False)
         data, settings = "rows.csv", ROLES | settings
     return running.measure(resolve({"data": str(data)} | settings))
+
+
+def model_bytes(data, out, **settings):
+    """Of a run to its end, on a table with these domains' columns or on a file."""
+    roles = ROLES if isinstance(data, pd.DataFrame) else {}
+    run = fairshift.train(data, out=out, **roles | settings)
+    return (run.folder / "model.safetensors").read_bytes()

@@ -1,0 +1,17 @@
+import pytest
+
+from fairshift import running
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """Where this test's translators are kept."""
+    monkeypatch.setenv("FAIRSHIFT_DATA", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "translators"
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Drawing takes longer than these tests' training."""
+    monkeypatch.setattr(running, "write_report", lambda folder: None)
+    monkeypatch.setattr("fairshift.central.translators.picture.draw", lambda maps, path: None)
