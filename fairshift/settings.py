@@ -118,7 +118,7 @@ class Settings(Roles):
     criterion: Criterion = "dp"
     class_weight: Literal["none", "balanced"] = "none"
     batch_size: int = Field(128, ge=2, le=8192)
-    learning_rate: float = Field(0.2, gt=0)
+    learning_rate: float = Field(0.5, gt=0)
     weight_decay: float = Field(0.0, ge=0)
 
     rounds: PositiveInt = 40

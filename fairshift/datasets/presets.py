@@ -57,13 +57,14 @@ PRESETS = {
             "min_category_count": 1,
         },
         tuned={
+            "federated": {"rounds": 20, "learning_rate": 0.3},
+            "constrained": {"rounds": 40, "learning_rate": 0.5},
             "wfds": {
                 "batches": "even_cells",
                 "fairness_weight": 0.1,
                 "smoothing": 0.7,
                 "smoothing_layer": "logit",
             },
-            "federated": {"rounds": 20, "learning_rate": 0.3},
         },
     ),
     "digits": Preset(
@@ -79,7 +80,7 @@ PRESETS = {
             "criterion": "eo",
             "rotate": [0, 15, 30, 45],
         },
-        tuned={"federated": {"batch_size": 32, "learning_rate": 0.05, "rounds": 15}},
+        tuned={"federated": {"rounds": 15}},
     ),
 }
 

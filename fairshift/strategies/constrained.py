@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from fairshift.client.batch import Batch
     from fairshift.strategies.context import Federation, Feedback
 
+GROWTH, SHRINKAGE, GAINS = 1.35, 0.5, (0.25, 10)
+STUCK = 0.7
+"""A violation that keeps this share of its size from one round to the next is stuck."""
+
 
 class Constrained(Wfds):
     """One constraint for each ordered pair of groups and choice of signs: Σ ±Δrate <= budget.
@@ -33,7 +37,7 @@ class Constrained(Wfds):
     reads_training_tallies = True
 
     budget: BudgetText = Field(description="--budget KIND=GAP, as in --budget eo=0.05")
-    multiplier_step: float = Field(2.0, gt=0)
+    multiplier_step: float = Field(1.0, gt=0)
     damping: float = Field(2.0, ge=0)
     """How many steps' worth of the present violation is added to a multiplier for one round."""
     aim: float = Field(0.8, ge=0, le=1)
@@ -52,7 +56,7 @@ class Constrained(Wfds):
 
     def start(self, federation: Federation) -> Arrays:
         shape = len(self._signs), len(federation.groups), len(federation.groups)
-        return {"multipliers": np.zeros(shape), "change": np.zeros(shape)}
+        return {"multipliers": np.zeros(shape), "change": np.zeros(shape), "gains": np.ones(shape)}
 
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
         multipliers = (state["multipliers"] + self.damping * state["change"]).clip(0)
@@ -76,7 +80,10 @@ class Constrained(Wfds):
         leverage = (1 / self._shares(federation)).mean(0)
         steps = self.multiplier_step / (leverage[:, None] + leverage) / max(len(leverage) - 1, 1)
         change = steps * violations * (1 - np.eye(len(leverage)))
-        return {"multipliers": (state["multipliers"] + change).clip(0), "change": change}
+        gains = _adapted_gains(state, change)
+        change = gains * change
+        multipliers = (state["multipliers"] + change).clip(0)
+        return {"multipliers": multipliers, "change": change, "gains": gains}
 
     def merit(self, federation: Federation, feedback: Feedback) -> float:
         """Accuracy within the budget. Outside it, the smaller the gap the better."""
@@ -89,3 +96,15 @@ class Constrained(Wfds):
         """The share of all training rows behind each (rate, group)."""
         rows = by_rate(federation.cells, self.limit().criterion).clip(1)
         return rows / float(federation.cells.sum())
+
+
+def _adapted_gains(state: Arrays, change: np.ndarray) -> np.ndarray:
+    """A step grows while its violation is stuck, and shrinks when it overshoots.
+
+    No one step suits all data: a model that sees the attribute answers a price at once, and
+    one that does not needs many times as much.
+    """
+    active, trend = (state["multipliers"] > 0) | (change > 0), change * state["change"]
+    stuck = (trend > 0) & (abs(state["gains"] * change) > STUCK * abs(state["change"]))
+    factors = np.select([active & stuck, active & (trend < 0)], [GROWTH, SHRINKAGE], 1)
+    return (state["gains"] * factors).clip(*GAINS)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class FedAvg(Method):
     """Otherwise sites tally only their validation rows each round, which is quicker."""
     reads_histograms: ClassVar[bool] = False
     """Whether `thresholds` gets the score histograms of the last model."""
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"batch_size": 32, "learning_rate": 0.05} if given.get("image") else {}
 
     # At each site
 
