@@ -45,10 +45,12 @@ def curves(results: Results, view: CurveView) -> list[dict[str, Any]]:
         series = []
         for labels, own in split(runs, named):
             others = results.free_axes(own, [*view.per, *named])
-            points = [_point(view, joined(place), one) for place, one in split(own, others)]
+            points = [_point(view, _setting(others, at), one) for at, one in split(own, others)]
             series.append(
                 {
-                    "name": joined(labels),
+                    "name": (
+                        _setting(named, labels) if labels[0][:1].isdigit() else joined(labels)
+                    ),
                     "pooled_rows": bool(own["pooled_rows"].any()),
                     "points": [point for point in points if None not in (point["x"], point["y"])],
                 }
@@ -95,7 +97,11 @@ def _chosen(runs: pd.DataFrame, axes: list[str], gap: float) -> tuple[str, pd.Da
         return accuracy if figures["validation_gap"] <= gap else -figures["validation_gap"]
 
     labels, best = max(split(runs, axes), key=merit)
-    return joined([label and f"{a}={label}" for a, label in zip(axes, labels, strict=True)]), best
+    return _setting(axes, labels), best
+
+
+def _setting(axes: list[str], labels: list[str]) -> str:
+    return joined([label and f"{a}={label}" for a, label in zip(axes, labels, strict=True)])
 
 
 def _row_notes(name: str, runs: pd.DataFrame, view: TableView) -> list[str]:

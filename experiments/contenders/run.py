@@ -1,4 +1,4 @@
-"""`python contenders.py NAME FOLDER` does the work in FOLDER, and notes when each round ended."""
+"""`python run.py NAME FOLDER` does the work in FOLDER, and notes when each round ended."""
 
 import json
 import shutil

@@ -11,41 +11,24 @@ import time
 from pathlib import Path
 
 import numpy as np
-import torch
+from encoded import ACS, EncodedRows, show
 
-from fairshift import running
-from fairshift.client.host import Host
 from fairshift.datasets import adult
-from fairshift.datasets.sites import load_sites
 from fairshift.datasets.splits import Part
-from fairshift.models.layers import Inputs
 from fairshift.plan import resolve
-from fairshift.studies.markup import markdown
-from fairshift.studies.tables import Table
 
 WORK = {"data": "adult", "clients": 100, "partition": "iid", "batch_size": 32, "local_steps": 10}
 STACKED = "fairshift, stacked"
 SCALING_ROWS = 50
-ACS = {
-    "label": "PINCP",
-    "positive": "True",
-    "sensitive": "SEX",
-    "categorical": ["COW", "SCHL", "MAR", "OCCP", "POBP", "RELP", "RAC1P"],
-}
 
 
 def write_rows(folder, plan):
     """The other simulators get the same clients' training rows, already encoded."""
-    host = Host(plan, load_sites(plan.settings))
-    setup = running.check(host, plan)
-    rows, encoding = host.worker(setup.agreement).rows, setup.agreement.encodings[0]
-    chosen, owners = rows.select(0, setup.sites, [Part.TRAIN])
-    values, codes = rows.features.take(chosen)
-    inputs = Inputs(torch.tensor(values).float(), torch.tensor(codes).long()).dense(encoding.slots)
-    groups, labels = np.divmod(rows.cells[chosen].astype(np.float32), 2)
-    arrays = {"inputs": inputs.values.numpy(), "labels": labels, "groups": groups}
-    np.savez(folder / "rows.npz", sizes=np.bincount(owners), **arrays)
-    settings = plan.flat() | {"numbers": len(encoding.numeric)}
+    rows = EncodedRows(plan)
+    inputs, labels, groups, sites = rows.take(0, [Part.TRAIN])
+    columns = {"labels": labels.astype(np.float32), "groups": groups.astype(np.float32)}
+    np.savez(folder / "rows.npz", sizes=np.bincount(sites), inputs=inputs, **columns)
+    settings = plan.flat() | {"numbers": len(rows.encodings[0].numeric)}
     (folder / "settings.json").write_text(json.dumps(settings))
 
 
@@ -58,16 +41,12 @@ def measure(contender, settings, python=sys.executable):
         if not contender.startswith("fairshift"):
             write_rows(folder, plan)
         began = time.time()
-        command = [python, Path(__file__).with_name("contenders.py"), contender, folder]
+        command = [python, Path(__file__).parent / "contenders/run.py", contender, folder]
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
         if status:
             sys.exit(f"{contender} failed")
         ends = json.loads((folder / "ends.json").read_text())
     return ends[0] - began, statistics.median(np.diff(ends)), usage.ru_maxrss * 1024 / 1e9
-
-
-def show(title, columns, rows):
-    print(markdown(Table(title=title, columns=columns, keys=1, rows=rows, notes=[])), flush=True)
 
 
 def race(title, settings, rivals, pythons):

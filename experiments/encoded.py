@@ -1,0 +1,39 @@
+"""What the scripts that run other libraries share: fairshift's own rows, and a way to print."""
+
+import numpy as np
+import torch
+
+from fairshift import running
+from fairshift.client.host import Host
+from fairshift.datasets.sites import load_sites
+from fairshift.models.layers import Inputs
+from fairshift.studies.markup import markdown
+from fairshift.studies.tables import Table
+
+ACS = {
+    "label": "PINCP",
+    "positive": "True",
+    "sensitive": "SEX",
+    "categorical": ["COW", "SCHL", "MAR", "OCCP", "POBP", "RELP", "RAC1P"],
+}
+
+
+class EncodedRows:
+    def __init__(self, plan):
+        host = Host(plan, load_sites(plan.settings))
+        self._setup = running.check(host, plan, final_fit=False)
+        self._rows = host.worker(self._setup.agreement).rows
+        self.encodings = self._setup.agreement.encodings
+
+    def take(self, fold, parts):
+        """One-hot inputs, labels, groups, and the number of each row's site."""
+        chosen, owners = self._rows.select(fold, self._setup.sites, parts)
+        values, codes = self._rows.features.take(chosen)
+        inputs = Inputs(torch.tensor(values).float(), torch.tensor(codes).long())
+        groups, labels = np.divmod(self._rows.cells[chosen], 2)
+        dense = inputs.dense(self.encodings[fold].slots).values.numpy()
+        return dense, labels, groups, owners // len(parts)
+
+
+def show(title, columns, rows):
+    print(markdown(Table(title=title, columns=columns, keys=1, rows=rows, notes=[])), flush=True)
