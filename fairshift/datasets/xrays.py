@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairshift.datasets.columns import TEXT, Column, key, value_keys
+from fairshift.datasets.columns import TEXT, Column, key
 from fairshift.datasets.files import read_table
 from fairshift.errors import InputError, listing
 from fairshift.settings import FileFormat
@@ -42,15 +42,16 @@ class Collection:
         return next(filter(None, found), None)
 
     def table(self, pattern: str, *needed: str) -> pd.DataFrame:
-        """Trimmed text, under column names in lower case."""
+        """Text, with one spelling for each value, under column names in lower case."""
         path = self.find(pattern)
         if path is None:
             raise InputError(
                 f"There is no file like {pattern} in {listing(map(str, self.folders))}. "
                 "Add the folder that holds it to the command."
             )
-        frame = read_table(path, needed, self.form).astype(TEXT).fillna("")
-        return frame.rename(columns=key).apply(lambda cells: cells.str.strip())
+        frame = read_table(path, needed, self.form)
+        columns = (Column.parse(key(name), frame[name]) for name in frame.columns)
+        return pd.DataFrame({own.name: own.spellings[own.codes] for own in columns})
 
 
 def manifest(layout: str, collection: Collection, home: Path) -> tuple[pd.DataFrame, list[str]]:
@@ -63,6 +64,7 @@ def manifest(layout: str, collection: Collection, home: Path) -> tuple[pd.DataFr
             f"None of the table's frontal images is under {root}. Give their folder first.",
             found=f"The first would be {rows['path'].iloc[0]}.",
         )
+    other_views = listing(view or "blank" for view in rows["view"][~frontal].unique())
     rows = rows[frontal & present]
     way = Path(os.path.relpath(root.resolve(), home.resolve()))
     ages = rows["age"].where(rows["age"].between(0, OLDEST)).floordiv(1).astype("Int64")
@@ -73,7 +75,7 @@ def manifest(layout: str, collection: Collection, home: Path) -> tuple[pd.DataFr
         view=rows["view"].str.upper(),
     )
     counts = {
-        "Left out, as the view is not frontal": (~frontal).sum(),
+        f"Left out, as the view ({other_views}) is not AP or PA": (~frontal).sum(),
         f"Left out, as the image is not under {root}": (frontal & ~present).sum(),
         "Age left blank, as it is unknown or impossible": ages.isna().sum(),
         "Sex left blank, as it is unknown": (rows["sex"] == "").sum(),
@@ -99,7 +101,7 @@ def _nih(collection: Collection) -> pd.DataFrame:
     per_year = age[1].map({"": 1, "Y": 1, "M": 12, "W": 52, "D": 365})
     found = table["finding labels"].str.lower().str.replace(r"\s*\|\s*", "|", regex=True)
     flags = found.str.get_dummies()
-    if unknown := sorted(set(map(str, flags)) - {*NIH_FINDINGS, "no finding"}):
+    if unknown := sorted(set(map(str, flags)) - {*NIH_FINDINGS, "no finding", ""}):
         raise InputError(f"'Finding Labels' holds {listing(unknown)}, which NIH does not use.")
     flags = flags.reindex(columns=NIH_FINDINGS, fill_value=0)
     flags = flags.assign(any_finding=flags.max(axis="columns")).astype(TEXT)
@@ -142,12 +144,13 @@ def _mimic(collection: Collection) -> pd.DataFrame:
     labels = reports[study].join(_findings(reports, collection))
     table = images.merge(patients.drop_duplicates("subject_id"), "left", "subject_id").fillna("")
     subject, anchor_age = table["subject_id"], _numbers(table["anchor_age"])
+    year = _numbers(table["studydate"]) // 10_000
     folder = "files/p" + subject.str[:2] + "/p" + subject + "/s" + table["study_id"]
     people = {
         "path": folder + "/" + table["dicom_id"] + ".jpg",
         "patient": subject,
         "sex": table["gender"],
-        "age": anchor_age + _numbers(table["studydate"].str[:4]) - _numbers(table["anchor_year"]),
+        "age": anchor_age + year - _numbers(table["anchor_year"]),
         "view": table["viewposition"],
         "anchor_age": anchor_age.astype("Int64"),
     }
@@ -179,7 +182,7 @@ def _findings(table: pd.DataFrame, collection: Collection) -> pd.DataFrame:
 
 
 def _coded(cells: pd.Series, meanings: Mapping[str, str]) -> pd.Series:
-    coded = pd.Series(value_keys(cells), cells.index).map(meanings)
+    coded = cells.str.lower().map(meanings)
     if coded.isna().any():
         raise InputError(
             f"Column '{cells.name}' may hold {listing(filter(None, meanings))}, or a blank.",

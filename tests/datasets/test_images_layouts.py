@@ -42,7 +42,7 @@ Pneumothorax,Support Devices
 """,
     "hosp/patients.csv.gz": """\
 subject_id,gender,anchor_age,anchor_year,anchor_year_group,dod
-11000002,M,70,2150,2008 - 2010,
+11000002.0,M,70.0,2150,2008 - 2010,
 10000001,F,52,2180,2014 - 2016,
 """,
     "hosp/admissions.csv.gz": """\
@@ -99,10 +99,16 @@ def test_every_release_of_nih_gives_the_same_manifest(table, manifest):
     assert "not under nih: 1" in result.out and "impossible: 1" in result.out
 
 
+def test_an_image_without_finding_labels_has_no_label(manifest):
+    lay_out({"nih/Data_Entry_2017.csv": NIH.replace("No Finding", "")}, NIH_IMAGES)
+    manifest("nih", "nih")
+    assert written("effusion", "any_finding") == [["0", "1"], ["", ""], ["1", "1"]]
+
+
 @pytest.mark.parametrize(("option", "silent"), [([], ""), (["--unmentioned=negative"], "0")])
 def test_chexpert_keeps_frontal_views_and_certain_labels(option, silent, manifest):
     lay_out({"renamed/train.csv": CHEXPERT}, CHEXPERT_IMAGES)
-    assert "not frontal: 1" in manifest("chexpert", "renamed", *option).out
+    assert "(blank) is not AP or PA: 1" in manifest("chexpert", "renamed", *option).out
     assert written("path", "patient", "sex", "cardiomegaly", "edema", "effusion") == [
         [f"../{CHEXPERT_IMAGES[0]}", "patient00001", "F", "1", "", "0"],
         [f"../{CHEXPERT_IMAGES[1]}", "patient00002", "", silent, silent, silent],
