@@ -70,7 +70,7 @@ class Cohort:
         sensitive = [table.banded(spec) for spec in roles.sensitive]
         site = table.banded(roles.site) if roles.site else None
         subject = table[roles.subject] if roles.subject else None
-        usable, left_out = np.ones(table.rows, bool), {}
+        usable, left_out = np.ones(table.rows, bool), dict[str, int]()
         own = [(one.name, one.blank) for one in (label, *sensitive, site, subject) if one]
         for name, blank in (*own, *(blanks or {}).items()):
             if count := int((usable & blank).sum()):

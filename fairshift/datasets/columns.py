@@ -11,12 +11,13 @@ from typing import Final, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fairshift import limits
 from fairshift.errors import InputError, listing
 
 TEXT: Final = "string[pyarrow]"
-# Patterns for whole columns avoid \s and \d, which make pandas match cell by cell in Python.
 WHITE = "[ \t\n\r\f\v\0\u00a0\u2000-\u200b\u202f\u3000\ufeff]"
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 PLACEHOLDERS = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "none", "null", "<na>")
@@ -56,6 +57,13 @@ def holds_numbers(cells: pd.Series) -> bool:
     return pd.api.types.is_any_real_numeric_dtype(cells)
 
 
+def matches(text: pd.Series | pd.Index, pattern: str) -> np.ndarray:
+    """The cells that fit a pattern as a whole. pandas may match them one by one, in Python."""
+    return np.asarray(
+        pc.match_substring_regex(pa.array(text, pa.large_string()), f"(?s)^(?:{pattern})$")
+    )
+
+
 def marked_missing(rules: Sequence[str], name: str) -> list[str]:
     """The values that rules of the form COLUMN=VALUE make blanks in this column."""
     parts = [rule.partition("=") for rule in rules]
@@ -77,15 +85,17 @@ class Column:
     def parse(cls, name: str, cells: pd.Series, missing: Sequence[str] = ()) -> Self:
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         text, numbers = _respelled(pd.Series(distinct).astype(TEXT).fillna(""))
-        comparable = (text if text.str.isascii().all() else text.str.normalize("NFKC")).str.lower()
-        blank = comparable.isin(value_keys(missing) if missing else [])
-        merged, keys = pd.factorize(comparable.mask(blank, ""))
+        comparable = (text if _is_ascii(text) else text.str.normalize("NFKC")).str.lower()
+        if missing:
+            blank = comparable.isin(value_keys(missing)).to_numpy()
+            text[blank], comparable[blank], numbers[blank] = "", "", np.nan
+        merged, keys = pd.factorize(comparable)
         # The commonest spelling names a value.
         by_use = np.argsort(-np.bincount(codes, minlength=len(text)), kind="stable")
         named = by_use[np.unique(merged[by_use], return_index=True)[1]]
-        values = numbers.mask(blank).to_numpy(float, na_value=np.nan)[named]
-        spellings = pd.Index(text.mask(blank, "").iloc[named])
-        return cls(name, merged[codes].astype(np.int32), pd.Index(keys), spellings, values)
+        return cls(
+            name, merged[codes].astype(np.int32), keys, pd.Index(text)[named], numbers[named]
+        )
 
     @classmethod
     def of_names(cls, name: str, codes: np.ndarray, names: Sequence[str]) -> Self:
@@ -98,7 +108,7 @@ class Column:
         tests = [
             abs(self.numbers) < _LARGEST,
             self.keys.isin(PLACEHOLDERS),
-            np.asarray(self.keys.str.fullmatch(_DATE), dtype=bool),
+            matches(self.keys, _DATE),
         ]
         return np.select(tests, [Kind.NUMBER, Kind.BLANK, Kind.DATE], Kind.TEXT).astype(np.int8)
 
@@ -183,14 +193,22 @@ def intersect(columns: Sequence[Column]) -> Column:
     return Column.of_names(name, combined, names)
 
 
-def _respelled(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+def _respelled(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
     """Without stray spaces or zeros, and the numbers among them. Long ids keep every digit."""
-    if not text.str.isascii().all():
+    if not _is_ascii(text):
         text = text.str.normalize("NFC").str.translate(_FULL_WIDTH)
-    text = text.str.replace(f"{WHITE}+", " ", regex=True).str.strip()
+    cells = pc.utf8_trim_whitespace(pc.replace_substring_regex(pa.array(text), f"{WHITE}+", " "))
     # The apostrophe with which `write_csv` keeps a cell from being a formula.
-    text = text.str.replace("^'([=+@-])", r"\1", regex=True)
-    numbers = text.where(text.str.fullmatch(NUMBER)).astype("float64[pyarrow]") + 0.0
-    padded = numbers.notna() & (text.str.len() <= _EXACT_DIGITS) & ~text.str.fullmatch(_SHORTEST)
-    text[padded] = numbers[padded].astype(TEXT).str.removesuffix(".0")
+    cells = pc.replace_substring_regex(cells, "^'([=+@-])", r"\1")
+    text = pd.Series(pd.arrays.ArrowStringArray(cells))
+    numeric = matches(text, NUMBER)
+    numbers = np.full(len(text), np.nan)
+    numbers[numeric] = np.asarray(cells.filter(numeric).cast(pa.float64())) + 0.0
+    short = np.asarray(pc.utf8_length(cells)) <= _EXACT_DIGITS
+    if (padded := numeric & short & ~matches(text, _SHORTEST)).any():
+        text[padded] = [repr(number).removesuffix(".0") for number in numbers[padded].tolist()]
     return text, numbers
+
+
+def _is_ascii(text: pd.Series) -> bool:
+    return bool(np.all(pc.string_is_ascii(pa.array(text))))

@@ -11,7 +11,7 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from fairshift import limits
-from fairshift.datasets.columns import TEXT, WHITE, holds_numbers, key
+from fairshift.datasets.columns import TEXT, WHITE, holds_numbers, key, matches
 from fairshift.datasets.delimited import read_delimited
 from fairshift.datasets.header import HEADER_SEARCH_LINES, find_header
 from fairshift.datasets.spelling import LOCALISED
@@ -21,7 +21,7 @@ from fairshift.storage import replacing
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_FORMULA = f"[\t\r]|{WHITE}*[=@+-]"
+_FORMULA = f"(?:[\t\r]|{WHITE}*[=@+-]).*"
 _SIGNED_NUMBER = " *[+-][0-9.,]*(?:[0-9][eE][+-]?[0-9]+)?%? *"
 
 
@@ -83,7 +83,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         if pd.api.types.is_numeric_dtype(cells):
             return cells
         text = _text(cells)
-        formulas = text.str.match(_FORMULA) & ~text.str.fullmatch(_SIGNED_NUMBER)
+        formulas = matches(text, _FORMULA) & ~matches(text, _SIGNED_NUMBER)
         return text.mask(formulas, "'" + text) if formulas.any() else text
 
     safe = pd.DataFrame({name: guarded(cells) for name, cells in frame.items()})

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fairshift.datasets.columns import NUMBER, PLACEHOLDERS, holds_numbers, marked_missing
+from fairshift.datasets.columns import NUMBER, PLACEHOLDERS, holds_numbers, marked_missing, matches
 from fairshift.errors import InputError
 from fairshift.settings import Roles
 
@@ -31,7 +31,7 @@ def plain_numbers(frame: pd.DataFrame, roles: Roles, source: str) -> pd.DataFram
     the other columns; where none of them settles it, the file is refused.
     """
     texts = {name: cells for name, cells in frame.items() if not holds_numbers(cells)}
-    if not any(cells.str.contains(_NOT_PLAIN).any() for cells in texts.values()):
+    if not any(matches(cells, f".*(?:{_NOT_PLAIN}).*").any() for cells in texts.values()):
         return frame
     columns = {
         name: column
@@ -77,12 +77,10 @@ class _Spelled:
     def of(cls, cells: pd.Series, missing: list[str]) -> Self | None:
         codes, distinct = pd.factorize(cells)
         raw = pd.Series(distinct).str.strip()
-        raw = raw.mask(raw.str.lower().isin([value.strip().lower() for value in missing]), "")
+        if missing:
+            raw[raw.str.lower().isin([value.strip().lower() for value in missing])] = ""
         bare = _bare(raw)
-        fits = {
-            mark: bare.str.fullmatch(f"(?:{valid})%?").to_numpy(bool)
-            for mark, valid in _VALID.items()
-        }
+        fits = {mark: matches(bare, f"(?:{valid})%?") for mark, valid in _VALID.items()}
         numbers, rows = fits["."] | fits[","], np.bincount(codes)
         words = ~numbers & ~bare.str.lower().isin(PLACEHOLDERS).to_numpy(bool)
         if rows[numbers].sum() <= rows[words].sum():
@@ -96,15 +94,14 @@ class _Spelled:
         return {mark for mark, fits in self.fits.items() if (fits & ~both).any()}
 
     def unclear(self) -> pd.Series:
-        both = self.values[self.fits["."] & self.fits[","]]
-        return both[both.str.contains("[.,]")]
+        return self.values[self.fits["."] & self.fits[","] & matches(self.values, ".*[.,].*")]
 
     def beside_percentages(self) -> str | None:
         """A number of 1 or more, without the sign that others have: 12 beside 15% may be 12%."""
-        numbers = self.values[self.fits["."] | self.fits[","]]
-        signed = numbers.str.endswith("%")
-        bare = numbers[~signed & numbers.str.match("[+-]?[1-9]")] if signed.any() else []
-        return next(iter(bare), None)
+        numbers = self.fits["."] | self.fits[","]
+        if not (numbers & matches(self.values, ".*%")).any():
+            return None
+        return next(iter(self.values[numbers & matches(self.values, "[+-]?[1-9][^%]*")]), None)
 
     def rewrite(self, decimal: str) -> pd.Series:
         commas = self.fits[","] & ~(self.fits["."] & (decimal == "."))
@@ -117,7 +114,7 @@ class _Spelled:
 
 def _bare(cells: pd.Series) -> pd.Series:
     """Without currency signs or spaces between thousands, and with any minus sign in front."""
-    if not cells.str.contains(f"{_SPACES}|{_CURRENCY}|[(\u2212]|-$").any():
+    if not matches(cells, f".*(?:{_SPACES}|{_CURRENCY}|[(\u2212]).*|.*-").any():
         return cells
     cells = cells.str.replace(f"^'|{_SPACES}?{_CURRENCY}{_SPACES}?", "", regex=True)
     cells = cells.str.replace(rf"(\d){_SPACES}(\d\d\d|%)", r"\1\2", regex=True)

@@ -57,8 +57,9 @@ def wilson(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
 
 
 def _drawn_errors(random: np.random.Generator, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """How far each true rate may lie from part / whole, under Jeffreys' prior."""
-    return random.beta(part + 0.5, whole - part + 0.5, (DRAWS, *whole.shape)) - ratio(part, whole)
+    """Errors of part / whole. Agresti and Coull's four imagined rows keep small cells honest."""
+    rate = (part + 2) / (whole + 4)
+    return random.standard_normal((DRAWS, *whole.shape)) * np.sqrt(ratio(rate * (1 - rate), whole))
 
 
 def _ceiling(gap: str, groups: int) -> int:

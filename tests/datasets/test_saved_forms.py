@@ -101,6 +101,7 @@ def clean(tmp_path_factory):
     return run, results(path, run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_every_command_reads_it_as_the_clean_file(name, clean):
     run, expected = clean
