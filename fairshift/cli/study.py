@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fairshift.cli.options import EVERY_FLAG, Config, Data, Out, Overwrite, with_flags
-from fairshift.errors import RunError
+from fairshift.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from fairshift.studies.folder import StudyResult
@@ -41,7 +41,7 @@ def study(
             print(f"{each:24}{read_study(each)['title']}")
         return
     options = {"out": out, "quick": quick, "jobs": jobs, "resume": resume, "overwrite": overwrite}
-    _require_success(api.study(name, data, **(settings | options), progress=True))
+    _require_success(api.study(name, data, **_beside(options, settings), progress=True))
 
 
 @with_flags(*(flag for flag in EVERY_FLAG if flag != "method"))
@@ -62,7 +62,13 @@ def compare(
 
     options = {"out": out, "config": config, "jobs": jobs, "resume": resume, "overwrite": overwrite}
     options |= {"methods": methods.split(","), "seeds": seeds}
-    _require_success(api.compare(data, **(settings | options), progress=True))
+    _require_success(api.compare(data, **_beside(options, settings), progress=True))
+
+
+def _beside(options: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    if clashes := settings.keys() & {*options, "name", "data", "progress"}:
+        raise InputError(f"'{min(clashes)}' cannot be given with --set. See --help.")
+    return settings | options
 
 
 def _require_success(result: "StudyResult") -> None:

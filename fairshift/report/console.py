@@ -12,6 +12,7 @@ from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
 from fairshift.metrics.verdict import GAP_NAMES
 from fairshift.plan import Plan
+from fairshift.report.wording import FIGURES, number, span
 from fairshift.runs.journal import Line, Watcher
 from fairshift.runs.screening import describe_absences
 from fairshift.runs.setup import Setup
@@ -20,15 +21,7 @@ from fairshift.settings import GAP_KEYS
 MOST_SITES = 45
 MOST_FAILURES = 10
 WIDEST = 250
-OVERALL = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "auroc": "AUROC",
-    "demographic_parity_gap": "Demographic parity gap",
-    "equal_opportunity_gap": "Equal opportunity gap",
-    "equalized_odds_gap": "Equalized odds gap",
-    "accuracy_gap": "Accuracy gap",
-}
+OVERALL = "accuracy", "balanced_accuracy", "auroc", *GAP_KEYS.values(), "accuracy_gap"
 PER_GROUP = {
     "base_rate": "Base rate",
     "selection_rate": "Selected",
@@ -124,8 +117,8 @@ def print_metrics(metrics: Mapping[str, Any], folder: Path | None) -> None:
     print_table(
         [f"{test['rows']:,} {'test ' * (metrics['kind'] == 'run')}rows", "Value", "95% interval"],
         (
-            [name, number(test[key]), _interval(test, key)]
-            for key, name in OVERALL.items()
+            [FIGURES[key].name, number(test[key]), _interval(test, key)]
+            for key in OVERALL
             if key in test
         ),
     )
@@ -159,13 +152,9 @@ def print_warnings(warnings: Iterable[str]) -> None:
         say(f"Warning: {warning}")
 
 
-def number(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:.3f}"
-
-
 def _interval(figures: Figures, key: str) -> str:
     ends = figures["intervals"].get(key)
-    return f"{ends[0]:.3f} to {ends[1]:.3f}" if ends else figures["undefined"].get(key, "")
+    return span(ends) if ends else figures["undefined"].get(key, "")
 
 
 def _print_each(what: str, each: Mapping[str, Figures], columns: Mapping[str, str]) -> None:

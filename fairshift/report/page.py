@@ -5,10 +5,9 @@ from pathlib import Path
 from fairshift.errors import InputError
 from fairshift.report.run_page import run_page
 from fairshift.report.study_page import study_page, write_curves
-from fairshift.runs.folder import CONFIG, METRICS, REPORT
+from fairshift.runs.folder import CONFIG, METRICS, REPORT, SUMMARY
 from fairshift.storage import read_json, write_text
 
-SUMMARY = "summary.json"
 NEEDED_KEYS = {
     METRICS: ("kind", "test", "sites", "warnings", "data", "versions"),
     SUMMARY: ("kind", "title", "definition", "runs", "failed", "tables", "curves", "warnings"),

@@ -14,6 +14,7 @@ from fairshift.storage import FORMAT, write_text
 
 CONFIG = "config.yaml"
 METRICS = "metrics.json"
+SUMMARY = "summary.json"
 HISTORY = "history.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "model.safetensors"

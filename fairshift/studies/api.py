@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from fairshift.datasets.staging import staged
 from fairshift.errors import InputError
 from fairshift.methods import find_method
-from fairshift.plan import method_name, with_config
+from fairshift.plan import for_method, method_name, resolve, with_config
 from fairshift.runs.folder import new_folder
 from fairshift.studies.definition import Study, read_study
 
@@ -70,6 +70,8 @@ def compare(
             unused = set(find_method(stored.pop("method")).model_fields) - own
             stored = {key: v for key, v in stored.items() if key not in (*unused, "engine")}
         values = {"data": "adult"} | stored | given | settings
+        if not values.get("budget"):
+            values["criterion"] = resolve(for_method(values, names[0])).settings.criterion
         first = Study.of({"seed": values.pop("seed", 0)}, {}, quick=False).seeds[0]
         content = {
             "title": f"Comparison of {', '.join(names)}",

@@ -69,7 +69,10 @@ class Study(Options):
         smaller = content.pop("quick", None) or {"seeds": 1}
         if not isinstance(smaller, dict):
             raise InputError("`quick` must hold lines of `key: value`, such as `seeds: 1`.")
-        changes = (smaller if quick else {}) | dict(overrides)
+        # A folder's study.json has these two, and so runs as a study file.
+        stored = validated(cls, {key: content.pop(key, {}) for key in ("settings", "overrides")})
+        content = stored.settings | content
+        changes = stored.overrides | (smaller if quick else {}) | dict(overrides)
         for layer in (content, changes):
             if "seed" in layer:
                 layer["seeds"] = [layer.pop("seed")]

@@ -10,7 +10,7 @@ import pandas as pd
 from fairshift.datasets.files import write_csv
 from fairshift.errors import InputError
 from fairshift.report.page import write_report
-from fairshift.runs.folder import METRICS, REPORT
+from fairshift.runs.folder import METRICS, REPORT, SUMMARY
 from fairshift.storage import read_json, write_json, write_text
 from fairshift.studies.definition import Study
 from fairshift.studies.jobs import Job
@@ -19,7 +19,6 @@ from fairshift.studies.results import Results, joined
 from fairshift.studies.tables import Table, curves, tables
 
 DEFINITION = "study.json"
-SUMMARY = "summary.json"
 RESULTS = "results.csv"
 MARKDOWN = "tables.md"
 LATEX = "tables.tex"

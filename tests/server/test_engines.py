@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import psutil
@@ -144,11 +145,12 @@ def test_every_method_runs_unchanged_in_both_engines(method, table):
     assert fairshift.load("flower").metrics["test"]["accuracy"] == run.metrics["test"]["accuracy"]
 
 
-def test_the_size_of_a_stack_changes_nothing(table, monkeypatch):
+def test_the_size_of_a_stack_and_the_threads_change_nothing(table, monkeypatch):
     settings = EXACT | {"site": None, "clients": 7, "partition": "dirichlet:0.5", "folds": 3}
     settings |= {"budget": "dp=0.1", "smoothing": 0.3, "reference": "input", "pgd_steps": 1}
     whole = fairshift.train(table, **settings, out="whole")
     monkeypatch.setattr(worker, "STACK_ROWS", 5 * QUICK["batch_size"])
+    monkeypatch.setattr(worker, "_threads_to_spare", lambda: nullcontext(3))
     chunked = fairshift.train(table, **settings, out="chunked")
     assert_same_weights(weights_of("whole"), weights_of("chunked"), 1e-12)
     expected = pytest.approx(whole.metrics["test"]["cross_entropy"], abs=1e-12)
@@ -202,6 +204,7 @@ def test_validation_selection_returns_the_best_round(table):
     assert seen[best.metrics["chosen"][0] - 1] == max(seen)
 
 
+@pytest.mark.slow
 def test_twenty_runs_keep_memory_flat_and_leave_no_child(table):
     process, sizes = psutil.Process(), []
     children = set(process.children(recursive=True))

@@ -48,7 +48,8 @@ def test_multipliers_rise_when_violated_and_fall_to_zero_when_not():
     # A gap of 0.4 is 0.3 too wide, and two equal groups divide the step by 4.
     assert state["multipliers"].ravel() == pytest.approx([0, 0.15, 0, 0])
     fair = feedback_of(tally_of(rows, rows // 2))
-    for expected in (0.1, 0.05, 0, 0):
+    # The overshoot halves the step. The same slack then comes again, and the step grows.
+    for expected in (0.125, 0.09125, 0.0456875, 0, 0):
         state = method.update(state, federation, fair)
         assert state["multipliers"].ravel() == pytest.approx([0, expected, 0, 0])
 

@@ -64,6 +64,12 @@ def test_finished_runs_are_skipped_until_their_data_changes(write, measured):
     assert len(measured) == 9
 
 
+def test_a_folders_own_study_file_repeats_it(write):
+    first = fairshift.study(write(grid={"smoothing": [0, 1]}), rounds=2, jobs=1)
+    again = fairshift.study(first.folder / "study.json", jobs=1, out="again")
+    assert again.results.equals(first.results)
+
+
 def test_one_failure_stops_no_other_run_and_is_tried_again(cli, write, measured):
     result = cli("study", write(grid={"learning_rate": [1e30, 0.1]}), "--jobs", 1, "--out", "out")
     assert result.status == 1

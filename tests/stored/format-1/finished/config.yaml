@@ -1,0 +1,61 @@
+# fairshift settings, format 1
+encoding: utf-8
+decimal: null
+sheet: null
+label: hired
+positive:
+- 'yes'
+sensitive:
+- sex
+site: city
+subject: null
+missing: []
+data:
+- applicants.csv
+use_sensitive: false
+drop: []
+categorical: []
+min_category_count: 10
+image: null
+image_size: 64
+rotate: []
+clients: null
+partition: iid
+hold_out: []
+folds: null
+seed: 0
+model: mlp
+hidden:
+- 4
+- 3
+encoder: null
+threshold: 0.5
+method: constrained
+criterion: dp
+class_weight: none
+batch_size: 16
+learning_rate: 0.5
+weight_decay: 0.0
+rounds: 5
+local_steps: 2
+batches: uniform
+fraction: 1.0
+selection: last
+engine: stacked
+device: auto
+precision: float64
+min_sites: null
+round_timeout: 600.0
+fairness_weight: 0.0
+pgd_steps: 0
+pgd_step_size: 0.005
+pgd_radius: 0.01
+perturb: numeric
+smoothing: 0.1
+reference: latent
+smoothing_layer: representation
+kernel_width: 1.0
+budget: dp=0.2
+multiplier_step: 1.0
+damping: 2.0
+aim: 0.8
