@@ -12,12 +12,14 @@ from fairshift.errors import InputError, RunError
 if TYPE_CHECKING:
     from fairshift.api import load, train
     from fairshift.auditing.audit import audit
+    from fairshift.central.erm import Erm
     from fairshift.report.page import write_report
     from fairshift.runs.run import Run
     from fairshift.strategies.fedavg import FedAvg
     from fairshift.studies.api import compare, study
 
 __all__ = [
+    "Erm",
     "FedAvg",
     "InputError",
     "Run",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Erm": "central.erm",
     "FedAvg": "strategies.fedavg",
     "Run": "runs.run",
     "audit": "auditing.audit",

@@ -72,8 +72,7 @@ def find_method(name: str) -> type[Method]:
     found = import_object(path)
     if not (isinstance(found, type) and issubclass(found, Method)):
         raise InputError(
-            f"'{name}' is not a method. Make it a subclass of fairshift.FedAvg, or of "
-            "fairshift.central.erm.Erm."
+            f"'{name}' is not a method. Make it a subclass of fairshift.FedAvg or fairshift.Erm."
         )
     return found
 

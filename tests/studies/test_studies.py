@@ -159,9 +159,8 @@ def test_labels_stay_text_in_tables(write):
 def test_shipped_studies_are_sound(name, quick, monkeypatch):
     monkeypatch.setattr("fairshift.studies.jobs._site_names", lambda settings: ["a", "b"])
     content = read_study(name)
-    study = Study.of(
-        content, {} if "data" in content else {"data": ["a.csv", "b.csv"]}, quick=quick
-    )
+    files = ["a.csv", "b.csv"] if name == "acs-areas" else ["a.csv"]
+    study = Study.of(content, {} if "data" in content else {"data": files}, quick=quick)
     jobs, _ = expand(study.model_copy(update={"seeds": [0]}))
     check_views(study, jobs)
     assert jobs
