@@ -60,8 +60,8 @@ def compare(
     """Run several methods on the same splits and seeds, and print one table."""
     from fairshift.studies import api
 
-    options = {"out": out, "config": config, "jobs": jobs, "resume": resume, "overwrite": overwrite}
-    options |= {"methods": methods.split(","), "seeds": seeds}
+    options = {"methods": methods.split(","), "seeds": seeds, "out": out, "config": config}
+    options |= {"jobs": jobs, "resume": resume, "overwrite": overwrite}
     _require_success(api.compare(data, **_beside(options, settings), progress=True))
 
 

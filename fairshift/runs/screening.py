@@ -74,10 +74,10 @@ def _is(array: np.ndarray | None, kind: str, shape: tuple[int, ...]) -> bool:
 def _adds_up(tally: Tally) -> np.ndarray:
     """For each site: no sum is negative, and no cell has more decisions or scores than rows."""
     sums = tally.sums
-    sound: np.ndarray = (sums >= 0).all(-1) & (sums[..., 1:3] <= sums[..., :1]).all(-1)
+    sound = (sums >= 0).all(-1) & (sums[..., 1:3] <= sums[..., :1]).all(-1)
     if tally.histogram is not None:
         sound &= (tally.histogram.min(-1) >= 0) & (tally.histogram.sum(-1) == sums[..., 0])
-    return np.asarray(sound.all(axis=(1, 2, 3)))
+    return np.asarray(sound).all(axis=(1, 2, 3))
 
 
 def are_counts(counts: np.ndarray | None, shape: tuple[int, ...]) -> bool:
