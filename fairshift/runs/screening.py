@@ -77,7 +77,7 @@ def _adds_up(tally: Tally) -> np.ndarray:
     sound = (sums >= 0).all(-1) & (sums[..., 1:3] <= sums[..., :1]).all(-1)
     if tally.histogram is not None:
         sound &= (tally.histogram.min(-1) >= 0) & (tally.histogram.sum(-1) == sums[..., 0])
-    return np.asarray(sound).all(axis=(1, 2, 3))
+    return np.asarray(np.all(sound, axis=(1, 2, 3)))
 
 
 def are_counts(counts: np.ndarray | None, shape: tuple[int, ...]) -> bool:

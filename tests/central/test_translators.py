@@ -68,7 +68,7 @@ def test_fatdm_beats_erm_where_a_shortcut_turns_round():
 def test_the_small_profile_learns_to_turn_an_image():
     settings = pictures.ROLES | {"rotate": [0, 30], "image_size": 16}
     sources = sources_of(pictures.scans(), **settings)
-    method = resolve(settings | {"method": "fatdm", "translator_steps": 300}).method
+    method = resolve(settings | {"method": "fatdm"}).method
     translated, positions = method.start(sources)[0], np.arange(len(sources.rows))
     turned = replace(sources.features, angles=30 - sources.features.angles).take(sources.rows)[0]
     before, after = (

@@ -52,6 +52,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
         assert any(line.startswith(b"round  2/40") for line in training.stdout)
         assert any("raylet" in command[0] for command in carrying(token))
         training.send_signal(signal.SIGINT)
+        training.communicate()
     assert training.returncode == 130
     assert carrying(token) == []
     assert not Path("run/metrics.json").exists()
