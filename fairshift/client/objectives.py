@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,9 +14,13 @@ from fairshift.settings import Criterion
 
 def rate_members(cells: Tensor, groups: int, criterion: Criterion, like: Tensor) -> Tensor:
     """1 where a row counts towards a group's rate, as (..., row, rate, group)."""
-    labels = torch.as_tensor(RATE_LABELS[criterion]).to(like)
-    per_cell = torch.einsum("ah,ky->aykh", torch.eye(groups).to(like), labels)
-    return per_cell.flatten(0, 1)[cells]
+    return _members_by_cell(groups, criterion).to(like)[cells]
+
+
+@cache
+def _members_by_cell(groups: int, criterion: Criterion) -> Tensor:
+    labels = torch.as_tensor(RATE_LABELS[criterion], dtype=torch.float32)
+    return torch.einsum("ah,ky->aykh", torch.eye(groups).to(labels), labels).flatten(0, 1)
 
 
 class SoftGap:

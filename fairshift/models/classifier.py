@@ -121,6 +121,11 @@ class TableClassifier(Classifier):
 
         return encode
 
+    @contextmanager
+    def frozen_statistics(self) -> Iterator[None]:
+        """It has none, and switching every layer's mode costs a twentieth of a step."""
+        yield
+
 
 def build(shape: Architecture, seed: int = 0, device: str = "cpu") -> Classifier:
     """The same seed gives the same first weights, on any device and in either precision."""
