@@ -182,7 +182,7 @@ def _describe_number(number: NumberInput, sites: list[ColumnSums]) -> str:
     if not _moments(sites)[1] and not number.blank_share:
         return "left out: constant"
     blanks = f", {number.blank_share:.1%} blank" if number.blank_share else ""
-    return f"number, mean {number.mean:.5g}, spread {number.spread:.4g}{blanks}"
+    return f"number, mean {number.mean:.5g}, spread {number.spread:.5g}{blanks}"
 
 
 def _describe_category(category: CategoryInput, forced: bool) -> str:

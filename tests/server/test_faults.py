@@ -8,7 +8,6 @@ import pytest
 import safetensors.numpy
 from flwr.app import Error, Message, RecordDict
 
-from fairshift import running
 from fairshift.client.protocol import Order, Replies
 from fairshift.client.questions import Answer
 from fairshift.client.wire import from_content, to_content
@@ -18,20 +17,13 @@ from fairshift.metrics.tally import Tally
 from fairshift.runs.journal import Journal, Watcher
 from fairshift.runs.screening import screen
 from fairshift.server.fit import average
-from tests.support.grid import LocalGrid, history, model_bytes, round_of, site_files
+from tests.support.grid import LocalGrid, history, model_bytes, round_of
 from tests.support.tables import ROLES
 
 SETTINGS = ROLES | {"method": "fedavg", "rounds": 3, "local_steps": 1, "batch_size": 16}
 
 
-@pytest.fixture(autouse=True)
-def _no_report(monkeypatch):
-    monkeypatch.setattr(running, "write_report", lambda folder: None)
-
-
-@pytest.fixture
-def files(tmp_path):
-    return site_files(tmp_path)
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def edited(change):

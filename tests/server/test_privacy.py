@@ -10,7 +10,6 @@ import safetensors.numpy
 from flwr.common.serde import recorddict_to_proto
 from PIL import Image
 
-from fairshift import running
 from fairshift.client import node
 from fairshift.errors import InputError
 from tests.deploy.disclosure import ANYONE, PERSON, assert_only_sums_and_model, name_everyone, plant
@@ -20,9 +19,7 @@ from tests.support.tables import ROLES
 SETTINGS = ROLES | {"rounds": 1, "local_steps": 1, "batch_size": 16}
 
 
-@pytest.fixture(autouse=True)
-def _no_report(monkeypatch):
-    monkeypatch.setattr(running, "write_report", lambda folder: None)
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 @pytest.fixture

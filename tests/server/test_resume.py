@@ -6,10 +6,9 @@ from contextlib import contextmanager
 import pytest
 
 import fairshift
-from fairshift import running
 from fairshift.errors import InputError
 from fairshift.runs import journal
-from tests.support.grid import LocalGrid, history, model_bytes, site_files
+from tests.support.grid import LocalGrid, history, model_bytes
 from tests.support.tables import ROLES
 
 pytestmark = pytest.mark.slow
@@ -28,14 +27,7 @@ ENGINES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _no_report(monkeypatch):
-    monkeypatch.setattr(running, "write_report", lambda folder: None)
-
-
-@pytest.fixture
-def files(tmp_path):
-    return site_files(tmp_path)
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 @contextmanager
