@@ -11,19 +11,22 @@ from fairshift.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from fairshift.api import load, train
-    from fairshift.auditing.audit import audit
+    from fairshift.auditing.audit import Audit, audit
     from fairshift.central.erm import Erm
     from fairshift.report.page import write_report
     from fairshift.runs.run import Run
     from fairshift.strategies.fedavg import FedAvg
     from fairshift.studies.api import compare, study
+    from fairshift.studies.folder import StudyResult
 
 __all__ = [
+    "Audit",
     "Erm",
     "FedAvg",
     "InputError",
     "Run",
     "RunError",
+    "StudyResult",
     "audit",
     "compare",
     "load",
@@ -33,9 +36,11 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Audit": "auditing.audit",
     "Erm": "central.erm",
     "FedAvg": "strategies.fedavg",
     "Run": "runs.run",
+    "StudyResult": "studies.folder",
     "audit": "auditing.audit",
     "compare": "studies.api",
     "load": "api",

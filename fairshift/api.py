@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,7 @@ def train(
 
     `data` is a preset's name, a path, several paths (a site each), a DataFrame, a dict of
     DataFrames by site, or an AIF360 dataset. `settings` are the keys of docs/settings.md.
+    With `progress`, it prints what the command line does; without, it only logs its warnings.
     Raises `InputError` for a mistake in either, and `RunError` if training cannot finish.
     """
     return train_with(data, settings, out, config, resume, overwrite, progress=progress)
@@ -62,6 +64,9 @@ def train_with(
     run = load(folder.path)
     if progress:
         print_metrics(run.metrics, folder.path)
+    else:
+        for warning in run.metrics["warnings"]:
+            logging.getLogger("fairshift").warning(warning)
     return run
 
 

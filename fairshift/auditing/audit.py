@@ -51,6 +51,8 @@ def audit(
     elif data is not None:
         values["data"] = []
     checked = AuditSettings.of(values)
+    if out and RunFolder(Path(out).expanduser()).holds_model:
+        raise InputError(f"{out} holds a trained model. Choose another --out.")
     folder = RunFolder.choose(out, "audit", resume=False, overwrite=overwrite)
 
     import pandas as pd

@@ -10,10 +10,10 @@ from fairshift import limits
 from fairshift.auditing.outputs import Outputs
 from fairshift.auditing.settings import AuditSettings
 from fairshift.auditing.withholding import withhold
-from fairshift.datasets.agreement import REPEATED_SUBJECTS
 from fairshift.datasets.cohort import Cohort, Table, blank_warnings, role_columns
 from fairshift.datasets.columns import key, row_hashes
 from fairshift.datasets.files import read_table, tidy
+from fairshift.datasets.remarks import REPEATED_SUBJECTS
 from fairshift.datasets.spelling import plain_numbers
 from fairshift.errors import InputError
 from fairshift.metrics.histograms import by_rank

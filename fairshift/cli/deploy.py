@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fairshift.cli.options import EVERY_FLAG, Config, Out, Overwrite, Resume, with_flags
+from fairshift.cli.options import EVERY_FLAG, Config, NoRepeats, Out, Overwrite, Resume, with_flags
 from fairshift.deploy.layout import DEFAULT_PORT, LOOPBACK, SITE_CONFIG, SITES, Layout
 from fairshift.errors import InputError, listing
 
@@ -16,7 +16,7 @@ _SIMULATION_FLAGS = "site", "clients", "partition", "rotate", "engine"
 _RUN_FLAGS = [name for name in EVERY_FLAG if name not in _SIMULATION_FLAGS]
 
 
-@app.command()
+@app.command(cls=NoRepeats)
 @with_flags(*_RUN_FLAGS)
 def init(
     sites: Annotated[
@@ -57,6 +57,8 @@ def init(
         print(f"Hand out the folders in {out / SITES}, each with its command: {listing(away)}.")
         if not host:
             print("Without --host, only sites on this machine can connect.")
+    if sites and any(member.file for member in members):
+        print("The files were not read. `fairshift train FILE --check` shows how each will be.")
     folder = shlex.quote(str(out))
     print(f"Start it with `fairshift deploy up {folder}`, or `docker compose up` in that folder.")
 
@@ -83,7 +85,7 @@ def up(
     local.serve_site(folder, data)
 
 
-@app.command()
+@app.command(cls=NoRepeats)
 @with_flags(*_RUN_FLAGS)
 def run(
     folder: Annotated[Path, typer.Argument(help="The federation's folder.")] = DEFAULT_FOLDER,

@@ -9,15 +9,12 @@ from typing import Annotated
 import typer
 
 from fairshift.cli import audit, data, deploy, predict, report, study, train
+from fairshift.cli.options import NoRepeats
 from fairshift.errors import InputError, RunError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(train.train)
-app.command()(predict.predict)
-app.command()(study.compare)
-app.command()(study.study)
-app.command()(audit.audit)
-app.command()(report.report)
+for command in train.train, predict.predict, study.compare, study.study, audit.audit, report.report:
+    app.command(cls=NoRepeats)(command)
 app.add_typer(data.app, name="data")
 app.add_typer(deploy.app, name="deploy")
 

@@ -1,6 +1,7 @@
 """The flags that stand for settings, each declared once for all the commands that take it."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 import yaml
+from typer.core import TyperCommand
 
 from fairshift.errors import InputError
 
@@ -62,6 +64,17 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
 }
 EVERY_FLAG = [name for flags in _FLAGS.values() for name in flags]
 FILE_FORMAT = list(_FLAGS["File format"])
+
+
+class NoRepeats(TyperCommand):
+    """Some flags add up, so one that silently kept only its last value would mislead."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for flag, times in Counter(given).items():
+            if times > 1 and not flag.multiple:
+                raise InputError(f"{flag.opts[0]} takes one value, and was given {times} times.")
+        return super().parse_args(ctx, args)
 
 
 def with_flags(*names: str) -> Callable[[Command], Command]:

@@ -1,6 +1,5 @@
 """From the sites' surveys to the one reading of the data that all of them use."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
@@ -8,10 +7,10 @@ from itertools import chain
 import numpy as np
 
 from fairshift import limits
-from fairshift.datasets.cohort import blank_warnings
+from fairshift.datasets import remarks
 from fairshift.datasets.columns import Kind, key
 from fairshift.datasets.encoding import CategoryInput, Encoding, NumberInput
-from fairshift.datasets.survey import ColumnSums, Survey, mixed_column_remedy
+from fairshift.datasets.survey import ColumnSums, Survey, mixed_column_remedy, moments
 from fairshift.errors import InputError, listing
 from fairshift.packing import Record
 from fairshift.settings import Settings
@@ -19,7 +18,6 @@ from fairshift.settings import Settings
 UNNAMED_GROUP = "(rare groups)"
 """Rows of groups that are too small for any deployed site to name."""
 _FREE_TEXT_SHARE = 0.5
-_OTHER_SCALE = 20
 
 
 class Agreement(Record):
@@ -67,17 +65,17 @@ def agree(
             f"{listing(negatives)}. Give them one spelling."
         )
     _require_same_columns(surveys)
-    encodings, columns = _encodings(training, settings)
+    encodings, left_out = _encodings(training, settings)
     _require_numbers(surveys, encodings[0])
     if not settings.image and not encodings[0].names:
-        reasons = "; ".join(f"'{name}' is {how}" for name, how in columns.items())
+        reasons = "; ".join(f"'{name}' is left out: {why}" for name, why in left_out.items())
         raise InputError(f"No column is left to learn from. {reasons}")
     reading = Reading(
         positive=_distinct(name for survey in surveys.values() for name in survey.positive),
         negative=negatives[0] if negatives else "0",
-        columns=columns,
-        warnings=_warnings(list(surveys.values()), columns, one_source)
-        + ([] if settings.clients else _other_scales(training, encodings[-1])),
+        columns=remarks.readings(encodings[-1], left_out),
+        warnings=remarks.what_was_left_out(list(surveys.values()), left_out, one_source)
+        + remarks.doubtful_columns(training, encodings[-1], settings),
         fingerprint=f"{sum(survey.fingerprint for survey in surveys.values()) % 2**64:016x}",
     )
     return Agreement(groups=groups, unseen_groups=unseen, encodings=encodings), reading
@@ -116,7 +114,10 @@ def _require_numbers(surveys: dict[str, Survey], encoding: Encoding) -> None:
 def _encodings(
     surveys: dict[str, Survey], settings: Settings
 ) -> tuple[list[Encoding], dict[str, str]]:
-    """Fits share their columns, so that they can be stacked; each has its own statistics."""
+    """An encoding for each fit, and why each other column is left out.
+
+    Fits share their columns, so that they can be stacked; each has its own statistics.
+    """
     fits = len(next(iter(surveys.values())).fits)
     by_column: dict[str, list[list[ColumnSums]]] = {}
     for survey in surveys.values():
@@ -124,43 +125,32 @@ def _encodings(
             for sums in columns:
                 by_column.setdefault(key(sums.name), [[] for _ in range(fits)])[fold].append(sums)
 
-    encodings, readings = [Encoding() for _ in range(fits)], {}
+    encodings, left_out = [Encoding() for _ in range(fits)], {}
     for wanted, per_fit in sorted(by_column.items()):
-        name = per_fit[0][0].name
         kinds = np.sum([sums.kinds for sites in per_fit for sums in sites], axis=0)
         forced = wanted in map(key, settings.categorical)
         if not forced and any(sums.numbers for sites in per_fit for sums in sites):
             numbers = [_number(sites, flag_blanks=bool(kinds[Kind.BLANK])) for sites in per_fit]
-            readings[name] = _describe_number(numbers[-1], per_fit[-1])
-            if not readings[name].startswith("left out"):
+            if not (reason := _useless_number(numbers[-1], per_fit[-1])):
                 for encoding, number in zip(encodings, numbers, strict=True):
                     encoding.numeric.append(number)
         elif not forced and kinds[Kind.DATE] > kinds[Kind.TEXT]:
-            readings[name] = "left out: dates (derive a number, such as an age)"
+            reason = "dates (derive a number, such as an age)"
         else:
             categories = [_category(sites) for sites in per_fit]
-            readings[name] = _describe_category(categories[-1], forced)
-            if not readings[name].startswith("left out"):
+            if not (reason := _useless_category(categories[-1], forced)):
                 for encoding, category in zip(encodings, categories, strict=True):
                     encoding.categorical.append(category)
+        if reason:
+            left_out[per_fit[0][0].name] = reason
     limits.enforce(
         encodings[-1].slots, limits.CATEGORIES, "categories", "Raise min_category_count."
     )
-    return encodings, readings
-
-
-def _moments(sites: list[ColumnSums]) -> tuple[float, float]:
-    sites = [sums for sums in sites if sums.numbers]
-    count = max(sum(sums.numbers for sums in sites), 1)
-    mean = math.fsum(sums.total for sums in sites) / count
-    within = math.fsum(sums.squared_deviations for sums in sites)
-    between = math.fsum(sums.numbers * (sums.total / sums.numbers - mean) ** 2 for sums in sites)
-    spread = math.sqrt((within + between) / count)
-    return mean, spread if spread > 1e-12 * abs(mean) else 0.0
+    return encodings, left_out
 
 
 def _number(sites: list[ColumnSums], *, flag_blanks: bool) -> NumberInput:
-    mean, spread = _moments(sites)
+    mean, spread = moments(sites)
     blanks = sum(sums.kinds[Kind.BLANK] for sums in sites)
     share = blanks / sum(sum(sums.kinds) for sums in sites) if flag_blanks else None
     return NumberInput(name=sites[0].name, mean=mean, spread=spread or 1.0, blank_share=share)
@@ -176,68 +166,16 @@ def _category(sites: list[ColumnSums]) -> CategoryInput:
     return CategoryInput(name=sites[0].name, categories=names, shares=shares)
 
 
-def _describe_number(number: NumberInput, sites: list[ColumnSums]) -> str:
+def _useless_number(number: NumberInput, sites: list[ColumnSums]) -> str | None:
     if all(sums.serial_numbers for sums in sites):
-        return "left out: an identifier"
-    if not _moments(sites)[1] and not number.blank_share:
-        return "left out: constant"
-    blanks = f", {number.blank_share:.1%} blank" if number.blank_share else ""
-    return f"number, mean {number.mean:.5g}, spread {number.spread:.5g}{blanks}"
+        return "an identifier"
+    return None if moments(sites)[1] or number.blank_share else "constant"
 
 
-def _describe_category(category: CategoryInput, forced: bool) -> str:
-    pooled = category.shares[-1]
-    if not category.categories or (pooled > _FREE_TEXT_SHARE and not forced):
+def _useless_category(category: CategoryInput, forced: bool) -> str | None:
+    if not category.categories or (category.shares[-1] > _FREE_TEXT_SHARE and not forced):
         return (
-            "left out: mostly rare values, like an identifier or free text "
+            "mostly rare values, like an identifier or free text "
             "(see --categorical and min_category_count)"
         )
-    if max(category.shares) == 1:
-        return "left out: constant"
-    rare = f", and rare ones pooled ({pooled:.1%} of rows)" if pooled else ""
-    count = len(category.categories)
-    return f"{count:,} {'category' if count == 1 else 'categories'}{rare}"
-
-
-def _other_scales(surveys: dict[str, Survey], encoding: Encoding) -> list[str]:
-    """Another unit at one site, or a 0 that stands for a blank, shows only between sites."""
-    sizes: dict[str, list[tuple[float, float, str]]] = {}
-    for site, survey in surveys.items():
-        for sums in survey.fits[-1]:
-            if sums.numbers >= 30:
-                sizes.setdefault(key(sums.name), []).append((*_moments([sums]), site))
-    warnings = []
-    for number in encoding.numeric:
-        sites = sorted(sizes.get(key(number.name), []), key=lambda one: math.hypot(*one[:2]))
-        if len(sites) < 2:
-            continue
-        (low, low_spread, low_site), (high, high_spread, high_site) = sites[0], sites[-1]
-        # A column that is mostly zeros, with a few large values, differs this much by chance.
-        if abs(high) > max(_OTHER_SCALE * math.hypot(low, low_spread), high_spread):
-            warnings.append(
-                f"'{number.name}' averages {low:.4g} at {low_site} and {high:.4g} at {high_site}. "
-                "Check its unit, and mark any stand-in for a blank with --missing COLUMN=VALUE."
-            )
-    return warnings
-
-
-def _warnings(surveys: list[Survey], columns: dict[str, str], one_source: bool) -> list[str]:
-    blanks: Counter[str] = Counter()
-    for survey in surveys[:1] if one_source else surveys:
-        blanks.update(survey.left_out)
-    warnings = blank_warnings(blanks)
-    warnings += [
-        f"Column '{name}' was {how}." for name, how in columns.items() if "left out" in how
-    ]
-    if shared := sum(survey.shared_with_held_out for survey in surveys):
-        warnings.append(
-            f"{shared:,} rows were left out: their subjects are in a held-out site too."
-        )
-    if any(survey.subjects_repeat for survey in surveys):
-        warnings.append(REPEATED_SUBJECTS)
-    return warnings
-
-
-REPEATED_SUBJECTS = (
-    "Subjects repeat. The intervals assume independent rows, so they are too narrow."
-)
+    return "constant" if max(category.shares) == 1 else None

@@ -142,8 +142,9 @@ def _positive_keys(label: Column, given: Sequence[str]) -> list[str]:
         )
     if len(values - set(positive)) > 1:
         raise InputError(
-            f"'{label.name}' has more than one value besides the positive. Repeat --positive for "
-            "each value that counts as positive, or leave rows out with --missing COLUMN=VALUE.",
+            f"'{label.name}' has more than one value besides the positive. Give each outcome one "
+            "spelling, repeat --positive for each value that counts as positive, or leave rows out "
+            "with --missing COLUMN=VALUE.",
             found=found,
         )
     return positive

@@ -49,7 +49,7 @@ class Kind(IntEnum):
 
 def key(name: str) -> str:
     """The form in which the names of columns, groups and sites are compared."""
-    return " ".join(re.sub(WHITE, " ", unicodedata.normalize("NFKC", name)).split()).lower()
+    return " ".join(re.sub(WHITE, " ", unicodedata.normalize("NFKC", name)).split()).casefold()
 
 
 def holds_numbers(cells: pd.Series) -> bool:
@@ -85,7 +85,9 @@ class Column:
     def parse(cls, name: str, cells: pd.Series, missing: Sequence[str] = ()) -> Self:
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         text, numbers = _respelled(pd.Series(distinct).astype(TEXT).fillna(""))
-        comparable = (text if _is_ascii(text) else text.str.normalize("NFKC")).str.lower()
+        comparable = (
+            text.str.lower() if _is_ascii(text) else text.str.normalize("NFKC").str.casefold()
+        )
         if missing:
             blank = comparable.isin(value_keys(missing)).to_numpy()
             text[blank], comparable[blank], numbers[blank] = "", "", np.nan
@@ -133,13 +135,12 @@ class Column:
         return listing(shown + [""] * (len(order) - len(shown)))
 
     def require_numbers(self, remedy: str, rows: np.ndarray | slice = slice(None)) -> None:
-        codes = self.codes[rows]
-        strays = codes[self.kinds[codes] > Kind.NUMBER]
-        if len(strays):
+        if (self.kinds[self.codes[rows]] > Kind.NUMBER).any():
+            strays = np.flatnonzero(self.kinds[self.codes] > Kind.NUMBER)
             raise InputError(
                 f"Column '{self.name}' should hold numbers, and holds something else in "
                 f"{len(strays):,} of its rows. {remedy}",
-                found=f"Found: {self.take(np.flatnonzero(np.isin(self.codes, strays))).counted()}.",
+                found=f"Found: {self.take(strays).counted()}.",
             )
 
     def banded(self, cuts: Sequence[float]) -> Self:

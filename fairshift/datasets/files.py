@@ -41,8 +41,9 @@ def read_table(path: Path, needed: Sequence[str], form: FileFormat) -> pd.DataFr
     except (UnicodeError, LookupError):
         raise InputError(
             f"{path.name} is not {form.encoding} text. Name its encoding with --encoding: cp1252 "
-            "for a CSV from Excel on Windows, utf-16 for Excel's Unicode text. If it is an "
-            "archive or a workbook, unpack it or mend its ending."
+            "for a CSV from Excel on Windows, utf-16 for Excel's Unicode text. It applies to "
+            "every file, so if they differ, save this one as UTF-8. If it is an archive or a "
+            "workbook, unpack it or mend its ending."
         ) from None
     except PermissionError:
         raise InputError(f"{path} may not be read. Check its permissions.") from None

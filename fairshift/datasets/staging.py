@@ -38,8 +38,8 @@ def _write(sites: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             frame = aif360.to_frame(frame)
         if not isinstance(frame, pd.DataFrame):
             raise InputError(
-                f"Cannot read data of type {type(frame).__name__}. Give a preset, paths, a "
-                "DataFrame, a dict of DataFrames by site, or an AIF360 dataset."
+                f"Cannot read data of type {type(frame).__name__}. Give a preset, a list of "
+                "paths, a DataFrame, a dict of DataFrames by site, or an AIF360 dataset."
             )
         if Path(str(site)).name != str(site):
             raise InputError(f"'{site}' cannot name a site. Use a name that could name a file.")

@@ -1,5 +1,6 @@
 """What a site says about its rows before training: sums, and names that many people share."""
 
+import math
 import re
 
 import numpy as np
@@ -10,7 +11,11 @@ from fairshift.datasets.sites import Site
 from fairshift.datasets.splits import Part
 from fairshift.packing import Record
 
-_IDENTIFIER_NAME = re.compile(r"(^|[\W_])(id|index|key|no|nr|number|row)$|^unnamed: ", re.I)
+_IDENTIFIER_NAME = re.compile(
+    r"(^|[\W_]|case|customer|patient|person|record|subject|user)"
+    r"(id|index|key|mrn|no|nr|number|row)$|^unnamed: ",
+    re.I,
+)
 
 
 class ColumnSums(Record):
@@ -90,6 +95,17 @@ def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
         values, counts = _shared_values(site, column, rows, max(floor, settings.min_category_count))
         sums.categories = dict(sorted(zip(column.keys[values], counts.tolist(), strict=True)))
     return sums
+
+
+def moments(sites: list[ColumnSums]) -> tuple[float, float]:
+    """The mean and the standard deviation over all these sites."""
+    sites = [sums for sums in sites if sums.numbers]
+    count = max(sum(sums.numbers for sums in sites), 1)
+    mean = math.fsum(sums.total for sums in sites) / count
+    within = math.fsum(sums.squared_deviations for sums in sites)
+    between = math.fsum(sums.numbers * (sums.total / sums.numbers - mean) ** 2 for sums in sites)
+    spread = math.sqrt((within + between) / count)
+    return mean, spread if spread > 1e-12 * abs(mean) else 0.0
 
 
 def mixed_column_remedy(name: str) -> str:

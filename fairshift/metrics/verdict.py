@@ -12,6 +12,10 @@ GAP_NAMES = {
     "eo": "equalized odds gap",
 }
 TOLERANCE = 1e-12
+_REFUTED = (
+    " Do not count on the budget for new rows. Either they differ from the training rows, or the "
+    "model has learnt those by heart; with few rows, try --set model=logistic."
+)
 
 
 def judge(budget: Budget, figures: Figures) -> dict[str, Any]:
@@ -35,14 +39,17 @@ def verdict(budget: Budget, selection: Figures, test: Figures) -> dict[str, Any]
         f"training and validation rows ({describe(chosen)}). On the test rows it is "
         f"{describe(tested, budget)}."
     )
+    interval = tested["interval"]
+    refuted = bool(chosen["met"] and interval and interval[0] > budget.gap)
     return {
         "criterion": budget.criterion,
         "limit": budget.gap,
         "met": chosen["met"] and not chosen["near_constant"],
+        "refuted": refuted,
         "selection": chosen,
         "test": tested,
         "small_groups": test["small_groups"],
-        "summary": summary + _too_small(test),
+        "summary": summary + _REFUTED * refuted + _too_small(test),
     }
 
 

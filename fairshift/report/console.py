@@ -21,7 +21,7 @@ from fairshift.settings import GAP_KEYS
 MOST_SITES = 45
 MOST_FAILURES = 10
 WIDEST = 250
-OVERALL = "accuracy", "balanced_accuracy", "auroc", *GAP_KEYS.values(), "accuracy_gap"
+OVERALL = "accuracy", "balanced_accuracy", "auroc", *GAP_KEYS.values()
 PER_GROUP = {
     "base_rate": "Base rate",
     "selection_rate": "Selected",

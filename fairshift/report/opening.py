@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairshift.errors import listing
+from fairshift.metrics.figures import Figures
 from fairshift.report.wording import GAPS, counted, number, percent, quoted, span
-
-Figures = Mapping[str, Any]
 
 _COMPARED_RATES = {
     "demographic_parity_gap": ["selection_rate"],

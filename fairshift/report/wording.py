@@ -28,8 +28,9 @@ GAPS = {
     ),
     "equalized_odds_max": Term("Equalized odds, larger part", "The larger of those two gaps."),
     "accuracy_gap": Term(
-        "Accuracy gap",
-        "How far the accuracy for each group and label lies from the mean of them all, summed.",
+        "Spread of accuracies",
+        "How far the accuracy for each group and label lies from the mean of them all, summed. "
+        "Published as the accuracy gap.",
     ),
     "mean_distance": Term("Mean distance", "The gap in mean scores, summed over the two labels."),
     "mean_distance_opportunity": Term(

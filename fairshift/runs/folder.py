@@ -14,6 +14,7 @@ from fairshift.storage import FORMAT, write_text
 
 CONFIG = "config.yaml"
 METRICS = "metrics.json"
+STUDY = "study.json"
 SUMMARY = "summary.json"
 HISTORY = "history.jsonl"
 CHECKPOINT = "checkpoint.safetensors"
@@ -50,6 +51,8 @@ class RunFolder:
         for place in (folder.path, *folder.path.parents):
             if place.exists() and not place.is_dir():
                 raise InputError(f"{place} is a file. Give --out a folder.")
+        if (folder.path / STUDY).exists():
+            raise InputError(f"{out} holds a study. Choose another --out.")
         taken = [name for name in FILES if (folder.path / name).exists()]
         if taken and not (overwrite or (resume and (folder.path / CONFIG).exists())):
             go_on = "" if folder.finished else "continue it with --resume, "
@@ -63,6 +66,10 @@ class RunFolder:
     def finished(self) -> bool:
         """The metrics are written after the model."""
         return (self.path / METRICS).exists()
+
+    @property
+    def holds_model(self) -> bool:
+        return (self.path / WEIGHTS).exists() or (self.path / CHECKPOINT).exists()
 
     def check_same_plan(self, plan: Plan) -> None:
         if not (self.path / CONFIG).exists():

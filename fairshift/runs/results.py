@@ -63,7 +63,7 @@ def evaluate(engine: Engine, plan: Plan, setup: Setup, models: list[Trained]) ->
     judged = None
     if budget := plan.method.limit():
         judged = verdict(budget, _least_fair(seen, groups, budget), metrics["test"])
-        warnings += [] if judged["met"] else [judged["summary"]]
+        warnings += [] if judged["met"] and not judged["refuted"] else [judged["summary"]]
     return metrics | {
         "validation": validation,
         "budget": judged,

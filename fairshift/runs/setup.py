@@ -4,6 +4,7 @@ import numpy as np
 
 from fairshift.client.protocol import Engine
 from fairshift.datasets.agreement import UNNAMED_GROUP, Agreement, Reading, agree
+from fairshift.datasets.remarks import other_group_names
 from fairshift.datasets.splits import Part
 from fairshift.errors import InputError, RunError, listing
 from fairshift.packing import Record
@@ -45,6 +46,10 @@ def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
         held_out=[site for site, survey in surveys.items() if survey.held_out],
         fingerprints=[survey.fingerprint for survey in surveys.values()],
         counts=counts,
+    )
+    by_group = counts[:, 0].sum(axis=(1, 3))
+    reading.warnings += other_group_names(
+        setup.sites, agreement.all_groups, by_group, plan.settings
     )
     reading.warnings += plan.method.check(
         plan.settings,

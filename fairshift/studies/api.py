@@ -103,8 +103,7 @@ def _conduct(
     folder = folder.expanduser().absolute()
     jobs, skipped = expand(definition)
     check_views(definition, jobs)
-    if not (overwrite or (resume and (folder / RECORDS).exists())):
-        check_free(folder, definition)
+    check_free(folder, definition, resume=resume, overwrite=overwrite)
     every = {job.name: job for job in jobs}
     left = every if overwrite else execution.unfinished(jobs, folder / RECORDS)
     execution.check_data(left)

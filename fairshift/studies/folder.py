@@ -10,7 +10,7 @@ import pandas as pd
 from fairshift.datasets.files import write_csv
 from fairshift.errors import InputError
 from fairshift.report.page import write_report
-from fairshift.runs.folder import METRICS, REPORT, SUMMARY
+from fairshift.runs.folder import METRICS, REPORT, STUDY, SUMMARY, RunFolder
 from fairshift.storage import read_json, write_json, write_text
 from fairshift.studies.definition import Study
 from fairshift.studies.jobs import Job
@@ -18,7 +18,6 @@ from fairshift.studies.markup import latex, markdown
 from fairshift.studies.results import Results, joined
 from fairshift.studies.tables import Table, curves, tables
 
-DEFINITION = "study.json"
 RESULTS = "results.csv"
 MARKDOWN = "tables.md"
 LATEX = "tables.tex"
@@ -39,10 +38,14 @@ class StudyResult:
         return read_json(self.folder / SUMMARY)
 
 
-def check_free(folder: Path, study: Study) -> None:
+def check_free(folder: Path, study: Study, *, resume: bool, overwrite: bool) -> None:
     """The same study may go on in a folder. Anything else there would be lost."""
-    if (folder / DEFINITION).exists():
-        before = read_json(folder / DEFINITION)
+    if folder.is_file() or (folder / METRICS).exists() or RunFolder(folder).holds_model:
+        raise InputError(f"{folder} is a file or a single run's folder. Choose another --out.")
+    if overwrite or (resume and (folder / RECORDS).exists()):
+        return
+    if (folder / STUDY).exists():
+        before = read_json(folder / STUDY)
         if all(before.get(key) == value for key, value in _runs_part(study).items()):
             return
         raise InputError(
@@ -57,11 +60,9 @@ def check_free(folder: Path, study: Study) -> None:
 
 
 def claim(folder: Path, study: Study, *, overwrite: bool) -> None:
-    if folder.is_file() or (folder / METRICS).exists():
-        raise InputError(f"{folder} is a file or a single run's folder. Choose another --out.")
     for record in (folder / RECORDS).glob("[0-9a-f]" * 16 + ".json") if overwrite else ():
         record.unlink()
-    write_json(folder / DEFINITION, study.model_dump(mode="json"))
+    write_json(folder / STUDY, study.model_dump(mode="json"))
 
 
 def check_views(study: Study, jobs: list[Job]) -> None:

@@ -1,11 +1,13 @@
 """A study's records as one tidy frame, with a row for each run."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import pandas as pd
 
+from fairshift.datasets.columns import NUMBER
 from fairshift.errors import InputError, suggest
 from fairshift.settings import GAP_KEYS
 from fairshift.studies.definition import View
@@ -67,7 +69,11 @@ class Results:
         for axis, values in view.where.items():
             runs = runs[runs[axis].isin(values)]
         for labels, part in split(runs, view.per):
-            yield ": ".join(filter(None, [view.title, joined(labels)])), part
+            named = [
+                f"{axis} = {label}" if re.fullmatch(NUMBER, label) else label
+                for axis, label in zip(view.per, labels, strict=True)
+            ]
+            yield ": ".join(filter(None, [view.title, joined(named)])), part
 
     def free_axes(self, runs: pd.DataFrame, taken: Sequence[str]) -> list[str]:
         """Those that vary among these runs. Held-out sites are averaged unless they are named."""

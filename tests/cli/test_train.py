@@ -91,6 +91,36 @@ def test_a_mistake_gets_one_message_before_anything_starts(cli, table, arguments
     assert not Path("run").exists()
 
 
+@pytest.mark.parametrize("command", [["train"], ["audit", "--score", "skill"], ["deploy", "init"]])
+def test_a_second_budget_is_refused_and_does_not_replace_the_first(cli, table, command):
+    result = cli(*command, table, *ROLE_FLAGS, "--budget", "dp=0.01", "--budget", "eo=0.5")
+    assert result.status == 2
+    assert "--budget takes one value, and was given 2 times" in result.err
+
+
+def test_overwrite_replaces_no_model_with_an_audit_and_no_study_with_a_run(cli, table):
+    cli("train", table, *FAST, "--out", "run")
+    cli("compare", table, *FAST, "--methods", "fedavg", "--seeds", 1, "--jobs", 1, "--out", "study")
+    before = contents("run"), Path("study/report.html").read_bytes()
+    scored = "--score", "skill", "--threshold", 0
+    audit = cli("audit", table, *ROLE_FLAGS, *scored, "--out", "run", "--overwrite")
+    train = cli("train", table, *FAST, "--out", "study", "--overwrite")
+    assert "holds a trained model" in audit.err
+    assert "holds a study" in train.err
+    assert (contents("run"), Path("study/report.html").read_bytes()) == before
+
+
+def test_groups_that_two_files_spell_differently_are_pointed_out(cli):
+    applicants(300).to_csv("a.csv", index=False)
+    applicants(200, groups=("w", "m")).to_csv("b.csv", index=False)
+    assert "The group 'w' is at b and not at a" in cli("train", "a.csv", "b.csv", *FAST).out
+
+
+def test_python_users_get_the_warnings_in_the_log(caplog):
+    fairshift.train(applicants().assign(country="NO"), **ROLES, **QUICK)
+    assert "Column 'country' was left out: constant." in caplog.messages
+
+
 def test_a_run_that_diverges_fails_with_a_remedy(cli, table):
     result = cli("train", table, *FAST, "--set", "learning_rate=1e30")
     assert (result.status, "lower learning_rate" in result.err) == (1, True)

@@ -197,6 +197,41 @@ def test_another_unit_or_a_zero_for_a_blank_at_one_site_is_pointed_out(factor, w
     assert [warning[:16] for warning in warnings] == ["'years' averages"] * warned
 
 
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        ({"degree": "Abitur"}, "'degree' has no value in common at a (college, master, none)"),
+        ({"years": np.nan}, "'years' is blank in every training row at b."),
+    ],
+)
+def test_a_column_that_one_site_keeps_differently_is_pointed_out(change, warning):
+    (found,) = understand({"a": ROWS, "b": ROWS.assign(**change)}).warnings
+    assert found.startswith(warning)
+
+
+def test_measurements_that_would_be_lost_among_words_are_pointed_out():
+    crp = np.where(np.arange(len(ROWS)) % 5 < 3, "<5", (ROWS["skill"] + 9).astype(str))
+    (found,) = understand(ROWS.assign(crp=crp)).warnings
+    assert found.startswith("'crp' holds more words than numbers")
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"), [("MRN", False), ("PatientNumber", False), ("caseid", False), ("paid", True)]
+)
+def test_distinct_whole_numbers_are_an_identifier_only_under_such_a_name(name, kept):
+    columns = understand(ROWS.assign(**{name: 7 * np.arange(len(ROWS))})).columns
+    assert columns[name].startswith("number") == kept
+
+
+def test_letter_case_is_ignored_where_it_changes_a_names_length():
+    roads = np.resize(["Straße", "Weg"], len(ROWS))
+    one = ROWS.rename(columns={"years": "Größe"}).assign(road=roads)
+    other = one.rename(columns=str.upper).assign(ROAD=one["road"].map(str.upper))
+    columns = understand({"a": one, "b": other}).columns
+    assert columns["Größe"].startswith("number")
+    assert columns["road"] == "2 categories"
+
+
 def test_the_fingerprint_follows_the_values_and_not_their_order():
     changed = ROWS.copy()
     changed.loc[7, "skill"] += 0.001

@@ -95,6 +95,17 @@ def test_a_budget_that_only_a_constant_model_meets_is_said_plainly():
     assert "only by a near-constant model" in verdict["summary"]
 
 
+def test_a_budget_that_the_test_rows_refute_is_a_warning():
+    far = applicants(1500, seed=1)
+    far["skill"] += 3 * (far["sex"] == "m")
+    sites = {"near": applicants(1500), "far": far}
+    settings = {"engine": "stacked", "rounds": 10, "method": "thresholds", "hold_out": "far"}
+    metrics = fairshift.train(sites, **ROLES, **settings, budget="dp=0.05").metrics
+    assert metrics["budget"]["met"]
+    assert metrics["budget"]["refuted"]
+    assert any("Do not count on the budget" in warning for warning in metrics["warnings"])
+
+
 def test_a_group_too_small_to_judge_is_named():
     rows = applicants(1000)
     rows.loc[:11, "sex"] = "x"
