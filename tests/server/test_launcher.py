@@ -8,6 +8,7 @@ import sys
 import time
 import uuid
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -48,7 +49,11 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
     token = uuid.uuid4().hex
     flags = [table, *ROLE_FLAGS, "--rounds", "40", "--set", "fraction=0.4", "--out", "run"]
     environment = os.environ | {"TEST_TOKEN": token}
-    with subprocess.Popen([*TRAIN, *flags], env=environment, stdout=subprocess.PIPE) as training:
+    # Tests that run as a shell's background job would pass on its ignored SIGINT.
+    attend = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        [*TRAIN, *flags], env=environment, stdout=subprocess.PIPE, preexec_fn=attend
+    ) as training:
         assert any(line.startswith(b"round  2/40") for line in training.stdout)
         assert any("raylet" in command[0] for command in carrying(token))
         training.send_signal(signal.SIGINT)
@@ -64,8 +69,9 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
             env=environment | {"RAY_ADDRESS": address, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"},
             capture_output=True,
         )
+        drivers = list(cluster.home.glob("ray/session_latest/logs/python-core-driver-*"))
     assert resumed.returncode == 0, resumed.stderr
-    assert f"existing Ray cluster at address: {address}" in Path("run/flower.log").read_text()
+    assert len(drivers) == 2, "the cluster's own, and the run's"
     assert carrying(token) == []
     rounds = [
         json.loads(line)["round"] for line in Path("run/history.jsonl").read_text().splitlines()
