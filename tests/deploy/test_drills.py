@@ -17,7 +17,9 @@ from tests.support.tables import ROLE_FLAGS
 
 pytestmark = pytest.mark.drill
 # The multipliers are state that a checkpoint must hold. The steps give time to strike in a round.
-SETTINGS = ["--budget", "dp=0.1", "--rounds", 5, "--set", "local_steps=200"]
+METHOD = ["--budget", "dp=0.1", "--set", "local_steps=200"]
+ROUNDS = 5
+SETTINGS = [*METHOD, "--rounds", ROUNDS]
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +49,11 @@ def out(tmp_path):
     return tmp_path / "run"
 
 
-def submit_until_round_two(federation, out, *flags):
+def submit_until_round_two(federation, out, *flags, rounds=ROUNDS):
     """Returns when Oslo holds the second round's message, and has not answered it."""
     log = federation.folder / "logs/site-oslo.log"
     before = log.read_text().count("Receiving: train")
-    submission = federation.deploy("run", "--out", out, *SETTINGS, *flags)
+    submission = federation.deploy("run", "--out", out, *METHOD, "--rounds", rounds, *flags)
     until(
         lambda: (
             log.read_text().count("Receiving: train") == before + 2
@@ -79,7 +81,7 @@ def resume(federation, out):
     assert (out / "checkpoint.safetensors").exists()
     assert not (out / "metrics.json").exists()
     federation.deploy("run", "--resume", "--out", out).succeed()
-    assert absences(out) == [None] * 5
+    assert absences(out) == [None] * ROUNDS
     return model_bytes(out)
 
 
@@ -89,13 +91,12 @@ def covered_sites(out):
 
 def test_an_unbroken_run_matches_the_simulation(federation, out, unbroken):
     federation.deploy("run", "--out", out, *SETTINGS).succeed()
-    assert absences(out) == [None] * 5
+    assert absences(out) == [None] * ROUNDS
     assert model_bytes(out) == unbroken
 
 
 def test_a_site_killed_in_mid_round_is_named_and_taken_back(federation, out):
-    flags = "--rounds", 12, "--set", "round_timeout=120"
-    submission = submit_until_round_two(federation, out, *flags)
+    submission = submit_until_round_two(federation, out, "--set", "round_timeout=120", rounds=12)
     for process in oslo(federation):
         process.kill()
     submission.succeed()
@@ -108,8 +109,7 @@ def test_a_site_killed_in_mid_round_is_named_and_taken_back(federation, out):
 
 
 def test_a_slow_site_is_left_out_and_catches_up(federation, out):
-    flags = "--rounds", 9, "--set", "round_timeout=40"
-    submission = submit_until_round_two(federation, out, *flags)
+    submission = submit_until_round_two(federation, out, "--set", "round_timeout=40", rounds=9)
     _, executor = oslo(federation)
     executor.suspend()
     try:
