@@ -15,6 +15,7 @@ from collections.abc import Sequence
 
 import httpx
 from flwr.common.constant import SubStatus
+from flwr.proto.message_pb2 import PullObjectRequest, PullObjectResponse
 from flwr.proto.runtime_pb2 import AcquireTaskRequest
 from flwr.supercore.constant import TaskType
 from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
@@ -28,6 +29,29 @@ from fairshift.deploy.layout import LOOPBACK
 POLL_SECONDS = 0.5
 
 
+class _SupersededError(Exception):
+    def __init__(self, token: str) -> None:
+        self.token = token
+
+
+class _Task(RuntimeHttpClient):
+    """The SuperNode's API for one message.
+
+    If a run stops while its message arrives, the SuperNode keeps the task but never fetches the
+    rest. It takes one message at a time, so a newer task is the sign to stop waiting.
+    """
+
+    def __init__(self, address: str, token: str, runtime: RuntimeHttpClient) -> None:
+        super().__init__(address, interceptors=[RuntimeTokenHttpInterceptor(token)])
+        self._runtime = runtime
+
+    def PullObject(self, request: PullObjectRequest) -> PullObjectResponse:
+        response = super().PullObject(request)
+        if not response.object_available and (token := _next_task(self._runtime)):
+            raise _SupersededError(token)
+        return response
+
+
 def serve(command: Sequence[str]) -> int:
     address = f"http://{LOOPBACK}:{command[command.index('--port') + 1]}"
     with subprocess.Popen(command) as node, RuntimeHttpClient(address) as runtime:
@@ -35,8 +59,9 @@ def serve(command: Sequence[str]) -> int:
             signal.signal(stop, lambda *_: node.terminate())
         try:
             while node.poll() is None:
-                if token := _next_task(runtime):
-                    _answer(address, token)
+                token = _next_task(runtime)
+                while token:
+                    token = _answer(_Task(address, token, runtime))
                 time.sleep(POLL_SECONDS)
         finally:
             # A SuperNode would wait for ever for a reply that was lost.
@@ -52,14 +77,22 @@ def _next_task(runtime: RuntimeHttpClient) -> str | None:
         return None
 
 
-def _answer(address: str, token: str) -> None:
-    with RuntimeHttpClient(address, interceptors=[RuntimeTokenHttpInterceptor(token)]) as task:
+def _answer(task: _Task) -> str | None:
+    """Returns the token of the task that has taken this one's place, if one has."""
+    with task:
         heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(task))
         heartbeat.start()
-        message, context, _run, _servers_app = pull_task_input(task)
+        try:
+            message, context, _run, _servers_app = pull_task_input(task)
+        except _SupersededError as newer:
+            heartbeat.stop()
+            # Left to expire, the task would get an error reply, sent in place of the next answer.
+            push_task_output(task, None, SubStatus.FAILED, "Its run stopped.")
+            return newer.token
         push_message(task, app(message, context), context)
         heartbeat.stop()
         push_task_output(task, context, SubStatus.COMPLETED, "")
+    return None
 
 
 if __name__ == "__main__":

@@ -35,17 +35,30 @@ http {
         ssl_certificate $certificate;
         ssl_certificate_key $key;
         client_max_body_size 64m;
+        proxy_http_version 1.1;
+        proxy_buffering off;
+        proxy_request_buffering off;
+        proxy_ssl_protocols TLSv1.3;
+        proxy_ssl_verify on;
+        proxy_ssl_trusted_certificate $authority;
+        proxy_ssl_name localhost;
+
+        # The SuperLink refuses the receipt for a message of a run that has just stopped. A
+        # SuperNode that sees this keeps its reply, and stays one reply behind from then on.
+        location ~ ^/(v1/fleet/confirm-message-received)\z {
+            proxy_pass https://$superlink/$$1;
+            proxy_intercept_errors on;
+            error_page 403 = @received;
+        }
+
+        location @received {
+            default_type application/protobuf;
+            return 200 "";
+        }
 
         # The path is rebuilt from the match, so no spelling of it reaches another API.
         location ~ ^/(health|v1/fleet/[a-z-]+)\z {
             proxy_pass https://$superlink/$$1;
-            proxy_http_version 1.1;
-            proxy_buffering off;
-            proxy_request_buffering off;
-            proxy_ssl_protocols TLSv1.3;
-            proxy_ssl_verify on;
-            proxy_ssl_trusted_certificate $authority;
-            proxy_ssl_name localhost;
         }
 
         location / {

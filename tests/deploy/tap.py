@@ -14,6 +14,7 @@ from flwr.supercore.inflatable.inflatable_utils import inflate_object_from_conte
 class Tap:
     def __init__(self):
         self.calls, self.port = [], None
+        self._held, self._reached, self._released = None, threading.Event(), threading.Event()
 
     @classmethod
     @contextmanager
@@ -27,8 +28,12 @@ class Tap:
         class Relay(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["content-length"]))
+                call = self.path.split("/")[-1]
+                if call == tap._held:
+                    tap._reached.set()
+                    tap._released.wait()
                 answer = server.post(self.path, content=body, headers=self.headers.items())
-                tap.calls.append((self.path.split("/")[-1], bytes(self.headers), body, answer))
+                tap.calls.append((call, bytes(self.headers), body, answer))
                 self.send_response(answer.status_code)
                 self.send_header("content-type", answer.headers["content-type"])
                 self.send_header("content-length", len(answer.content))
@@ -48,6 +53,18 @@ class Tap:
                 yield tap
             finally:
                 relay.shutdown()
+
+    @contextmanager
+    def holding(self, call):
+        """Keeps the site's calls of this name from the server. The event tells of the first."""
+        self._reached.clear()
+        self._released.clear()
+        self._held = call
+        try:
+            yield self._reached
+        finally:
+            self._held = None
+            self._released.set()
 
     def sent_bytes(self):
         return b"".join(headers + body for _, headers, body, _ in self.calls)
