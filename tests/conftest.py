@@ -28,6 +28,11 @@ def table(tmp_path):
 
 
 @pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("fairshift.running.write_report", lambda folder: None)
+
+
+@pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command in this process, and gives its `status`, `out` and `err`."""
 

@@ -1,7 +1,5 @@
 import pytest
 
-from fairshift import running
-
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
@@ -11,7 +9,6 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def no_pictures(monkeypatch):
+def no_pictures(no_report, monkeypatch):
     """Drawing takes longer than these tests' training."""
-    monkeypatch.setattr(running, "write_report", lambda folder: None)
     monkeypatch.setattr("fairshift.central.translators.picture.draw", lambda maps, path: None)

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from fairshift import running
 from fairshift.methods import FEDERATED, find_method
 from tests.support.grid import LocalGrid, model_bytes, site_files
 from tests.support.tables import ROLES
@@ -14,8 +13,7 @@ CASES = [{"method": name} for name in FEDERATED] + [{"hold_out": "oslo"}, {"fold
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: "{}={}".format(*next(iter(case.items()))))
-def test_a_deployment_gives_the_simulations_model(case, tmp_path, monkeypatch):
-    monkeypatch.setattr(running, "write_report", lambda folder: None)
+def test_a_deployment_gives_the_simulations_model(case, tmp_path, no_report):
     files = site_files(tmp_path)
     settings = ROLES | {"rounds": 3, "local_steps": 1, "batch_size": 16, "seed": 3} | case
     if "budget" in find_method(case.get("method", "wfds")).model_fields:

@@ -11,7 +11,7 @@ from fairshift.runs import journal
 from tests.support.grid import LocalGrid, history, model_bytes
 from tests.support.tables import ROLES
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
 # Multipliers, the best model so far and the last tallies of sites not sampled are all state.
 SETTINGS = ROLES | {"budget": "dp=0.1", "fraction": 0.7, "rounds": 5, "local_steps": 2}
 ENGINES = {
@@ -25,9 +25,6 @@ ENGINES = {
         settings, out, **how
     ),
 }
-
-
-pytestmark = pytest.mark.usefixtures("no_report")
 
 
 @contextmanager
