@@ -48,7 +48,9 @@ def what_was_left_out(
         warnings.append(
             f"{shared:,} rows were left out: their subjects are in a held-out site too."
         )
-    return warnings + [REPEATED_SUBJECTS] * any(survey.subjects_repeat for survey in surveys)
+    if any(survey.subjects_repeat for survey in surveys):
+        warnings.append(REPEATED_SUBJECTS)
+    return warnings
 
 
 def doubtful_columns(
@@ -75,8 +77,10 @@ def other_group_names(
     sites: list[str], groups: list[str], rows: np.ndarray, settings: Settings
 ) -> list[str]:
     """Two sites that each have a large group which the other lacks. `rows` is (site, group)."""
+    if not _kept_apart(settings):
+        return []
     large, largest = rows > _LARGE_SHARE * rows.sum(1, keepdims=True), rows.sum(1).argmax()
-    for at, site in enumerate(sites if _kept_apart(settings) else []):
+    for at, site in enumerate(sites):
         here, there = large[at] & (rows[largest] == 0), large[largest] & (rows[at] == 0)
         if here.any() and there.any():
             return [

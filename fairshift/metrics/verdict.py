@@ -41,6 +41,8 @@ def verdict(budget: Budget, selection: Figures, test: Figures) -> dict[str, Any]
     )
     interval = tested["interval"]
     refuted = bool(chosen["met"] and interval and interval[0] > budget.gap)
+    if refuted:
+        summary += _REFUTED
     return {
         "criterion": budget.criterion,
         "limit": budget.gap,
@@ -49,7 +51,7 @@ def verdict(budget: Budget, selection: Figures, test: Figures) -> dict[str, Any]
         "selection": chosen,
         "test": tested,
         "small_groups": test["small_groups"],
-        "summary": summary + _REFUTED * refuted + _too_small(test),
+        "summary": summary + _too_small(test),
     }
 
 
