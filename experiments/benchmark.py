@@ -14,8 +14,8 @@ import numpy as np
 from encoded import ACS, EncodedRows, show
 
 from fairshift.datasets import adult
-from fairshift.datasets.splits import Part
 from fairshift.plan import resolve
+from fairshift.sites.splits import Part
 
 WORK = {"data": "adult", "clients": 100, "partition": "iid", "batch_size": 32, "local_steps": 10}
 STACKED = "fairshift, stacked"

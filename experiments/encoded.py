@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from fairshift import running
+from fairshift import pipeline
 from fairshift.client.host import Host
-from fairshift.datasets.sites import load_sites
 from fairshift.models.layers import Inputs
+from fairshift.sites.loading import load_sites
 from fairshift.studies.markup import markdown
 from fairshift.studies.tables import Table
 
@@ -21,7 +21,7 @@ ACS = {
 class EncodedRows:
     def __init__(self, plan):
         host = Host(plan, load_sites(plan.settings))
-        self._setup = running.check(host, plan, final_fit=False)
+        self._setup = pipeline.check(host, plan, final_fit=False)
         self._rows = host.worker(self._setup.agreement).rows
         self.encodings = self._setup.agreement.encodings
 

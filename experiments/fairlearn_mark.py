@@ -11,8 +11,8 @@ from fairlearn import metrics, reductions
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from fairshift.datasets.splits import Part
 from fairshift.plan import resolve
+from fairshift.sites.splits import Part
 
 TASKS = {
     "COMPAS by sex": {"data": "compas", "budget": "eo=0.04"},

@@ -55,12 +55,12 @@ def train_with(
     with staged(data) as given:
         plan, folder = prepare(given | settings, config, out, resume=resume, overwrite=overwrite)
 
-        from fairshift import running
+        from fairshift import pipeline
         from fairshift.report.console import LineWatcher, print_metrics
         from fairshift.runs.journal import Watcher
 
         if not (resume and folder.finished):
-            running.run(plan, folder, LineWatcher() if progress else Watcher(), resume=resume)
+            pipeline.run(plan, folder, LineWatcher() if progress else Watcher(), resume=resume)
     run = load(folder.path)
     if progress:
         print_metrics(run.metrics, folder.path)
@@ -88,14 +88,14 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, A
         if alone := _is_one_site(plan, values):
             plan = resolve(values, simulate_sites=False)
 
-        from fairshift import running
+        from fairshift import pipeline
         from fairshift.client.host import Host
-        from fairshift.datasets.sites import load_sites
         from fairshift.report.console import print_setup, print_warnings, say
         from fairshift.runs.setup import check_learnable, set_up
+        from fairshift.sites.loading import load_sites
 
         host = Host(plan, load_sites(plan.settings))
-        setup = set_up(host, plan, fits=1) if alone else running.check(host, plan)
+        setup = set_up(host, plan, fits=1) if alone else pipeline.check(host, plan)
     print_setup(plan, setup)
     if alone:
         say(f"Read as one site. Training on it alone deals its rows to {DEFAULT_CLIENTS} clients.")

@@ -18,8 +18,8 @@ app = ServerApp()
 @app.main()
 def main(grid: Grid, context: Context) -> None:
     # `flwr run` imports this file to check it, and should not wait for torch.
+    from fairshift.engines.launcher import INPUT_FAILURE, RUN_FAILURE
     from fairshift.errors import InputError, RunError
-    from fairshift.server.launcher import INPUT_FAILURE, RUN_FAILURE
 
     try:
         _serve(grid, context.run_config)
@@ -30,12 +30,12 @@ def main(grid: Grid, context: Context) -> None:
 
 
 def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
-    from fairshift import running
+    from fairshift import pipeline
+    from fairshift.engines.simulation import DeployedEngine, FlowerEngine
     from fairshift.report.console import LineWatcher, print_metrics
     from fairshift.runs.folder import METRICS
     from fairshift.runs.journal import Journal, Watcher
     from fairshift.runs.request import prepare
-    from fairshift.server.flower_engine import DeployedEngine, FlowerEngine
     from fairshift.storage import read_json
 
     given = {key.replace("-", "_"): value for key, value in run_config.items() if value != ""}
@@ -55,6 +55,6 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     if not (resume and folder.finished):
         begun = Journal(folder.path, Watcher()).setup if resume and nodes else None
         engine = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
-        setup, journal = running.begin(engine, plan, folder, LineWatcher(), resume=resume)
-        running.finish(engine, plan, setup, journal, folder)
+        setup, journal = pipeline.begin(engine, plan, folder, LineWatcher(), resume=resume)
+        pipeline.finish(engine, plan, setup, journal, folder)
     print_metrics(read_json(folder.path / METRICS), folder.path)

@@ -11,18 +11,18 @@ from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.common import log
 from flwr.serverapp import Grid, strategy
 
-from fairshift.client.own_rows import OwnRows
-from fairshift.client.questions import Question
-from fairshift.client.wire import from_content, to_content
-from fairshift.datasets.encoding import Encoding
+from fairshift.client.array_site import ArraySite
+from fairshift.encoding.inputs import Encoding
+from fairshift.engines.simulation import FlowerEngine
 from fairshift.errors import InputError
 from fairshift.metrics.figures import headline
 from fairshift.plan import resolve
-from fairshift.runs.screening import describe_absences
+from fairshift.protocol.messages import Question
+from fairshift.protocol.screening import describe_absences
+from fairshift.protocol.wire import from_content, to_content
 from fairshift.server.fit import BOTH_PARTS, Fit
-from fairshift.server.flower_engine import FlowerEngine
-from fairshift.strategies.context import Federation
 from fairshift.strategies.fedavg import FedAvg
+from fairshift.strategies.federation import Federation
 
 __all__ = ["Strategy", "train_site"]
 
@@ -117,6 +117,6 @@ def train_site(
     `model` has two modules, `encoder` and `head`, and the head gives one logit a row. `inputs`
     are standardised numbers, `labels` 0 or 1, and `groups` count from 0 alike at every site.
     """
-    rows = OwnRows(site, np.asarray(inputs), np.asarray(labels), np.asarray(groups))
+    rows = ArraySite(site, np.asarray(inputs), np.asarray(labels), np.asarray(groups))
     answer = rows.answer(from_content(message.content, Question), model)
     return Message(to_content(answer), reply_to=message)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import settings
 
 from fairshift.cli.main import main
-from fairshift.server.processes import OFFLINE
-from tests.support.tables import applicants
+from fairshift.engines.processes import OFFLINE
+from tests.support.tables import applicants, site_files
 
 # Small tensors gain nothing from threads, and tests stay quick on a busy machine.
 os.environ |= OFFLINE | {"OMP_NUM_THREADS": "1"}
@@ -28,8 +28,13 @@ def table(tmp_path):
 
 
 @pytest.fixture
+def files(tmp_path):
+    return site_files(tmp_path)
+
+
+@pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("fairshift.running.write_report", lambda folder: None)
+    monkeypatch.setattr("fairshift.pipeline.write_report", lambda folder: None)
 
 
 @pytest.fixture

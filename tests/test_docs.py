@@ -12,9 +12,9 @@ import pytest
 import torch
 
 import fairshift
+from fairshift.engines.launcher import submit_simulation
+from fairshift.engines.processes import Processes
 from fairshift.methods import FEDERATED, REGISTERED, find_method
-from fairshift.server.launcher import submit_simulation
-from fairshift.server.processes import Processes
 from fairshift.settings import Settings
 from tests.support.grid import LocalGrid
 from tests.support.tables import QUICK, ROLES, applicants

@@ -12,10 +12,10 @@ ends = []
 
 def fairshift(folder, engine, most_nodes=None):
     """The whole product: it also tallies the validation rows and checkpoints in each round."""
-    from fairshift import running
+    from fairshift import pipeline
+    from fairshift.engines import launcher
     from fairshift.runs.journal import Watcher
     from fairshift.runs.request import prepare
-    from fairshift.server import launcher
 
     class Clock(Watcher):
         def progressed(self, line):
@@ -24,7 +24,7 @@ def fairshift(folder, engine, most_nodes=None):
     launcher.MOST_NODES = most_nodes or launcher.MOST_NODES
     settings = json.loads((folder / "plan.json").read_text()) | {"engine": engine}
     plan, run = prepare(settings, None, folder / "run", resume=False, overwrite=True)
-    running.run(plan, run, Clock(), resume=False)
+    pipeline.run(plan, run, Clock(), resume=False)
 
 
 def loop(folder):
@@ -51,8 +51,8 @@ def loop(folder):
 def stock_flower(folder):
     import tomli_w
 
-    from fairshift.server.launcher import submit_simulation
-    from fairshift.server.processes import Processes
+    from fairshift.engines.launcher import submit_simulation
+    from fairshift.engines.processes import Processes
 
     components = {"serverapp": "stock:server", "clientapp": "stock:client"}
     app = {"publisher": "fairshift", "components": components, "config": {"work": str(folder)}}

@@ -10,11 +10,7 @@ from fairshift import limits
 from fairshift.auditing.outputs import Outputs
 from fairshift.auditing.settings import AuditSettings
 from fairshift.auditing.withholding import withhold
-from fairshift.datasets.cohort import Cohort, Table, blank_warnings, role_columns
-from fairshift.datasets.columns import key, row_hashes
-from fairshift.datasets.files import read_table, tidy
-from fairshift.datasets.remarks import REPEATED_SUBJECTS
-from fairshift.datasets.spelling import plain_numbers
+from fairshift.encoding.warnings import REPEATED_SUBJECTS
 from fairshift.errors import InputError
 from fairshift.metrics.histograms import by_rank
 from fairshift.metrics.summary import summarize
@@ -22,6 +18,11 @@ from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import audit_verdict
 from fairshift.runs.results import versions
 from fairshift.settings import Budget
+from fairshift.sites.cohort import Cohort, blank_warnings, role_columns
+from fairshift.tables.columns import key, row_hashes
+from fairshift.tables.files import read_table, tidy
+from fairshift.tables.table import Table
+from fairshift.tables.written_numbers import plain_numbers
 
 ONLY_SITE = "all"
 

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from fairshift.datasets.cohort import YES_NO_PAIRS, Cohort
-from fairshift.datasets.columns import Column
 from fairshift.errors import InputError
+from fairshift.sites.cohort import YES_NO_PAIRS, Cohort
+from fairshift.tables.columns import Column
 
 DEFAULT_THRESHOLD = 0.5
 

@@ -9,8 +9,7 @@ from fairshift.central.erm import Erm
 from fairshift.central.fit import Fit
 from fairshift.central.sources import Sources
 from fairshift.client.host import Host
-from fairshift.datasets.rows import Rows
-from fairshift.datasets.splits import Part, fit_count
+from fairshift.encoding.rows import Rows
 from fairshift.metrics.figures import headline
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
@@ -18,7 +17,8 @@ from fairshift.plan import Plan
 from fairshift.runs.journal import Journal
 from fairshift.runs.results import Trained
 from fairshift.runs.setup import Setup
-from fairshift.strategies.context import Federation
+from fairshift.sites.splits import Part, fit_count
+from fairshift.strategies.federation import Federation
 
 
 def train_central(host: Host, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:

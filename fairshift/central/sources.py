@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fairshift.datasets.encoding import Encoding
-from fairshift.datasets.rows import Features
+from fairshift.encoding.inputs import Encoding
+from fairshift.encoding.rows import Features
 from fairshift.models.classifier import Classifier, representation_width
 from fairshift.models.layers import Inputs
 from fairshift.runs.journal import Line

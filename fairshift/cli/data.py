@@ -72,8 +72,8 @@ def manifest(
     check_csv_target(out, overwrite=overwrite)
 
     from fairshift.datasets import xrays
-    from fairshift.datasets.files import write_csv
     from fairshift.settings import FileFormat
+    from fairshift.tables.files import write_csv
 
     silence = "0" if unmentioned is Unmentioned.NEGATIVE else ""
     collection = xrays.Collection(folders, FileFormat(**settings), silence)

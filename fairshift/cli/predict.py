@@ -19,7 +19,7 @@ def predict(
     check_csv_target(out, overwrite=overwrite)
 
     from fairshift.api import load
-    from fairshift.datasets.files import write_csv
+    from fairshift.tables.files import write_csv
 
     rows = load(folder).predict(file, **settings)
     write_csv(rows, out)

@@ -7,9 +7,9 @@ from flwr.clientapp import ClientApp
 from flwr.common import log
 
 from fairshift.client import node
-from fairshift.client.questions import Answer, Question
-from fairshift.client.wire import from_content, to_content
 from fairshift.errors import InputError
+from fairshift.protocol.messages import Answer, Question
+from fairshift.protocol.wire import from_content, to_content
 
 app = ClientApp()
 

@@ -12,13 +12,13 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet
 
-from fairshift.datasets.cohort import role_columns
-from fairshift.datasets.columns import key
-from fairshift.datasets.delimited import SEPARATORS
-from fairshift.datasets.files import PARQUET, WORKBOOKS
-from fairshift.datasets.header import HEADER_SEARCH_LINES
 from fairshift.errors import InputError
 from fairshift.settings import FileFormat, Settings
+from fairshift.sites.cohort import role_columns
+from fairshift.tables.columns import key
+from fairshift.tables.delimited import SEPARATORS
+from fairshift.tables.files import PARQUET, WORKBOOKS
+from fairshift.tables.header import HEADER_SEARCH_LINES
 
 
 def require_in_header(path: Path, settings: Settings) -> None:

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairshift.client.protocol import Order, Replies
 from fairshift.client.training import Loss
 from fairshift.client.worker import Worker
-from fairshift.datasets.agreement import Agreement
-from fairshift.datasets.rows import Rows, lay_out
-from fairshift.datasets.sites import Site
-from fairshift.datasets.survey import Survey, survey
+from fairshift.encoding.agreement import Agreement
+from fairshift.encoding.rows import Rows, lay_out
+from fairshift.encoding.survey import Survey, survey
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
 from fairshift.plan import Plan
+from fairshift.protocol.questions import Order, Replies
+from fairshift.sites.loading import Site
 
 
 class Host:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from fairshift.client.fixed_header import require_in_header
 from fairshift.client.policy import Policy
-from fairshift.client.questions import Answer, Question, narrowed
-from fairshift.datasets.agreement import Agreement
-from fairshift.datasets.sites import Site, load_own_site, load_sites
-from fairshift.datasets.survey import survey
+from fairshift.encoding.agreement import Agreement
+from fairshift.encoding.survey import survey
 from fairshift.errors import InputError
 from fairshift.plan import Plan, resolve
+from fairshift.protocol.messages import Answer, Question, narrowed
+from fairshift.sites.loading import Site, load_own_site, load_sites
 
 if TYPE_CHECKING:
     from fairshift.client.host import Host

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairshift import seeds
 from fairshift.client.batch import Batch
-from fairshift.datasets.rows import Features
+from fairshift.encoding.rows import Features
 from fairshift.models.classifier import Classifier
 from fairshift.packing import Arrays
 from fairshift.settings import Settings

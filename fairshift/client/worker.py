@@ -11,14 +11,14 @@ import numpy as np
 import torch
 
 from fairshift import seeds
-from fairshift.client.protocol import Order, Replies
 from fairshift.client.training import Clients, Loss, train_locally
-from fairshift.datasets.rows import Rows
-from fairshift.datasets.splits import Part
+from fairshift.encoding.rows import Rows
 from fairshift.metrics.tally import Tally
 from fairshift.models.classifier import Classifier, seeded
 from fairshift.packing import Arrays
+from fairshift.protocol.questions import Order, Replies
 from fairshift.settings import Settings
+from fairshift.sites.splits import Part
 
 STACK_ROWS = 4096
 STACK_WEIGHTS = 4_000_000

@@ -1,1 +1,1 @@
-"""Reading tables and images, forming sites, and agreeing on one encoding."""
+"""Named data: presets, X-ray collections, images and AIF360."""

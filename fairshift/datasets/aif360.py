@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairshift.datasets.columns import key
+from fairshift.tables.columns import key
 
 
 def is_dataset(data: object) -> bool:

@@ -11,8 +11,8 @@ import pandas as pd
 from PIL import Image, ImageOps
 
 from fairshift import limits, seeds
-from fairshift.datasets.columns import key
 from fairshift.errors import InputError, listing
+from fairshift.tables.columns import key
 
 CACHE_BYTES = 1 << 30
 THUMBNAIL_SIZE = 64

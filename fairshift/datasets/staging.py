@@ -27,7 +27,7 @@ def _write(sites: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     import pandas as pd
 
     from fairshift.datasets import aif360
-    from fairshift.datasets.files import tidy
+    from fairshift.tables.files import tidy
 
     settings: dict[str, Any] = {"data": []}
     for site, frame in sites.items():

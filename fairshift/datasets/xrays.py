@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairshift.datasets.columns import TEXT, Column, key
-from fairshift.datasets.files import read_table
 from fairshift.errors import InputError, listing
 from fairshift.settings import FileFormat
+from fairshift.tables.columns import TEXT, Column, key
+from fairshift.tables.files import read_table
 
 OLDEST = 120
 SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "unknown": "", "": ""}

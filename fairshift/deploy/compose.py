@@ -23,7 +23,7 @@ from fairshift.deploy.layout import (
     Layout,
 )
 from fairshift.deploy.services import Service, Wiring
-from fairshift.server.processes import OFFLINE
+from fairshift.engines.processes import OFFLINE
 
 ROOT = PurePosixPath("/federation")
 NODE_PORT = 9094

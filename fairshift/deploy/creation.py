@@ -10,8 +10,6 @@ import tomli_w
 import yaml
 
 from fairshift.client.policy import Policy
-from fairshift.datasets.columns import key
-from fairshift.datasets.files import PARQUET, WORKBOOKS, file_stem
 from fairshift.deploy import keys
 from fairshift.deploy import layout as names
 from fairshift.deploy.compose import compose_file
@@ -23,6 +21,8 @@ from fairshift.deploy.submission import check_sites, refuse_undeployable
 from fairshift.errors import InputError
 from fairshift.runs.request import prepare
 from fairshift.storage import FORMAT
+from fairshift.tables.columns import key
+from fairshift.tables.files import PARQUET, WORKBOOKS, file_stem
 
 _FILE_ENDINGS = ".csv", ".tsv", ".txt", ".gz", ".pub", *PARQUET, *WORKBOOKS
 _LONGEST_NAME = 200

@@ -15,7 +15,7 @@ def example_settings() -> dict[str, Any]:
 
 
 def example_tables() -> dict[str, bytes]:
-    from fairshift.datasets.partitions import deal
+    from fairshift.sites.partitions import deal
 
     rows = _ADULT.read()
     groups = rows[_ADULT.settings["sensitive"]].factorize(sort=True)[0]

@@ -22,9 +22,9 @@ from fairshift.deploy import services
 from fairshift.deploy.keys import MAKE_KEY
 from fairshift.deploy.layout import Layout, read_site_config
 from fairshift.deploy.services import Service, Wiring
+from fairshift.engines.launcher import wait_until_healthy
+from fairshift.engines.processes import Processes, free_port
 from fairshift.errors import InputError, RunError, listing
-from fairshift.server.launcher import wait_until_healthy
-from fairshift.server.processes import Processes, free_port
 
 RESTART_SECONDS = 10
 STOP_SECONDS = 10

@@ -23,16 +23,16 @@ from flwr.proto.fab_pb2 import Fab
 from flwr.supercore.control import ControlHttpClient
 
 from fairshift.client.policy import refuse_site_forming
-from fairshift.datasets.cohort import role_columns
-from fairshift.datasets.columns import key
 from fairshift.deploy.control import admit, connected
 from fairshift.deploy.layout import SETTINGS, SITES, Layout
+from fairshift.engines.launcher import failure_told, write_app
 from fairshift.errors import InputError, RunError, listing, suggest
 from fairshift.plan import with_config
 from fairshift.runs.folder import CONFIG
 from fairshift.runs.request import prepare
-from fairshift.server.launcher import failure_told, write_app
 from fairshift.settings import Settings
+from fairshift.sites.cohort import role_columns
+from fairshift.tables.columns import key
 
 _FLOWERS_CHATTER = re.compile(r"\S*INFO |Successfully installed ")
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from fairshift.datasets.encoding import Encoding
+from fairshift.encoding.inputs import Encoding
 from fairshift.packing import Record
 from fairshift.settings import Settings
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fairshift import seeds
-from fairshift.datasets.rows import Features
+from fairshift.encoding.rows import Features
 from fairshift.errors import InputError
 from fairshift.methods import import_object
 from fairshift.models import vision

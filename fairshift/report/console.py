@@ -7,16 +7,16 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from fairshift.datasets.splits import Part
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
 from fairshift.metrics.verdict import GAP_NAMES
 from fairshift.plan import Plan
+from fairshift.protocol.screening import describe_absences
 from fairshift.report.wording import FIGURES, number, span
 from fairshift.runs.journal import Line, Watcher
-from fairshift.runs.screening import describe_absences
 from fairshift.runs.setup import Setup
 from fairshift.settings import GAP_KEYS
+from fairshift.sites.splits import Part
 
 MOST_SITES = 45
 MOST_FAILURES = 10

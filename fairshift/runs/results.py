@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from fairshift.client.protocol import Engine, Order, Replies
-from fairshift.datasets.splits import Part, fit_count
 from fairshift.errors import RunError
 from fairshift.metrics.figures import Figures, figures
 from fairshift.metrics.summary import summarize
@@ -17,9 +15,11 @@ from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import verdict
 from fairshift.packing import Arrays, Record
 from fairshift.plan import Plan
-from fairshift.runs.screening import describe_absences, screen
+from fairshift.protocol.questions import Engine, Order, Replies
+from fairshift.protocol.screening import describe_absences, screen
 from fairshift.runs.setup import Setup
 from fairshift.settings import GAP_KEYS, Budget
+from fairshift.sites.splits import Part, fit_count
 
 HISTOGRAMS_AT_ONCE = 20_000
 

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fairshift.datasets import aif360
-from fairshift.datasets.columns import key, value_keys
-from fairshift.datasets.files import tidy
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml, validated
 from fairshift.runs.folder import CONFIG, METRICS
 from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import Roles
 from fairshift.storage import read_json
+from fairshift.tables.columns import key, value_keys
+from fairshift.tables.files import tidy
 
 ADDED_COLUMNS = "score", "prediction"
 

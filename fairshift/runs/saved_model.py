@@ -9,10 +9,8 @@ import pandas as pd
 import safetensors.numpy
 from pydantic import ValidationError
 
-from fairshift.datasets.cohort import Table
-from fairshift.datasets.columns import intersect, key
-from fairshift.datasets.encoding import CLIP, Encoding
-from fairshift.datasets.unlabelled import Unlabelled
+from fairshift.encoding.inputs import CLIP, Encoding
+from fairshift.encoding.unlabelled import Unlabelled
 from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
@@ -23,6 +21,8 @@ from fairshift.runs.results import Trained
 from fairshift.runs.setup import Setup
 from fairshift.settings import Roles
 from fairshift.storage import read_json, write_bytes, write_json
+from fairshift.tables.columns import intersect, key
+from fairshift.tables.table import Table
 
 log = logging.getLogger("fairshift")
 STRANGE_SHARE = 0.25

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from fairshift.client.protocol import Engine
-from fairshift.datasets.agreement import UNNAMED_GROUP, Agreement, Reading, agree
-from fairshift.datasets.remarks import other_group_names
-from fairshift.datasets.splits import Part
+from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement, Reading, agree
+from fairshift.encoding.warnings import other_group_names
 from fairshift.errors import InputError, RunError, listing
 from fairshift.packing import Record
 from fairshift.plan import Plan
-from fairshift.runs.screening import are_counts, describe_absences, is_sound_survey
+from fairshift.protocol.questions import Engine
+from fairshift.protocol.screening import are_counts, describe_absences, is_sound_survey
+from fairshift.sites.splits import Part
 
 
 class Setup(Record):

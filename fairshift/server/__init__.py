@@ -1,1 +1,1 @@
-"""The rounds of a federation, and the ways to reach its sites."""
+"""The rounds of a federation."""

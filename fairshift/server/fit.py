@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from fairshift import seeds
-from fairshift.client.protocol import Order, Replies
-from fairshift.datasets.splits import Part
 from fairshift.errors import RunError
 from fairshift.metrics.tally import Tally
 from fairshift.packing import Arrays, Record
+from fairshift.protocol.questions import Order, Replies
+from fairshift.protocol.screening import describe_absences, screen
 from fairshift.runs.results import Trained
-from fairshift.runs.screening import describe_absences, screen
-from fairshift.strategies.context import Federation, Feedback
+from fairshift.sites.splits import Part
 from fairshift.strategies.fedavg import FedAvg
+from fairshift.strategies.federation import Federation, Feedback
 
 BOTH_PARTS = [Part.TRAIN, Part.VALIDATION]
 

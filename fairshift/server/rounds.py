@@ -5,19 +5,19 @@ import time
 import numpy as np
 
 from fairshift import limits
-from fairshift.client.protocol import Engine, Order, Replies
-from fairshift.datasets.splits import Part, fit_count
 from fairshift.errors import InputError
 from fairshift.metrics.figures import headline
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build, representation_width
 from fairshift.plan import Plan
+from fairshift.protocol.questions import Engine, Order, Replies
 from fairshift.runs.journal import Journal
 from fairshift.runs.results import Trained, decision_thresholds
 from fairshift.runs.setup import Setup
 from fairshift.server.fit import Fit, Progress
-from fairshift.strategies.context import Federation
+from fairshift.sites.splits import Part, fit_count
 from fairshift.strategies.fedavg import FedAvg
+from fairshift.strategies.federation import Federation
 
 
 def start_fits(plan: Plan, setup: Setup) -> list[Fit]:

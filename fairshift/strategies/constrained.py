@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from fairshift.client.batch import Batch
-    from fairshift.strategies.context import Federation, Feedback
+    from fairshift.strategies.federation import Federation, Feedback
 
 GROWTH, SHRINKAGE, GAINS = 1.35, 0.5, (0.25, 10)
 STUCK = 0.7

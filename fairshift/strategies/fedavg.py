@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from fairshift.client.batch import Batch
     from fairshift.models.classifier import Classifier
-    from fairshift.strategies.context import Federation, Feedback
+    from fairshift.strategies.federation import Federation, Feedback
 
 
 class FedAvg(Method):

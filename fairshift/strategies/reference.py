@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from fairshift import seeds
-from fairshift.datasets.unlabelled import Unlabelled
+from fairshift.encoding.unlabelled import Unlabelled
 from fairshift.packing import Arrays
-from fairshift.strategies.context import Federation
+from fairshift.strategies.federation import Federation
 
 PIXEL_SPREAD = 0.5
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from fairshift.client.batch import Batch
-    from fairshift.strategies.context import Federation
+    from fairshift.strategies.federation import Federation
 
 
 class Reweighing(FedAvg):

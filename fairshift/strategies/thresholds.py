@@ -14,7 +14,7 @@ from fairshift.settings import Budget, BudgetText, Settings
 from fairshift.strategies.fedavg import FedAvg
 
 if TYPE_CHECKING:
-    from fairshift.strategies.context import Federation, Feedback
+    from fairshift.strategies.federation import Federation, Feedback
 
 CUTS = np.r_[0, EDGES, np.nextafter(1, 2)]
 """The thresholds that a histogram can judge exactly, from "everyone" to "no one"."""

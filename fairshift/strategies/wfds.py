@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from fairshift.client.batch import Batch
     from fairshift.models.classifier import Classifier
-    from fairshift.strategies.context import Federation
+    from fairshift.strategies.federation import Federation
 
 
 class Wfds(FedAvg):

@@ -10,11 +10,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from fairshift.datasets.sites import load_sites
+from fairshift.engines.processes import Processes, usable_cores
 from fairshift.errors import InputError, RunError
 from fairshift.plan import resolve
 from fairshift.runs.folder import METRICS, RunFolder
-from fairshift.server.processes import Processes, usable_cores
+from fairshift.sites.loading import load_sites
 from fairshift.storage import read_json, write_json
 from fairshift.studies.jobs import Job
 
@@ -23,15 +23,15 @@ RAY_LOG = "ray.log"
 
 def attempt(settings: dict[str, Any]) -> dict[str, Any]:
     """One run's record. A failure is a record too, so that the study goes on."""
-    from fairshift import running
+    from fairshift import pipeline
     from fairshift.runs.journal import Watcher
 
     try:
         plan = resolve(settings)
-        if not running.goes_through_flower(plan):
-            return {"settings": settings, "metrics": running.measure(plan)}
+        if not pipeline.goes_through_flower(plan):
+            return {"settings": settings, "metrics": pipeline.measure(plan)}
         with tempfile.TemporaryDirectory() as folder:
-            running.run(plan, RunFolder(Path(folder)), Watcher(), resume=False)
+            pipeline.run(plan, RunFolder(Path(folder)), Watcher(), resume=False)
             return {"settings": settings, "metrics": read_json(Path(folder) / METRICS)}
     except (InputError, RunError) as error:
         return {"settings": settings, "error": str(error)}

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from fairshift.datasets.files import write_csv
 from fairshift.errors import InputError
 from fairshift.report.page import write_report
 from fairshift.runs.folder import METRICS, REPORT, STUDY, SUMMARY, RunFolder
@@ -17,6 +16,7 @@ from fairshift.studies.jobs import Job
 from fairshift.studies.markup import latex, markdown
 from fairshift.studies.results import Results, joined
 from fairshift.studies.tables import Table, curves, tables
+from fairshift.tables.files import write_csv
 
 RESULTS = "results.csv"
 MARKDOWN = "tables.md"

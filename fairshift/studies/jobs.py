@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from fairshift import limits
-from fairshift.datasets.sites import load_sites
 from fairshift.errors import InputError, suggest
 from fairshift.methods import find_method
 from fairshift.plan import Plan, for_method, method_name, resolve, validated
 from fairshift.settings import Settings
+from fairshift.sites.loading import load_sites
 from fairshift.studies.definition import Grid, Study
 
 Point = tuple[dict[str, str], dict[str, Any]]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import fairshift
-from fairshift import running
+from fairshift import pipeline
 from fairshift.central.erm import Erm
 from fairshift.plan import resolve
 
@@ -62,7 +62,7 @@ def measure(data, **settings):
     if isinstance(data, pd.DataFrame):
         data.to_csv("rows.csv", index=False)
         data, settings = "rows.csv", ROLES | settings
-    return running.measure(resolve({"data": str(data)} | settings))
+    return pipeline.measure(resolve({"data": str(data)} | settings))
 
 
 def model_bytes(data, out, **settings):

@@ -5,9 +5,9 @@ import re
 
 import pandas as pd
 
-from fairshift.client.questions import Answer
-from fairshift.client.wire import from_content
 from fairshift.metrics.tally import BINS
+from fairshift.protocol.messages import Answer
+from fairshift.protocol.wire import from_content
 
 PERSON = "Ingrid Quisthaven"
 ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)

@@ -15,7 +15,7 @@ from flwr.proto.control_pb2 import ListNodesRequest
 
 from fairshift.deploy.control import connected
 from fairshift.deploy.layout import Layout
-from fairshift.server.processes import Processes, free_port
+from fairshift.engines.processes import Processes, free_port
 from tests.support.tables import ROLE_FLAGS
 
 PATIENCE = 600

@@ -6,7 +6,8 @@ import pytest
 
 from tests.deploy.harness import PATIENCE, Federation, make_own_key, until
 from tests.deploy.tap import Tap
-from tests.support.grid import history, site_files
+from tests.support.grid import history
+from tests.support.tables import site_files
 
 pytestmark = pytest.mark.drill
 

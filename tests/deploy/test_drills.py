@@ -12,8 +12,8 @@ import pytest
 
 from fairshift.methods import FEDERATED, find_method
 from tests.deploy.harness import SITES, Federation, until
-from tests.support.grid import LocalGrid, history, model_bytes, site_files
-from tests.support.tables import ROLE_FLAGS
+from tests.support.grid import LocalGrid, history, model_bytes
+from tests.support.tables import ROLE_FLAGS, site_files
 
 pytestmark = pytest.mark.drill
 # The multipliers are state that a checkpoint must hold. The steps give time to strike in a round.

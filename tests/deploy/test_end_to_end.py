@@ -24,11 +24,12 @@ import fairshift
 from fairshift.deploy.control import connected
 from fairshift.deploy.keys import make_certificates
 from fairshift.deploy.layout import Layout
-from fairshift.server.processes import free_port
+from fairshift.engines.processes import free_port
 from tests.deploy.disclosure import ANYONE, assert_only_sums_and_model, name_everyone, plant
 from tests.deploy.harness import SITES, Federation, make_own_key, require, until
 from tests.deploy.tap import Tap
-from tests.support.grid import LocalGrid, history, model_bytes, site_files
+from tests.support.grid import LocalGrid, history, model_bytes
+from tests.support.tables import site_files
 
 pytestmark = pytest.mark.slow
 CHECKOUT = Path(__file__).parents[2]

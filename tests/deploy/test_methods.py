@@ -5,8 +5,8 @@ import json
 import pytest
 
 from fairshift.methods import FEDERATED, find_method
-from tests.support.grid import LocalGrid, model_bytes, site_files
-from tests.support.tables import ROLES
+from tests.support.grid import LocalGrid, model_bytes
+from tests.support.tables import ROLES, site_files
 
 pytestmark = pytest.mark.slow
 CASES = [{"method": name} for name in FEDERATED] + [{"hold_out": "oslo"}, {"folds": 2}]

@@ -10,8 +10,8 @@ from scipy.special import expit
 
 import fairshift
 from fairshift import InputError
-from fairshift.datasets.splits import Part
-from tests.datasets.reading import sites_of
+from fairshift.sites.splits import Part
+from tests.support.reading import sites_of
 from tests.support.tables import QUICK, ROLES, applicants
 
 ROWS = applicants()

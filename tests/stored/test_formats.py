@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fairshift
-from fairshift import running
+from fairshift import pipeline
 
 
 @pytest.fixture(
@@ -44,7 +44,7 @@ def test_a_checkpoint_resumes():
 
 def test_a_study_keeps_its_finished_runs(monkeypatch):
     tables = Path("study/tables.md").read_text()
-    monkeypatch.delattr(running, "measure")
+    monkeypatch.delattr(pipeline, "measure")
     assert fairshift.study("study.yaml", jobs=1, out="study").summary["runs"] == 2
     assert Path("study/tables.md").read_text() == tables
 

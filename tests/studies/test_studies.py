@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import fairshift
-from fairshift import running
+from fairshift import pipeline
 from fairshift.studies.definition import Study, read_study, shipped
 from fairshift.studies.folder import check_views
 from fairshift.studies.jobs import expand
@@ -29,8 +29,8 @@ def write(table):
 
 @pytest.fixture
 def measured(monkeypatch):
-    plans, measure = [], running.measure
-    monkeypatch.setattr(running, "measure", lambda plan: plans.append(plan) or measure(plan))
+    plans, measure = [], pipeline.measure
+    monkeypatch.setattr(pipeline, "measure", lambda plan: plans.append(plan) or measure(plan))
     return plans
 
 

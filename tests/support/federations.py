@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fairshift.datasets.encoding import Encoding
+from fairshift.encoding.inputs import Encoding
 from fairshift.metrics.tally import Tally
 from fairshift.settings import Settings
-from fairshift.strategies.context import Federation, Feedback
+from fairshift.strategies.federation import Federation, Feedback
 
 
 def federation_of(counts, **settings):

@@ -11,19 +11,10 @@ from flwr.supercore.task_identity import TaskIdentity
 
 from fairshift.app import app as server_app
 from fairshift.client.app import app as client_app
-from fairshift.client.questions import Question
-from fairshift.client.wire import from_content
-from tests.support.tables import applicants
+from fairshift.protocol.messages import Question
+from fairshift.protocol.wire import from_content
 
 _run_ids = itertools.count(1)
-
-
-def site_files(folder, rows=90):
-    """Three sites' tables, each with its own draw."""
-    files = [folder / f"{site}.csv" for site in ("bergen", "oslo", "tromso")]
-    for seed, file in enumerate(files):
-        applicants(rows + 20 * seed, seed).drop(columns="city").to_csv(file, index=False)
-    return files
 
 
 def round_of(message):

@@ -26,3 +26,11 @@ def applicants(rows=600, seed=0, groups=("f", "m")):
             "hired": np.where(random.logistic(size=rows) < logit, "yes", "no"),
         }
     )
+
+
+def site_files(folder, rows=90):
+    """Three sites' tables, each with its own draw."""
+    files = [folder / f"{site}.csv" for site in ("bergen", "oslo", "tromso")]
+    for seed, file in enumerate(files):
+        applicants(rows + 20 * seed, seed).drop(columns="city").to_csv(file, index=False)
+    return files

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from fairshift import seeds
 from fairshift.central.translators.gan import Gan, Task
-from fairshift.datasets.encoding import CLIP
+from fairshift.encoding.inputs import CLIP
 from fairshift.models.layers import Inputs
 from fairshift.storage import replacing
 

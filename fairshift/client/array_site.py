@@ -1,0 +1,56 @@
+"""A site of someone else's Flower app: arrays that are already encoded, and their own model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import nn
+
+from fairshift.client.worker import Worker
+from fairshift.encoding.inputs import Encoding, TableFeatures
+from fairshift.encoding.rows import Rows
+from fairshift.errors import InputError
+from fairshift.models.architecture import Architecture
+from fairshift.models.classifier import Classifier, representation_width
+from fairshift.plan import resolve
+from fairshift.protocol.messages import Answer, Question, narrowed
+from fairshift.sites.splits import Part
+
+
+@dataclass(frozen=True)
+class ArraySite:
+    """All of them are training rows."""
+
+    site: str
+    inputs: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+
+    def __post_init__(self) -> None:
+        if (
+            self.inputs.ndim != 2
+            or not self.labels.shape == self.groups.shape == self.inputs.shape[:1]
+        ):
+            raise InputError("Give inputs as (row, column), and one label and one group a row.")
+        if not np.isin(self.labels, (0, 1)).all() or (self.groups < 0).any():
+            raise InputError("Labels must be 0 or 1, and groups must count from 0.")
+
+    def answer(self, question: Question, network: nn.Module) -> Answer:
+        plan = resolve(question.settings)
+        shape = Architecture.of(plan.settings, [Encoding.standard(self.inputs.shape[1])])
+        model = Classifier(network.get_submodule("encoder"), network.get_submodule("head"), shape)
+        if not question.orders:
+            counts = self._rows(int(self.groups.max()) + 1).counts[0, 0, Part.TRAIN]
+            widths = shape.numbers, representation_width(model)
+            return Answer(sites=[self.site], counts={self.site: counts}, widths=widths)
+        (order,) = narrowed(question.orders, [self.site])
+        groups, loss = len(order.thresholds), getattr(plan.method, "loss", None)
+        worker = Worker(plan.settings, loss, model, self._rows(groups), groups, stack=False)
+        return Answer(sites=[self.site], replies={0: worker.answer([order])[0]})
+
+    def _rows(self, groups: int) -> Rows:
+        cells = 2 * self.groups.astype(int) + self.labels.astype(int)
+        order = np.argsort(cells, kind="stable")
+        features = TableFeatures(self.inputs[order].astype(float), np.empty((len(order), 0), int))
+        counts = np.zeros((1, 1, len(Part), groups, 2), int)
+        counts[0, 0, Part.TRAIN] = np.bincount(cells, minlength=2 * groups).reshape(-1, 2)
+        return Rows.of(features, cells[order], [self.site], counts)

@@ -1,0 +1,181 @@
+"""From the sites' surveys to the one reading of the data that all of them use."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+
+import numpy as np
+
+from fairshift import limits
+from fairshift.encoding import warnings
+from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput
+from fairshift.encoding.survey import ColumnSums, Survey, mixed_column_remedy, moments
+from fairshift.errors import InputError, listing
+from fairshift.packing import Record
+from fairshift.settings import Settings
+from fairshift.tables.columns import Kind, key
+
+UNNAMED_GROUP = "(rare groups)"
+"""Rows of groups that are too small for any deployed site to name."""
+_FREE_TEXT_SHARE = 0.5
+
+
+class Agreement(Record):
+    """All that a site needs to know of the others."""
+
+    groups: list[str]
+    """The groups of the training sites."""
+    unseen_groups: list[str]
+    """Groups that only held-out sites have. They are judged, and never shape the model."""
+    encodings: list[Encoding]
+    """One for each fit."""
+
+    @property
+    def all_groups(self) -> list[str]:
+        return self.groups + self.unseen_groups
+
+
+class Reading(Record):
+    """How the data was understood, for the user."""
+
+    positive: list[str]
+    negative: str
+    columns: dict[str, str]
+    warnings: list[str]
+    fingerprint: str
+
+
+def agree(
+    surveys: dict[str, Survey], settings: Settings, *, one_source: bool
+) -> tuple[Agreement, Reading]:
+    """`one_source` says that the sites were read together, so their notes repeat."""
+    surveys = dict(sorted(surveys.items()))
+    training = {site: survey for site, survey in surveys.items() if not survey.held_out}
+    if not training:
+        raise InputError("Every site is held out, so none is left to train on.")
+    groups = _distinct(name for survey in training.values() for name in survey.groups)
+    others = _distinct(name for survey in surveys.values() for name in survey.groups)
+    unseen = [name for name in others if key(name) not in map(key, groups)]
+    limits.enforce(len(others), limits.GROUPS, "groups", "Merge some of them.")
+    limits.enforce_sites(len(surveys), len(others))
+    negatives = _distinct(name for survey in surveys.values() for name in survey.negative)
+    if len(negatives) > 1:
+        raise InputError(
+            f"The sites name the negative value of '{settings.label}' differently: "
+            f"{listing(negatives)}. Give them one spelling."
+        )
+    _require_same_columns(surveys)
+    encodings, left_out = _encodings(training, settings)
+    _require_numbers(surveys, encodings[0])
+    if not settings.image and not encodings[0].names:
+        reasons = "; ".join(f"'{name}' is left out: {why}" for name, why in left_out.items())
+        raise InputError(f"No column is left to learn from. {reasons}")
+    reading = Reading(
+        positive=_distinct(name for survey in surveys.values() for name in survey.positive),
+        negative=negatives[0] if negatives else "0",
+        columns=warnings.readings(encodings[-1], left_out),
+        warnings=warnings.what_was_left_out(list(surveys.values()), left_out, one_source)
+        + warnings.doubtful_columns(training, encodings[-1], settings),
+        fingerprint=f"{sum(survey.fingerprint for survey in surveys.values()) % 2**64:016x}",
+    )
+    return Agreement(groups=groups, unseen_groups=unseen, encodings=encodings), reading
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(key(name), name)
+    return [spellings[name] for name in sorted(spellings)]
+
+
+def _require_same_columns(surveys: dict[str, Survey]) -> None:
+    names = _distinct(column.name for survey in surveys.values() for column in survey.fits[0])
+    for site, survey in surveys.items():
+        held = {key(column.name) for column in survey.fits[0]}
+        if absent := [f"'{name}'" for name in names if key(name) not in held]:
+            raise InputError(
+                f"Site '{site}' has no column {listing(absent)}, which another site has. "
+                "Add it, or leave it out everywhere with --drop."
+            )
+
+
+def _require_numbers(surveys: dict[str, Survey], encoding: Encoding) -> None:
+    """At held-out sites too, where text would otherwise be met only after training."""
+    numeric = {key(number.name) for number in encoding.numeric}
+    for site, survey in surveys.items():
+        for sums in chain.from_iterable(survey.fits):
+            if any(sums.kinds[Kind.DATE :]) and key(sums.name) in numeric:
+                raise InputError(
+                    f"Column '{sums.name}' holds numbers at some sites and text at {site}. "
+                    f"{mixed_column_remedy(sums.name)}"
+                )
+
+
+def _encodings(
+    surveys: dict[str, Survey], settings: Settings
+) -> tuple[list[Encoding], dict[str, str]]:
+    """An encoding for each fit, and why each other column is left out.
+
+    Fits share their columns, so that they can be stacked; each has its own statistics.
+    """
+    fits = len(next(iter(surveys.values())).fits)
+    by_column: dict[str, list[list[ColumnSums]]] = {}
+    for survey in surveys.values():
+        for fold, columns in enumerate(survey.fits):
+            for sums in columns:
+                by_column.setdefault(key(sums.name), [[] for _ in range(fits)])[fold].append(sums)
+
+    encodings, left_out = [Encoding() for _ in range(fits)], {}
+    for wanted, per_fit in sorted(by_column.items()):
+        kinds = np.sum([sums.kinds for sites in per_fit for sums in sites], axis=0)
+        forced = wanted in map(key, settings.categorical)
+        if not forced and any(sums.numbers for sites in per_fit for sums in sites):
+            numbers = [_number(sites, flag_blanks=bool(kinds[Kind.BLANK])) for sites in per_fit]
+            if not (reason := _useless_number(numbers[-1], per_fit[-1])):
+                for encoding, number in zip(encodings, numbers, strict=True):
+                    encoding.numeric.append(number)
+        elif not forced and kinds[Kind.DATE] > kinds[Kind.TEXT]:
+            reason = "dates (derive a number, such as an age)"
+        else:
+            categories = [_category(sites) for sites in per_fit]
+            if not (reason := _useless_category(categories[-1], forced)):
+                for encoding, category in zip(encodings, categories, strict=True):
+                    encoding.categorical.append(category)
+        if reason:
+            left_out[per_fit[0][0].name] = reason
+    limits.enforce(
+        encodings[-1].slots, limits.CATEGORIES, "categories", "Raise min_category_count."
+    )
+    return encodings, left_out
+
+
+def _number(sites: list[ColumnSums], *, flag_blanks: bool) -> NumberInput:
+    mean, spread = moments(sites)
+    blanks = sum(sums.kinds[Kind.BLANK] for sums in sites)
+    share = blanks / sum(sum(sums.kinds) for sums in sites) if flag_blanks else None
+    return NumberInput(name=sites[0].name, mean=mean, spread=spread or 1.0, blank_share=share)
+
+
+def _category(sites: list[ColumnSums]) -> CategoryInput:
+    counts: Counter[str] = Counter()
+    for sums in sites:
+        counts.update(sums.categories)
+    rows = sum(sum(sums.kinds) for sums in sites)
+    names = sorted(counts)
+    shares = [counts[name] / rows for name in names] + [1 - counts.total() / rows]
+    return CategoryInput(name=sites[0].name, categories=names, shares=shares)
+
+
+def _useless_number(number: NumberInput, sites: list[ColumnSums]) -> str | None:
+    if all(sums.serial_numbers for sums in sites):
+        return "an identifier"
+    return None if moments(sites)[1] or number.blank_share else "constant"
+
+
+def _useless_category(category: CategoryInput, forced: bool) -> str | None:
+    if not category.categories or (category.shares[-1] > _FREE_TEXT_SHARE and not forced):
+        return (
+            "mostly rare values, like an identifier or free text "
+            "(see --categorical and min_category_count)"
+        )
+    return "constant" if max(category.shares) == 1 else None

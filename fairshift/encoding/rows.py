@@ -1,0 +1,89 @@
+"""Sites' rows, encoded and laid out for quick batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fairshift.datasets.images import ImageSet
+from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement
+from fairshift.encoding.inputs import TableFeatures
+from fairshift.sites.loading import Site, Source
+from fairshift.sites.splits import Part
+from fairshift.tables.columns import key
+
+Features = TableFeatures | ImageSet
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in order of fit, site, part and cell. A cell is a (group, label), as 2·group + label."""
+
+    features: Features
+    cells: np.ndarray
+    sites: dict[str, int]
+    counts: np.ndarray
+    """Rows by (fit, site, part, group, label)."""
+    starts: np.ndarray
+    """The first row of each (fit, site, part)."""
+
+    @classmethod
+    def encode(cls, sites: Sequence[Site], agreement: Agreement) -> Self:
+        source, groups = sites[0].source, agreement.all_groups
+        layouts = [lay_out(sites, groups, fold) for fold in range(len(agreement.encodings))]
+        chosen, cells, counts = zip(*layouts, strict=True)
+        if source.images:
+            features: Features = source.images.select(np.concatenate(chosen))
+        else:
+            features = TableFeatures.join(
+                [
+                    encoding.encode(lambda name: source.inputs[key(name)], rows)
+                    for encoding, rows in zip(agreement.encodings, chosen, strict=True)
+                ]
+            )
+        names = [site.name for site in sites]
+        return cls.of(features, np.concatenate(cells), names, np.stack(counts))
+
+    @classmethod
+    def of(
+        cls, features: Features, cells: np.ndarray, sites: Sequence[str], counts: np.ndarray
+    ) -> Self:
+        sizes = counts.sum(axis=(-1, -2))
+        starts = sizes.cumsum().reshape(sizes.shape) - sizes
+        return cls(features, cells, {name: at for at, name in enumerate(sites)}, counts, starts)
+
+    def select(
+        self, fold: int, sites: Sequence[str], parts: Sequence[Part]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of these sites and parts, and for each row the number of its (site, part)."""
+        wanted = np.ix_([self.sites[name] for name in sites], parts)
+        sizes = self.counts[fold][wanted].sum(axis=(-1, -2)).ravel()
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        shifts = self.starts[fold][wanted].ravel() - (sizes.cumsum() - sizes)
+        return np.arange(len(owners)) + shifts[owners], owners
+
+
+def lay_out(
+    sites: Sequence[Site], groups: Sequence[str], fold: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For one fit: the source's rows in order, their cells, and the counts."""
+    source = sites[0].source
+    rows = np.concatenate([site.rows for site in sites])
+    owners = np.repeat(np.arange(len(sites)), [len(site.rows) for site in sites])
+    parts = np.concatenate([site.parts(fold) for site in sites])
+    cells = 2 * _group_numbers(source, groups)[rows] + source.cohort.labels[rows]
+    shape = (len(sites), len(Part), len(groups), 2)
+    places = (owners * len(Part) + parts) * 2 * len(groups) + cells
+    order = np.argsort(places, kind="stable")
+    counts = np.bincount(places, minlength=int(np.prod(shape))).reshape(shape)
+    return rows[order], cells[order], counts
+
+
+def _group_numbers(source: Source, groups: Sequence[str]) -> np.ndarray:
+    group = source.cohort.group
+    numbers = pd.Index([key(name) for name in groups]).get_indexer(group.keys)
+    if UNNAMED_GROUP in groups:
+        numbers[numbers < 0] = groups.index(UNNAMED_GROUP)
+    return np.take(numbers, group.codes)

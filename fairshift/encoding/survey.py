@@ -1,0 +1,148 @@
+"""What a site says about its rows before training: sums, and names that many people share."""
+
+import math
+import re
+
+import numpy as np
+import pandas as pd
+
+from fairshift.packing import Record
+from fairshift.sites.loading import Site
+from fairshift.sites.splits import Part
+from fairshift.tables.columns import Column, Kind, key
+
+_IDENTIFIER_NAME = re.compile(
+    r"(^|[\W_]|case|customer|patient|person|record|subject|user)"
+    r"(id|index|key|mrn|no|nr|number|row)$|^unnamed: ",
+    re.I,
+)
+
+
+class ColumnSums(Record):
+    """One column over a site's training rows, for one fit; only `kinds`, if it is held out."""
+
+    name: str
+    kinds: list[int]
+    """How many values are of each `Kind`."""
+    numbers: int = 0
+    total: float = 0.0
+    squared_deviations: float = 0.0
+    serial_numbers: int = 0
+    """How many values look like row numbers."""
+    categories: dict[str, int] = {}
+
+
+class Survey(Record):
+    rows: int
+    held_out: bool
+    groups: list[str]
+    positive: list[str]
+    negative: list[str]
+    left_out: dict[str, int]
+    shared_with_held_out: int
+    subjects_repeat: bool
+    fingerprint: int
+    """The sum of the rows' hashes, modulo 2^64. It changes when the data does."""
+    fits: list[list[ColumnSums]]
+
+
+def survey(site: Site, fits: int) -> Survey:
+    source, cohort = site.source, site.source.cohort
+    if source.images:
+        source.images.verify(site.rows)
+    if site.held_out:
+        columns = [[_kinds(column, site.rows) for column in source.inputs.values()]]
+    else:
+        training = [site.rows[site.parts(fold) == Part.TRAIN] for fold in range(fits)]
+        columns = [[_sums(site, one, rows) for one in source.inputs.values()] for rows in training]
+    labels = _shared_values(site, cohort.label, site.rows, source.floor)[0]
+    groups = _shared_values(site, cohort.group, site.rows, source.floor)[0]
+    is_positive = cohort.label.keys[labels].isin(cohort.positive)
+    return Survey(
+        rows=len(site.rows),
+        held_out=site.held_out,
+        groups=list(cohort.group.spellings[groups]),
+        positive=list(cohort.label.spellings[labels[is_positive]]),
+        negative=list(cohort.label.spellings[labels[~is_positive]]),
+        left_out=cohort.left_out,
+        shared_with_held_out=site.shared_with_held_out,
+        subjects_repeat=cohort.subjects_repeat,
+        fingerprint=int(source.row_hashes[site.rows].sum()),
+        fits=columns,
+    )
+
+
+def _kinds(column: Column, rows: np.ndarray) -> ColumnSums:
+    kinds = np.bincount(column.kinds[column.codes[rows]], minlength=len(Kind))
+    return ColumnSums(name=column.name, kinds=kinds.tolist())
+
+
+def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
+    settings, floor = site.source.settings, site.source.floor
+    sums = _kinds(column, rows)
+    kinds = sums.kinds
+    forced = key(column.name) in map(key, settings.categorical)
+    if not forced and kinds[Kind.NUMBER] > kinds[Kind.DATE] + kinds[Kind.TEXT]:
+        column.require_numbers(mixed_column_remedy(column.name), site.rows)
+        numbers = column.numbers[column.codes[rows]]
+        present = np.isfinite(numbers)
+        if _people(site, rows[present]) >= floor:
+            numbers = numbers[present]
+            sums.numbers, sums.total = len(numbers), float(numbers.sum())
+            sums.squared_deviations = float(np.square(numbers - numbers.mean()).sum())
+            sums.serial_numbers = len(numbers) * _is_serial(column, site.rows)
+    elif forced or kinds[Kind.DATE] <= kinds[Kind.TEXT]:
+        values, counts = _shared_values(site, column, rows, max(floor, settings.min_category_count))
+        sums.categories = dict(sorted(zip(column.keys[values], counts.tolist(), strict=True)))
+    return sums
+
+
+def moments(sites: list[ColumnSums]) -> tuple[float, float]:
+    """The mean and the standard deviation over all these sites."""
+    sites = [sums for sums in sites if sums.numbers]
+    count = max(sum(sums.numbers for sums in sites), 1)
+    mean = math.fsum(sums.total for sums in sites) / count
+    within = math.fsum(sums.squared_deviations for sums in sites)
+    between = math.fsum(sums.numbers * (sums.total / sums.numbers - mean) ** 2 for sums in sites)
+    spread = math.sqrt((within + between) / count)
+    return mean, spread if spread > 1e-12 * abs(mean) else 0.0
+
+
+def mixed_column_remedy(name: str) -> str:
+    return (
+        f"Mark a stand-in for a blank with --missing {name}=VALUE, read the column as categories "
+        f"with --categorical {name}, or leave it out with --drop {name}."
+    )
+
+
+def _people(site: Site, rows: np.ndarray) -> int:
+    subject = site.source.cohort.subject
+    return len(np.unique(subject.codes[rows])) if subject else len(rows)
+
+
+def _shared_values(
+    site: Site, column: Column, rows: np.ndarray, floor: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values that at least `floor` people have, and the rows that have each."""
+    values, counts = np.unique(column.codes[rows], return_counts=True)
+    people = counts
+    if subject := site.source.cohort.subject:
+        pairs = np.unique(column.codes[rows] * np.int64(len(subject.keys)) + subject.codes[rows])
+        people = np.unique(pairs // len(subject.keys), return_counts=True)[1]
+    return values[people >= floor], counts[people >= floor]
+
+
+def _is_serial(column: Column, rows: np.ndarray) -> bool:
+    """Distinct whole numbers that are consecutive, or that stand under a name like `patient_id`."""
+    numbers = column.numbers[column.codes[rows]]
+    named = _IDENTIFIER_NAME.search(re.sub("([a-z])(I[Dd])$", r"\1 \2", column.name))
+    # Row numbers that were dealt to several sites are consecutive only over the whole file.
+    dealt = len(column.numbers) == len(column.codes) and _are_consecutive(column.numbers)
+    if not (named or dealt or _are_consecutive(numbers)):
+        return False
+    return bool((numbers % 1 == 0).all()) and len(pd.unique(numbers)) == len(rows)
+
+
+def _are_consecutive(numbers: np.ndarray) -> bool:
+    """With room for a few rows that were left out."""
+    return bool(np.ptp(numbers) < 1.1 * len(numbers))

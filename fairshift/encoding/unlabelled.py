@@ -1,0 +1,55 @@
+"""Rows that come after the encoding was agreed: to predict on, or as a public reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairshift.datasets import images
+from fairshift.datasets.presets import PRESETS
+from fairshift.encoding.inputs import Encoding
+from fairshift.encoding.rows import Features
+from fairshift.settings import Roles
+from fairshift.tables.columns import key, split_cuts
+from fairshift.tables.files import read_table, tidy
+from fairshift.tables.table import Table
+from fairshift.tables.written_numbers import plain_numbers
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    encoding: Encoding
+    roles: Roles
+    image: str | None
+    image_size: int | None
+    also_needed: Sequence[str] = ()
+    """Further columns, which may carry cut points."""
+
+    @property
+    def needed(self) -> list[str]:
+        others = [split_cuts(spec)[0] for spec in self.also_needed]
+        return [*self.encoding.names, *filter(None, [self.image]), *others]
+
+    def read(self, path: Path) -> pd.DataFrame:
+        """Every column of a file or a preset."""
+        if str(path) in PRESETS:
+            return tidy(PRESETS[str(path)].read(), self.needed, str(path))
+        return read_table(path, self.needed, self.roles)
+
+    def table(self, text: pd.DataFrame, source: Path) -> Table:
+        needed = set(map(key, self.needed))
+        kept = text[[name for name in text.columns if key(name) in needed]]
+        if self.image:
+            kept = images.anchor_paths(kept, self.image, source.parent)
+        return Table(plain_numbers(kept, self.roles, source.name), self.roles.missing)
+
+    def features(self, table: Table) -> Features:
+        rows = np.arange(table.rows)
+        if not (self.image and self.image_size):
+            return self.encoding.encode(table.__getitem__, rows)
+        paths = table.text(self.image).to_numpy(object)
+        pictures = images.ImageSet(paths, np.zeros(len(paths)), self.image_size)
+        pictures.verify(rows)
+        return pictures

@@ -1,0 +1,143 @@
+"""What the user is told about the data before training. Nothing here shapes the model."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from fairshift.encoding.inputs import CategoryInput, Encoding
+from fairshift.encoding.survey import ColumnSums, Survey, moments
+from fairshift.errors import listing
+from fairshift.settings import Settings
+from fairshift.sites.cohort import blank_warnings
+from fairshift.tables.columns import Kind, key
+
+REPEATED_SUBJECTS = (
+    "Subjects repeat. The intervals assume independent rows, so they are too narrow."
+)
+_ONE_SPELLING = "If they mean the same, give the files one spelling and one text encoding."
+_OTHER_SCALE = 20
+_ENOUGH_ROWS = 30
+_LARGE_SHARE = 0.2
+
+BySite = dict[str, ColumnSums]
+
+
+def readings(encoding: Encoding, left_out: dict[str, str]) -> dict[str, str]:
+    """How each column was understood."""
+    found = {name: f"left out: {why}" for name, why in left_out.items()}
+    for number in encoding.numeric:
+        blanks = f", {number.blank_share:.1%} blank" if number.blank_share else ""
+        found[number.name] = f"number, mean {number.mean:.5g}, spread {number.spread:.5g}{blanks}"
+    for category in encoding.categorical:
+        count, pooled = len(category.categories), category.shares[-1]
+        rare = f", and rare ones pooled ({pooled:.1%} of rows)" if pooled else ""
+        found[category.name] = f"{count:,} {'category' if count == 1 else 'categories'}{rare}"
+    return {name: found[name] for name in sorted(found, key=key)}
+
+
+def what_was_left_out(
+    surveys: list[Survey], columns: dict[str, str], one_source: bool
+) -> list[str]:
+    blanks: Counter[str] = Counter()
+    for survey in surveys[:1] if one_source else surveys:
+        blanks.update(survey.left_out)
+    warnings = blank_warnings(blanks)
+    warnings += [f"Column '{name}' was left out: {why}." for name, why in columns.items()]
+    if shared := sum(survey.shared_with_held_out for survey in surveys):
+        warnings.append(
+            f"{shared:,} rows were left out: their subjects are in a held-out site too."
+        )
+    if any(survey.subjects_repeat for survey in surveys):
+        warnings.append(REPEATED_SUBJECTS)
+    return warnings
+
+
+def doubtful_columns(
+    surveys: dict[str, Survey], encoding: Encoding, settings: Settings
+) -> list[str]:
+    """Inputs that were read, though perhaps not as they were meant."""
+    columns: dict[str, BySite] = {}
+    for site, survey in surveys.items():
+        for sums in survey.fits[-1]:
+            columns.setdefault(key(sums.name), {})[site] = sums
+    codes = set(map(key, settings.categorical))
+    words = [one for one in encoding.categorical if key(one.name) not in codes]
+    warnings = [_lost_numbers(one, columns[key(one.name)]) for one in words]
+    if not settings.clients:
+        inputs = [one.name for one in encoding.numeric] + [one.name for one in encoding.categorical]
+        warnings += [_other_scale(one.name, columns[key(one.name)]) for one in encoding.numeric]
+        warnings += [_wholly_blank(name, columns[key(name)]) for name in inputs]
+    if _kept_apart(settings):
+        warnings += [_other_words(one.name, columns[key(one.name)]) for one in words]
+    return list(filter(None, warnings))
+
+
+def other_group_names(
+    sites: list[str], groups: list[str], rows: np.ndarray, settings: Settings
+) -> list[str]:
+    """Two sites that each have a large group which the other lacks. `rows` is (site, group)."""
+    if not _kept_apart(settings):
+        return []
+    large, largest = rows > _LARGE_SHARE * rows.sum(1, keepdims=True), rows.sum(1).argmax()
+    for at, site in enumerate(sites):
+        here, there = large[at] & (rows[largest] == 0), large[largest] & (rows[at] == 0)
+        if here.any() and there.any():
+            return [
+                f"The group '{groups[here.argmax()]}' is at {site} and not at {sites[largest]}, "
+                f"and '{groups[there.argmax()]}' is the other way round. {_ONE_SPELLING}"
+            ]
+    return []
+
+
+def _kept_apart(settings: Settings) -> bool:
+    """Sites with files of their own, which may each spell a value their own way."""
+    return not (settings.clients or settings.site or settings.rotate)
+
+
+def _lost_numbers(category: CategoryInput, sites: BySite) -> str | None:
+    kinds = np.sum([sums.kinds for sums in sites.values()], axis=0)
+    share = kinds[Kind.NUMBER] / kinds.sum()
+    if min(share, category.shares[-1]) < _LARGE_SHARE:
+        return None
+    return (
+        f"'{category.name}' holds more words than numbers, so its numbers ({share:.0%} of rows) "
+        "count as rare categories. To keep them, mark the words with --missing COLUMN=VALUE."
+    )
+
+
+def _other_scale(name: str, sites: BySite) -> str | None:
+    """Another unit at one site, or a 0 that stands for a blank, shows only between sites."""
+    sizes = [(*moments([one]), site) for site, one in sites.items() if one.numbers >= _ENOUGH_ROWS]
+    if len(sizes) < 2:
+        return None
+    sizes.sort(key=lambda one: math.hypot(*one[:2]))
+    (low, low_spread, low_site), (high, high_spread, high_site) = sizes[0], sizes[-1]
+    # A column that is mostly zeros, with a few large values, differs this much by chance.
+    if abs(high) <= max(_OTHER_SCALE * math.hypot(low, low_spread), high_spread):
+        return None
+    return (
+        f"'{name}' averages {low:.4g} at {low_site} and {high:.4g} at {high_site}. "
+        "Check its unit, and mark any stand-in for a blank with --missing COLUMN=VALUE."
+    )
+
+
+def _wholly_blank(name: str, sites: BySite) -> str | None:
+    blank = [
+        site
+        for site, one in sites.items()
+        if sum(one.kinds) == one.kinds[Kind.BLANK] >= _ENOUGH_ROWS
+    ]
+    return f"'{name}' is blank in every training row at {listing(blank)}." if blank else None
+
+
+def _other_words(name: str, sites: BySite) -> str | None:
+    used = {site: own for site, one in sites.items() if (own := one.categories.keys() - {""})}
+    first = max(used, key=lambda site: sum(sites[site].kinds), default="")
+    for site, own in used.items():
+        if own.isdisjoint(used[first]):
+            return (
+                f"'{name}' has no value in common at {first} ({listing(sorted(used[first]))}) and "
+                f"{site} ({listing(sorted(own))}). {_ONE_SPELLING}"
+            )
+    return None

@@ -1,0 +1,101 @@
+"""Child processes that call no outside host, and end when their owner does, however it ends."""
+
+import os
+import site
+import socket
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Self
+
+from fairshift.datasets.presets import cache_folder
+from fairshift.engines import reaper
+
+OFFLINE = {
+    "FLWR_TELEMETRY_ENABLED": "0",
+    "FLWR_DISABLE_UPDATE_CHECK": "1",
+    "FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+}
+_LONGEST_TEMPORARY_PATH = 25
+"""Ray's sockets lie deep in its folder, and a socket's path may have about 100 characters."""
+
+
+class Processes:
+    """A private home and environment, and a reaper that ends everything started within them."""
+
+    def __enter__(self) -> Self:
+        short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
+        self.home = Path(tempfile.mkdtemp(prefix="fs-", dir=None if short else "/tmp"))
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-P", reaper.__file__, str(self.home)],
+            stdin=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        self._started: list[subprocess.Popen[bytes]] = []
+        self.environment = os.environ | _private_environment(self.home)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reaper.communicate()
+        for process in self._started:
+            process.wait()
+
+    def start(
+        self,
+        command: Sequence[str | Path],
+        log: IO[bytes],
+        folder: Path | None = None,
+        /,
+        **variables: str,
+    ) -> subprocess.Popen[bytes]:
+        """In its own session, so that Ctrl-C reaches only the owner, who then tidies up."""
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=self.environment | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        self._started.append(process)
+        assert self._reaper.stdin
+        print(process.pid, file=self._reaper.stdin, flush=True)
+        return process
+
+
+def _private_environment(home: Path) -> dict[str, str]:
+    # Only this file stops Ray from probing cloud metadata addresses.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    own_ray = {"RAY_TMPDIR": str(home), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    unproxied = ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")]))
+    return {
+        **OFFLINE,
+        **({} if os.environ.get("RAY_ADDRESS") else own_ray),
+        reaper.MARK: str(home),
+        "HOME": str(home),
+        "FLWR_HOME": str(home / "flwr"),
+        # These two would otherwise move with the home folder.
+        "FAIRSHIFT_DATA": str(cache_folder().absolute()),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
+        "PYTHONUNBUFFERED": "1",
+        "no_proxy": unproxied,
+        # Ray's workers would write their titles over the environment, and the reaper's mark.
+        "SPT_NOENV": "1",
+    }
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,0 +1,91 @@
+"""One run from its plan to its folder, in this process or through Flower."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from fairshift.client.host import Host
+from fairshift.errors import InputError
+from fairshift.models.classifier import choose_device
+from fairshift.plan import Plan
+from fairshift.protocol.questions import Engine
+from fairshift.report.page import write_report
+from fairshift.runs.folder import CHECKPOINT, METRICS, RunFolder
+from fairshift.runs.journal import Journal, Watcher
+from fairshift.runs.results import Trained, evaluate
+from fairshift.runs.saved_model import SavedModel
+from fairshift.runs.setup import Setup, check_learnable, check_unchanged, set_up
+from fairshift.server.rounds import start_fits, train_federated
+from fairshift.sites.loading import load_sites
+from fairshift.sites.splits import fit_count
+from fairshift.storage import write_json
+
+
+def run(plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool) -> None:
+    """Reads the data here first, so that bad input is met before Ray starts."""
+    host = Host(plan, load_sites(plan.settings))
+    through_flower = goes_through_flower(plan)
+    if through_flower and not (find_spec("flwr") and find_spec("ray")):
+        raise InputError("Flower or Ray is not installed. Install them, or use --engine stacked.")
+    setup, journal = begin(host, plan, folder, watcher, resume=resume)
+    if not through_flower:
+        finish(host, plan, setup, journal, folder)
+        return
+    from fairshift.engines.launcher import simulate
+
+    del host
+    watcher.starting("Flower and Ray")
+    simulate(plan, len(setup.sites), folder, watcher, len(journal.history))
+
+
+def goes_through_flower(plan: Plan) -> bool:
+    return plan.settings.engine == "flower" and plan.method.family == "federated"
+
+
+def check(engine: Engine, plan: Plan, *, final_fit: bool = True) -> Setup:
+    """All that can refuse a run before it trains."""
+    choose_device(plan.settings.device if engine.one_source else "cpu")
+    setup = set_up(engine, plan, fit_count(plan.settings, final_fit=final_fit))
+    check_learnable(setup, plan)
+    if plan.method.family == "federated":
+        start_fits(plan, setup)
+    return setup
+
+
+def begin(
+    engine: Engine, plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool
+) -> tuple[Setup, Journal]:
+    """Writes to the folder only once the data has been accepted."""
+    stored = Journal(folder.path, watcher).setup if resume else None
+    if stored:
+        check_unchanged(engine, stored)
+    setup = stored or check(engine, plan)
+    watcher.understood(plan, setup)
+    folder.begin(plan, resume=resume)
+    journal = Journal(folder.path, watcher)
+    journal.setup = setup
+    return setup, journal
+
+
+def finish(engine: Engine, plan: Plan, setup: Setup, journal: Journal, folder: RunFolder) -> None:
+    models = _train(engine, plan, setup, journal)
+    metrics = evaluate(engine, plan, setup, models)
+    SavedModel.save(folder.path, plan, setup, models[-1])
+    write_json(folder.path / METRICS, metrics)
+    (folder.path / CHECKPOINT).unlink(missing_ok=True)
+    write_report(folder.path)
+
+
+def measure(plan: Plan) -> dict[str, Any]:
+    """The metrics of a run that stores nothing, and skips the fit on all rows."""
+    host = Host(plan, load_sites(plan.settings))
+    setup = check(host, plan, final_fit=False)
+    return evaluate(host, plan, setup, _train(host, plan, setup, Journal(None, Watcher())))
+
+
+def _train(engine: Engine, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:
+    if plan.method.family == "central":
+        from fairshift.central.runner import train_central
+
+        assert isinstance(engine, Host)
+        return train_central(engine, plan, setup, journal)
+    return train_federated(engine, plan, setup, journal)

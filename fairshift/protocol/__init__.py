@@ -1,0 +1,1 @@
+"""What the server asks, and the sums that sites answer with."""

@@ -1,0 +1,1 @@
+"""Giving columns their roles, forming sites, and splitting their rows."""

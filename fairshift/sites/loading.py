@@ -1,0 +1,234 @@
+"""From the `data` setting to sites: the clients of a federation, or the domains of a study."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairshift import limits
+from fairshift.datasets import images
+from fairshift.datasets.presets import PRESETS
+from fairshift.errors import InputError, listing, suggest
+from fairshift.settings import Settings
+from fairshift.sites import partitions, splits
+from fairshift.sites.cohort import Cohort, role_columns
+from fairshift.tables.columns import Column, key, row_hashes, split_cuts, value_keys
+from fairshift.tables.files import file_stem, read_table, tidy
+from fairshift.tables.table import Table
+from fairshift.tables.written_numbers import plain_numbers
+
+
+@dataclass(frozen=True)
+class Source:
+    """All that one process has read. Sites are sets of its rows."""
+
+    settings: Settings
+    cohort: Cohort
+    inputs: dict[str, Column]
+    images: images.ImageSet | None
+    floor: int
+    """The fewest people behind any name or sum that this holder of data discloses."""
+
+    @cached_property
+    def row_hashes(self) -> np.ndarray:
+        inputs = [self.inputs[name] for name in sorted(self.inputs)]
+        return row_hashes([self.cohort.label, self.cohort.group, *inputs])
+
+    @cached_property
+    def subject_tickets(self) -> np.ndarray | None:
+        subject = self.cohort.subject
+        if subject is None:
+            return None
+        tickets: np.ndarray = splits.subject_tickets(subject.keys, self.settings.seed)
+        return np.take(tickets, subject.codes)
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    source: Source
+    rows: np.ndarray
+    held_out: bool = False
+    shared_with_held_out: int = 0
+    """Rows dropped because their subject is also in a held-out site."""
+
+    @cached_property
+    def _tickets(self) -> np.ndarray:
+        if self.source.subject_tickets is not None:
+            return np.take(self.source.subject_tickets, self.rows)
+        cohort = self.source.cohort
+        cells = cohort.group_ranks[self.rows] * 2 + cohort.labels[self.rows]
+        return splits.stratified_tickets(cells, self.source.settings.seed, self.name)
+
+    def parts(self, fold: int) -> np.ndarray:
+        if self.held_out:
+            return np.full(len(self.rows), splits.Part.TEST, np.int8)
+        return splits.assign_parts(self._tickets, self.source.settings, fold)
+
+
+def load_sites(settings: Settings) -> list[Site]:
+    """Every site of a simulation, sorted by name."""
+    limits.enforce(len(settings.data), limits.SITES, "files", "Merge some of them.")
+    source, file_of_row = _read_source(settings, settings.data, floor=None)
+    if settings.rotate:
+        source, site = _rotated(source)
+    elif settings.clients:
+        codes = partitions.deal(
+            source.cohort.group_ranks, settings.clients, settings.partition, settings.seed
+        )
+        digits = len(str(settings.clients))
+        names = [f"client-{number:0{digits}}" for number in range(1, settings.clients + 1)]
+        site = Column.of_names("client", codes, names)
+    else:
+        site = source.cohort.site or Column.of_names("file", file_of_row, _file_names(settings))
+    limits.enforce_sites(len(site.keys), len(source.cohort.group.keys))
+    held_out = _held_out(settings, site)
+    rows = _split_by(site)
+    sites = [Site(name, source, rows[name], name in held_out) for name in sorted(rows)]
+    sites = _without_held_out_subjects(sites)
+    _check_sizes(sites)
+    return sites
+
+
+def load_own_site(settings: Settings, name: str, path: Path, floor: int) -> Site:
+    """The one site that a deployed node serves, from the file that its owner chose."""
+    source, _ = _read_source(settings, (str(path),), floor)
+    held_out = key(name) in map(key, settings.hold_out)
+    site = Site(name, source, np.arange(len(source.cohort.rows)), held_out)
+    _check_sizes([site])
+    return site
+
+
+def _split_by(site: Column) -> dict[str, np.ndarray]:
+    """The rows of each site."""
+    ends = np.cumsum(np.bincount(site.codes, minlength=len(site.keys)))[:-1]
+    rows = np.split(np.argsort(site.codes, kind="stable"), ends)
+    return dict(zip(site.spellings, rows, strict=True))
+
+
+def _read_source(
+    settings: Settings, data: tuple[str, ...], floor: int | None
+) -> tuple[Source, np.ndarray]:
+    """Only a deployed site has a `floor`; a column to drop may then be another site's."""
+    needed = [*role_columns(settings), *settings.categorical, *filter(None, [settings.image])]
+    frames, names = [], dict[str, str]()
+    rows = 0
+    for origin in data:
+        frame = _read_frame(origin, needed, settings)
+        frame.columns = [names.setdefault(key(name), name) for name in frame.columns]
+        frames.append(frame)
+        rows += len(frame)
+        limits.enforce_table(rows, len(names))
+    for name in settings.drop:
+        if key(name) not in names and floor is None:
+            raise InputError(
+                f"There is no column '{name}' to drop. {suggest(name, names.values())}"
+            )
+    inputs = _input_names(settings, names)
+    for origin, frame in zip(data, frames, strict=True):
+        if absent := [f"'{name}'" for name in inputs if name not in frame]:
+            raise InputError(
+                f"Site '{file_stem(Path(origin))}' has no column {listing(absent)}, which "
+                "another site has. Add it, or leave it out everywhere with --drop."
+            )
+    table = Table(pd.concat(frames, ignore_index=True, join="inner"), settings.missing)
+    cohort = Cohort.of(table, settings)
+    file_of_row = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])[cohort.rows]
+    pictures = None
+    if settings.image:
+        paths = table.text(settings.image).to_numpy(object)[cohort.rows]
+        pictures = images.ImageSet(paths, np.zeros(len(paths)), settings.image_size)
+    columns = {key(name): table[name].take(cohort.rows) for name in inputs}
+    return Source(settings, cohort, columns, pictures, floor or 1), file_of_row
+
+
+def _read_frame(origin: str, needed: list[str], settings: Settings) -> pd.DataFrame:
+    if origin in PRESETS:
+        return tidy(PRESETS[origin].read(), needed, origin)
+    path = Path(origin)
+    frame = read_table(path, needed, settings)
+    if settings.image:
+        frame = images.anchor_paths(frame, settings.image, path.parent)
+    # A dropped column is never parsed, so nothing in it can stop the run.
+    unread = set(map(key, settings.drop)) - set(map(key, needed))
+    unused = [name for name in frame.columns if key(name) in unread or settings.image]
+    unused = [name for name in unused if key(name) not in map(key, needed)]
+    parsed = plain_numbers(frame.drop(columns=unused), settings, path.name)
+    return pd.concat([parsed, frame[unused]], axis="columns")
+
+
+def _input_names(settings: Settings, names: dict[str, str]) -> list[str]:
+    if settings.image:
+        return []
+    sensitive = {key(split_cuts(spec)[0]) for spec in settings.sensitive}
+    site = settings.site and split_cuts(settings.site)[0]
+    barred = {
+        key(name) for name in (settings.label, site, settings.subject, *settings.drop) if name
+    }
+    barred |= set() if settings.use_sensitive else sensitive
+    return [name for wanted, name in names.items() if wanted not in barred]
+
+
+def _file_names(settings: Settings) -> list[str]:
+    names = [file_stem(Path(origin)) for origin in settings.data]
+    uses = Counter(map(key, names))
+    for name in names:
+        if uses[key(name)] > 1:
+            raise InputError(f"Two files would both be the site '{name}'. Rename one of them.")
+    return names
+
+
+def _rotated(source: Source) -> tuple[Source, Column]:
+    assert source.images
+    angles = np.array(sorted(set(source.settings.rotate)))
+    subject = source.cohort.subject
+    people = subject.codes if subject else np.arange(len(source.cohort.rows))
+    turn = images.deal_angles(people, len(angles), source.settings.seed)
+    turned = replace(source, images=replace(source.images, angles=angles[turn]))
+    return turned, Column.of_names("rotation", turn, [str(angle) for angle in angles])
+
+
+def _held_out(settings: Settings, site: Column) -> set[str]:
+    names = dict(zip(site.keys, site.spellings, strict=True))
+    chosen = set()
+    for name, as_value in zip(settings.hold_out, value_keys(settings.hold_out), strict=True):
+        found = names.get(key(name)) or names.get(as_value)
+        if name == "each" and not found:
+            raise InputError("--hold-out each makes several runs. Use `fairshift compare`.")
+        if not found:
+            raise InputError(
+                f"There is no site '{name}' to hold out. {suggest(name, names.values())}"
+            )
+        chosen.add(found)
+    if len(chosen) == len(names):
+        raise InputError("Every site is held out, so none is left to train on.")
+    return chosen
+
+
+def _without_held_out_subjects(sites: list[Site]) -> list[Site]:
+    subject = sites[0].source.cohort.subject
+    if subject is None:
+        return sites
+    unseen = np.zeros(len(subject.keys), bool)
+    for site in sites:
+        unseen[subject.codes[site.rows]] |= site.held_out
+    kept = []
+    for site in sites:
+        shared = unseen[subject.codes[site.rows]] & (not site.held_out)
+        kept.append(replace(site, rows=site.rows[~shared], shared_with_held_out=int(shared.sum())))
+    return kept
+
+
+def _check_sizes(sites: list[Site]) -> None:
+    small = [
+        site for site in sites if len(site.rows) < (1 if site.held_out else limits.MIN_SITE_ROWS)
+    ]
+    if small:
+        raise InputError(
+            f"A site needs at least {limits.MIN_SITE_ROWS} usable rows to train. Too small: "
+            f"{listing(f'{site.name} ({len(site.rows)})' for site in small)}. "
+            "Merge them with others, or remove them."
+        )

@@ -1,0 +1,53 @@
+"""What the server knows, as a method sees it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fairshift.encoding.inputs import Encoding
+from fairshift.metrics.tally import Tally
+from fairshift.settings import Settings
+
+
+@dataclass(frozen=True)
+class Federation:
+    """The sites that train one model."""
+
+    settings: Settings
+    sites: list[str]
+    groups: list[str]
+    counts: np.ndarray
+    """Training rows by (site, group, label)."""
+    encoding: Encoding
+    representation_width: int
+    cache: dict[str, Any] = field(default_factory=dict)
+    """For what a method can compute again, and so keeps out of its state."""
+
+    @property
+    def cells(self) -> np.ndarray:
+        """Training rows by (group, label)."""
+        return self.counts.sum(0)
+
+    @property
+    def class_weights(self) -> np.ndarray:
+        """What a row of each (group, label) weighs in the loss, and in accuracy."""
+        labels = self.cells.sum(0).clip(1)
+        balanced = self.settings.class_weight == "balanced"
+        return np.ones(self.cells.shape) * (labels.mean() / labels if balanced else 1)
+
+    def accuracy(self, tally: Tally) -> float:
+        """Plain or balanced, as `class_weight` says."""
+        return tally.accuracy(balanced=self.settings.class_weight == "balanced")
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """The sites' tallies of the global model. A site that was not heard counts with its last."""
+
+    train: Tally
+    validation: Tally
+    replied: np.ndarray
+    """The positions, in `Federation.sites`, of the sites heard this time."""
+    by_site: Tally
+    """Their training rows, as (site, group, label)."""

@@ -1,0 +1,148 @@
+"""Table files in and out. Cells are text, or numbers if stored as such; meaning is given later."""
+
+import zlib
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+from python_calamine import CalamineError
+
+from fairshift import limits
+from fairshift.errors import InputError, listing, suggest
+from fairshift.settings import FileFormat
+from fairshift.storage import replacing
+from fairshift.tables.columns import TEXT, WHITE, holds_numbers, key, matches
+from fairshift.tables.delimited import read_delimited
+from fairshift.tables.header import HEADER_SEARCH_LINES, find_header
+from fairshift.tables.written_numbers import LOCALISED
+
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_FORMULA = f"(?:[\t\r]|{WHITE}*[=@+-]).*"
+_SIGNED_NUMBER = " *[+-][0-9.,]*(?:[0-9][eE][+-]?[0-9]+)?%? *"
+
+
+def read_table(path: Path, needed: Sequence[str], form: FileFormat) -> pd.DataFrame:
+    """The rows under the header, which is the first line that names the `needed` columns."""
+    if not path.is_file():
+        hint = "Check the path." if path.suffix else "`fairshift data list` shows the presets."
+        raise InputError(f"There is no file {path}. {hint}")
+    try:
+        if path.suffix.lower() in PARQUET:
+            frame, localised = _read_parquet(path), False
+        elif path.suffix.lower() in WORKBOOKS:
+            frame, localised = _read_workbook(path, needed, form.sheet), True
+        else:
+            frame, separator = read_delimited(path, needed, form.encoding)
+            localised = separator != ","
+    except (UnicodeError, LookupError):
+        raise InputError(
+            f"{path.name} is not {form.encoding} text. Name its encoding with --encoding: cp1252 "
+            "for a CSV from Excel on Windows, utf-16 for Excel's Unicode text. It applies to "
+            "every file, so if they differ, save this one as UTF-8. If it is an archive or a "
+            "workbook, unpack it or mend its ending."
+        ) from None
+    except PermissionError:
+        raise InputError(f"{path} may not be read. Check its permissions.") from None
+    except (OSError, EOFError, zlib.error, pa.ArrowException, CalamineError) as error:
+        raise InputError(
+            f"{path.name} is damaged, or is not what its ending says. Save it again as CSV, "
+            "Parquet or Excel.",
+            found=f"({error})",
+        ) from None
+    frame = tidy(frame, needed, path.name)
+    frame.attrs[LOCALISED] = localised
+    return frame
+
+
+def tidy(frame: pd.DataFrame, needed: Sequence[str], source: str) -> pd.DataFrame:
+    """Columns of text or numbers under distinct, trimmed names, among them the `needed` ones."""
+    limits.enforce_table(*frame.shape)
+    find_header([[str(name) for name in frame.columns]], needed, source)
+    if not len(frame):
+        raise InputError(f"{source} has a header and no rows.")
+    columns: dict[str, pd.Series] = {}
+    for position, (header, values) in enumerate(frame.reset_index(drop=True).items(), 1):
+        if values.dtype == object:
+            values = pd.Series(map(_unmistakable, values), dtype=object, name=header)
+        name, cells = str(header).strip(), values if holds_numbers(values) else _text(values)
+        if not name and _is_blank(cells).all():
+            continue
+        name = name or f"Unnamed: {position}"
+        if not columns.setdefault(key(name), cells.rename(name)).equals(cells):
+            raise InputError(f"{source} has two different columns called '{name}'. Rename one.")
+    return pd.DataFrame({cells.name: cells for cells in columns.values()})
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Writes text that a spreadsheet would run as a formula behind an apostrophe."""
+
+    def guarded(cells: pd.Series) -> pd.Series:
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells
+        text = _text(cells)
+        formulas = matches(text, _FORMULA) & ~matches(text, _SIGNED_NUMBER)
+        return text.mask(formulas, "'" + text) if formulas.any() else text
+
+    safe = pd.DataFrame({name: guarded(cells) for name, cells in frame.items()})
+    with replacing(path) as draft:
+        safe.to_csv(draft, index=False, header=guarded(frame.columns.to_series()).tolist())
+
+
+def file_stem(path: Path) -> str:
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def _text(cells: pd.Series) -> pd.Series:
+    try:
+        return cells.astype(TEXT).fillna("")
+    except UnicodeError:
+        raise InputError(f"Column '{cells.name}' holds bytes, not text. Remove it.") from None
+
+
+def _unmistakable(cell: object) -> object:
+    """A number stored among text becomes text too, and 1.234 must not then pass for 1234."""
+    if isinstance(cell, float | Decimal) and str(cell)[-4:-3] == ".":
+        return f"{cell}0"
+    return cell
+
+
+def _is_blank(cells: pd.Series) -> pd.Series:
+    return _text(cells).str.strip() == ""
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    shape = pyarrow.parquet.read_metadata(path)
+    limits.enforce_table(shape.num_rows, shape.num_columns)
+    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
+    named = [name for name in frame.index.names if name and name not in frame]
+    return frame.reset_index(named) if named else frame
+
+
+def _read_workbook(path: Path, needed: Sequence[str], sheet: str | None) -> pd.DataFrame:
+    with pd.ExcelFile(path, engine="calamine") as book:
+        names = [str(name) for name in book.sheet_names]
+        if sheet and sheet not in names:
+            raise InputError(f"{path.name} has no sheet '{sheet}'.", found=suggest(sheet, names))
+        tables, refusals = {}, []
+        for name in [sheet] if sheet else names:
+            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).fillna("")
+            top = cells.head(HEADER_SEARCH_LINES).astype(str).to_numpy().tolist()
+            try:
+                header = find_header(top, needed, path.name)
+                tables[name] = cells.iloc[header + 1 :].set_axis(top[header], axis="columns")
+            except InputError as refusal:
+                refusals.append((cells.size, refusal))
+    if len(tables) > 1:
+        raise InputError(
+            f"Several sheets of {path.name} hold such a table. Choose one with --sheet.",
+            found=f"Found: {listing(tables)}.",
+        )
+    if not tables:
+        raise max(refusals, key=lambda refused: refused[0])[1]
+    (cells,) = tables.values()
+    blank = cells.map(lambda cell: not str(cell).strip()).astype(bool)
+    return cells.mask(blank)[~blank.all(axis="columns").to_numpy()].convert_dtypes()
