@@ -6,8 +6,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
+from fairshift.criteria import Budget
 from fairshift.errors import InputError, listing, suggest
-from fairshift.settings import Budget, Options, Settings
+from fairshift.settings import Options, Settings
 
 FEDERATED = {
     "fedavg": "fairshift.strategies.fedavg:FedAvg",

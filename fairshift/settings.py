@@ -1,7 +1,7 @@
 """The settings that every method shares. A method's own settings live in its file."""
 
 import json
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,13 +15,10 @@ from pydantic import (
 )
 
 from fairshift import limits
+from fairshift.criteria import Budget, Criterion
 
-Criterion = Literal["dp", "eopp", "eo"]
-GAP_KEYS: dict[Criterion, str] = {
-    "dp": "demographic_parity_gap",
-    "eopp": "equal_opportunity_gap",
-    "eo": "equalized_odds_gap",
-}
+FORMAT_1: dict[str, Any] = {}
+"""The shared settings that format 1 lacks, each with the value that gives its behaviour."""
 
 
 def _as_names(value: Any) -> Any:
@@ -35,19 +32,6 @@ def _as_numbers(value: Any) -> Any:
     if isinstance(value, str):
         return [part for part in value.strip("[]").split(",") if part.strip()]
     return value if isinstance(value, list | tuple) else [value]
-
-
-class Budget(NamedTuple):
-    criterion: Criterion
-    gap: float
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        kind, _, gap = text.replace(" ", "").lower().partition("=")
-        for criterion in GAP_KEYS:
-            if kind == criterion and gap.replace(".", "", 1).isdigit() and float(gap) <= 1:
-                return cls(criterion, float(gap))
-        raise ValueError("write it as dp, eopp or eo, then = and a gap from 0 to 1, as in eo=0.05")
 
 
 def _as_budget(text: str) -> str:

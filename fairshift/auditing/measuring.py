@@ -10,6 +10,7 @@ from fairshift import limits
 from fairshift.auditing.outputs import Outputs
 from fairshift.auditing.settings import AuditSettings
 from fairshift.auditing.withholding import withhold
+from fairshift.criteria import Budget
 from fairshift.encoding.warnings import REPEATED_SUBJECTS
 from fairshift.errors import InputError
 from fairshift.metrics.histograms import by_rank
@@ -17,7 +18,6 @@ from fairshift.metrics.summary import summarize
 from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import audit_verdict
 from fairshift.runs.results import versions
-from fairshift.settings import Budget
 from fairshift.sites.cohort import Cohort, blank_warnings, role_columns
 from fairshift.tables.columns import key, row_hashes
 from fairshift.tables.files import read_table, tidy

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fairshift.client.objectives import rate_members
-from fairshift.settings import Criterion
+from fairshift.criteria import Criterion
 
 
 def fairness_loss(scores: Tensor, cells: Tensor, groups: int, criterion: Criterion) -> Tensor:

@@ -8,8 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fairshift.metrics.tally import RATE_LABELS
-from fairshift.settings import Criterion
+from fairshift.criteria import RATE_LABELS, Criterion
 
 
 def rate_members(cells: Tensor, groups: int, criterion: Criterion, like: Tensor) -> Tensor:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fairshift.criteria import Criterion
 from fairshift.metrics import shift
 from fairshift.metrics.figures import figures
 from fairshift.metrics.histograms import calibration
 from fairshift.metrics.tally import Tally
-from fairshift.settings import Criterion
 
 MOST_SITES_WITH_INTERVALS = 100
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from fairshift.criteria import Criterion, by_rate
 from fairshift.packing import Record
-from fairshift.settings import Criterion
 
 BINS = 1024
 EDGES = 1 / (1 + np.exp(-2 * np.sinh(np.arange(1 - BINS // 2, BINS // 2) * 6 / (BINS - 2))))
@@ -109,19 +109,6 @@ class Tally(Record):
         if balanced:
             return float(ratio(self.correct.sum(0), self.rows.sum(0)).mean())
         return float(ratio(self.correct.sum(), self.rows.sum()))
-
-
-RATE_LABELS: dict[Criterion, np.ndarray] = {
-    "dp": np.array([[1.0, 1.0]]),
-    "eopp": np.array([[0.0, 1.0]]),
-    "eo": np.eye(2),
-}
-"""For each rate that a criterion compares, which labels' rows count towards it."""
-
-
-def by_rate(per_cell: np.ndarray, criterion: Criterion) -> np.ndarray:
-    """From (..., group, label) to (..., rate, group)."""
-    return RATE_LABELS[criterion] @ per_cell.swapaxes(-1, -2)
 
 
 def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:

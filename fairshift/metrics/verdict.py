@@ -2,16 +2,15 @@
 
 from typing import Any
 
+from fairshift.criteria import GAP_KEYS, Budget
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
-from fairshift.settings import GAP_KEYS, Budget
 
 GAP_NAMES = {
     "dp": "demographic parity gap",
     "eopp": "equal opportunity gap",
     "eo": "equalized odds gap",
 }
-TOLERANCE = 1e-12
 _REFUTED = (
     " Do not count on the budget for new rows. Either they differ from the training rows, or the "
     "model has learnt those by heart; with few rows, try --set model=logistic."
@@ -19,13 +18,12 @@ _REFUTED = (
 
 
 def judge(budget: Budget, figures: Figures) -> dict[str, Any]:
-    """An undefined gap does not meet a budget."""
     figure = GAP_KEYS[budget.criterion]
     gap = figures[figure]
     return {
         "gap": gap,
         "interval": figures["intervals"].get(figure),
-        "met": gap is not None and gap <= budget.gap + TOLERANCE,
+        "met": budget.allows(gap),
         "near_constant": figures["near_constant"],
     }
 

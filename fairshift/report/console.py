@@ -7,6 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
+from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
 from fairshift.metrics.verdict import GAP_NAMES
@@ -15,7 +16,6 @@ from fairshift.protocol.screening import describe_absences
 from fairshift.report.wording import FIGURES, number, span
 from fairshift.runs.journal import Line, Watcher
 from fairshift.runs.setup import Setup
-from fairshift.settings import GAP_KEYS
 from fairshift.sites.splits import Part
 
 MOST_SITES = 45

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
 from fairshift.plan import read_yaml
 from fairshift.report import shift, sites, training
@@ -15,7 +16,6 @@ from fairshift.report.opening import opening
 from fairshift.report.rendering import render
 from fairshift.report.wording import RATES, counted, quoted
 from fairshift.runs.folder import CONFIG, HISTORY, MODEL, TRANSLATIONS
-from fairshift.settings import GAP_KEYS
 from fairshift.storage import read_json
 
 GROUPS_IN_A_CHART = 4

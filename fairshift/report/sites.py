@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from fairshift.criteria import GAP_KEYS
 from fairshift.metrics.figures import Figures
 from fairshift.report.axes import Axis
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.wording import FIGURES
-from fairshift.settings import GAP_KEYS
 
 COLUMNS = "accuracy", "balanced_accuracy", *GAP_KEYS.values()
 MOST_LISTED = 30

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fairshift.criteria import GAP_KEYS, Budget
 from fairshift.errors import RunError
 from fairshift.metrics.figures import Figures, figures
 from fairshift.metrics.summary import summarize
@@ -18,7 +19,6 @@ from fairshift.plan import Plan
 from fairshift.protocol.questions import Engine, Order, Replies
 from fairshift.protocol.screening import describe_absences, screen
 from fairshift.runs.setup import Setup
-from fairshift.settings import GAP_KEYS, Budget
 from fairshift.sites.splits import Part, fit_count
 
 HISTOGRAMS_AT_ONCE = 20_000

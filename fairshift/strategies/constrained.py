@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from fairshift.metrics.tally import RATE_LABELS, by_rate
+from fairshift.criteria import Budget
 from fairshift.packing import Arrays
-from fairshift.settings import Budget, BudgetText
+from fairshift.settings import BudgetText
 from fairshift.strategies.wfds import Wfds
 
 if TYPE_CHECKING:
@@ -49,19 +49,13 @@ class Constrained(Wfds):
     def limit(self) -> Budget:
         return Budget.parse(self.budget)
 
-    @property
-    def _signs(self) -> np.ndarray:
-        """(choice, rate). Swapping a pair's groups gives the opposite choices."""
-        return np.array([[1, 1], [1, -1]] if self.limit().criterion == "eo" else [[1]])
-
     def start(self, federation: Federation) -> Arrays:
-        shape = len(self._signs), len(federation.groups), len(federation.groups)
+        shape = len(self.limit().signs), len(federation.groups), len(federation.groups)
         return {"multipliers": np.zeros(shape), "change": np.zeros(shape), "gains": np.ones(shape)}
 
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
         multipliers = (state["multipliers"] + self.damping * state["change"]).clip(0)
-        per_rate = self._signs.T @ (multipliers.sum(2) - multipliers.sum(1))
-        prices = (per_rate / self._shares(federation)).T @ RATE_LABELS[self.limit().criterion]
+        prices = self.limit().prices(multipliers, federation.cells)
         return super().instruct(state, federation, round_number) | {"prices": prices}
 
     def objective(self, logits: Tensor, batch: Batch) -> Tensor:
@@ -69,15 +63,13 @@ class Constrained(Wfds):
         return batch.cross_entropy(logits) + batch.mean(prices * logits.sigmoid())
 
     def update(self, state: Arrays, federation: Federation, feedback: Feedback) -> Arrays:
-        criterion, limit = self.limit()
-        seen = feedback.train + feedback.validation
-        rates = seen.rates(criterion)
-        differences = np.tensordot(self._signs, np.nan_to_num(rates[..., None] - rates[:, None]), 1)
+        budget, seen = self.limit(), feedback.train + feedback.validation
+        differences = budget.constraints(seen.rates(budget.criterion))
         # With many groups, the two rates' widest gaps may lie between different pairs.
-        unshared = np.nan_to_num(seen.gap(criterion) - differences.max())
-        violations = differences + unshared - self.aim * limit
+        unshared = np.nan_to_num(seen.gap(budget.criterion) - differences.max())
+        violations = differences + unshared - self.aim * budget.gap
         # A multiplier moves a small group's rate further than a large one's, in this proportion.
-        leverage = (1 / self._shares(federation)).mean(0)
+        leverage = (1 / budget.shares(federation.cells)).mean(0)
         steps = self.multiplier_step / (leverage[:, None] + leverage) / max(len(leverage) - 1, 1)
         change = steps * violations * (1 - np.eye(len(leverage)))
         gains = _adapted_gains(state, change)
@@ -91,11 +83,6 @@ class Constrained(Wfds):
         seen = feedback.train + feedback.validation
         gap = seen.gap(criterion)
         return -gap if gap > limit else federation.accuracy(seen)
-
-    def _shares(self, federation: Federation) -> np.ndarray:
-        """The share of all training rows behind each (rate, group)."""
-        rows = by_rate(federation.cells, self.limit().criterion).clip(1)
-        return rows / float(federation.cells.sum())
 
 
 def _adapted_gains(state: Arrays, change: np.ndarray) -> np.ndarray:

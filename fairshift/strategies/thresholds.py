@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
+from fairshift.criteria import Budget, by_rate
 from fairshift.errors import InputError
-from fairshift.metrics.tally import EDGES, by_rate, ratio
-from fairshift.settings import Budget, BudgetText, Settings
+from fairshift.metrics.tally import EDGES, ratio
+from fairshift.settings import BudgetText, Settings
 from fairshift.strategies.fedavg import FedAvg
 
 if TYPE_CHECKING:

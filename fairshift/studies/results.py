@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import pandas as pd
 
+from fairshift.criteria import GAP_KEYS
 from fairshift.errors import InputError, suggest
-from fairshift.settings import GAP_KEYS
 from fairshift.studies.definition import View
 from fairshift.studies.jobs import Job
 from fairshift.tables.columns import NUMBER

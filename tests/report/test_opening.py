@@ -1,8 +1,8 @@
 import pytest
 
+from fairshift.criteria import Budget
 from fairshift.metrics.figures import figures
 from fairshift.metrics.verdict import verdict
-from fairshift.settings import Budget
 from tests.report.pages import FAIR, UNFAIR, Page, run_folder, tally
 
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fairshift
+from fairshift.criteria import Budget
 from fairshift.metrics.tally import Tally
-from fairshift.settings import Budget
 from fairshift.strategies.constrained import Constrained
 from fairshift.strategies.thresholds import best_thresholds
 from tests.support.federations import federation_of, feedback_of, tally_of
