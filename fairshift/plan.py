@@ -1,5 +1,6 @@
 """From a user's flat keys, a preset and the defaults to one checked plan for a run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,12 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, suggest
 from fairshift.methods import FEDERATED, Method, find_method
-from fairshift.settings import Names, Settings
+from fairshift.settings import FORMAT_1, Names, Settings
+from fairshift.storage import check_format
 
 DEFAULT_CLIENTS = 5
+SHARED = "shared."
+"""Before a key, it names the shared setting even if the method has a field of that name."""
 Checked = TypeVar("Checked", bound=BaseModel)
 _names = TypeAdapter[tuple[str, ...]](Names).validate_python
 
@@ -25,14 +29,15 @@ class Plan:
 
     def flat(self) -> dict[str, Any]:
         """Every resolved key. Resolving these again gives the same plan."""
-        return self.settings.model_dump(mode="json") | self.method.model_dump(mode="json")
+        shared = _qualified(self.settings.model_dump(mode="json"))
+        return _as_named_for(type(self.method), shared) | self.method.model_dump(mode="json")
 
 
 def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
     """Later layers win: shared defaults, the method's, the preset's, then `values`."""
-    given = {key.replace("-", "_"): value for key, value in values.items()}
-    name = method_name(given)
+    name = method_name(values)
     kind = find_method(name)
+    given = _as_named_for(kind, values)
     _refuse_unknown(given, name, kind)
 
     data = _names(given.get("data") or "adult")
@@ -44,8 +49,8 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
         inherited.pop("partition", None)
     if "label" in given and given["label"] != inherited.get("label"):
         inherited.pop("positive", None)
-    merged = inherited | given
-    merged = kind.defaults(merged) | merged
+    merged = _as_named_for(kind, _qualified(inherited)) | given
+    merged = _as_named_for(kind, kind.defaults(merged)) | merged
     merged |= {"method": name, "data": [_anchored(source) for source in data]}
     if merged.get("image"):
         merged.setdefault("model", "cnn")
@@ -56,7 +61,12 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
     method = validated(kind, merged)
     if budget := method.limit():
         merged["criterion"] = budget.criterion
-    return Plan(validated(Settings, merged), method)
+    shared = {
+        key.removeprefix(SHARED): value
+        for key, value in merged.items()
+        if key not in _shadowed_by(kind)
+    }
+    return Plan(validated(Settings, shared), method)
 
 
 def method_name(given: Mapping[str, Any]) -> str:
@@ -67,18 +77,33 @@ def method_name(given: Mapping[str, Any]) -> str:
 def for_method(values: Mapping[str, Any], name: str) -> dict[str, Any]:
     """The keys that apply to one method, where several methods share a set of keys."""
     known = Settings.model_fields.keys() | find_method(name).model_fields.keys()
+    known |= _qualified(FORMAT_1).keys()
     kept = {key: value for key, value in values.items() if key.replace("-", "_") in known}
     return kept | {"method": name}
 
 
 def with_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """A config file's keys under the overrides, less those of a method that is replaced."""
-    stored = read_yaml(Path(path)) if path else {}
+    stored = read_config(Path(path)) if path else {}
     if "method" in overrides and "method" in stored:
         unused = set(find_method(method_name(stored)).model_fields)
         unused -= find_method(method_name(overrides)).model_fields.keys()
         stored = {key: value for key, value in stored.items() if key not in unused}
     return stored | dict(overrides)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A run's config.yaml keeps the meaning that it had in the format on its first line."""
+    values = read_yaml(path)
+    if marker := re.match(rb"# fairshift settings, format (\d+)", path.read_bytes()):
+        check_format(int(marker[1]), path)
+        return as_format_1(values) if int(marker[1]) == 1 else values
+    return values
+
+
+def as_format_1(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings that were stored in format 1, with what gives their behaviour today."""
+    return _qualified(FORMAT_1) | dict(values)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -109,6 +134,22 @@ def validated(kind: type[Checked], values: Mapping[str, Any]) -> Checked:
         ) from None
 
 
+def _shadowed_by(kind: type[Method]) -> set[str]:
+    """A user's method may be older than a shared setting, and have a field of its name."""
+    return FORMAT_1.keys() & kind.model_fields.keys()
+
+
+def _qualified(shared: Mapping[str, Any]) -> dict[str, Any]:
+    return {SHARED * (key in FORMAT_1) + key: value for key, value in shared.items()}
+
+
+def _as_named_for(kind: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
+    """With underscores for hyphens, and qualified only where the method makes that necessary."""
+    needless = {SHARED + key: key for key in FORMAT_1.keys() - _shadowed_by(kind)}
+    keys = [key.replace("-", "_") for key in values]
+    return dict(zip(map(needless.get, keys, keys), values.values(), strict=True))
+
+
 def _anchored(source: str) -> str:
     """Flower's processes start in other folders, so paths are made absolute."""
     return source if source in PRESETS else str(Path(source).expanduser().absolute())
@@ -117,7 +158,7 @@ def _anchored(source: str) -> str:
 def _refuse_unknown(given: Mapping[str, Any], name: str, kind: type[Method]) -> None:
     known = [*Settings.model_fields, *kind.model_fields]
     for key in given:
-        if key in known:
+        if key in known or key.removeprefix(SHARED) in FORMAT_1:
             continue
         owners = [other for other in FEDERATED if key in find_method(other).model_fields]
         if owners:

@@ -9,7 +9,7 @@ from typing import Any
 
 from fairshift.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 
 @contextmanager
@@ -50,8 +50,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def check_format(found: object, path: Path) -> None:
-    if found != FORMAT:
+    if found not in range(1, FORMAT + 1):
         raise InputError(
-            f"{path} has format {found}, and this fairshift reads format {FORMAT}. "
+            f"{path} has format {found}, and this fairshift reads up to format {FORMAT}. "
             "Upgrade fairshift to open it."
         )

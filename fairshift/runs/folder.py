@@ -9,7 +9,7 @@ from typing import Self
 import yaml
 
 from fairshift.errors import InputError
-from fairshift.plan import Plan, read_yaml, resolve
+from fairshift.plan import Plan, read_config, resolve
 from fairshift.storage import FORMAT, write_text
 
 CONFIG = "config.yaml"
@@ -74,7 +74,7 @@ class RunFolder:
     def check_same_plan(self, plan: Plan) -> None:
         if not (self.path / CONFIG).exists():
             return
-        before = resolve(read_yaml(self.path / CONFIG), simulate_sites=False).flat()
+        before = resolve(read_config(self.path / CONFIG), simulate_sites=False).flat()
         for key, value in plan.flat().items():
             if key not in FREE_ON_RESUME and before.get(key) != value:
                 raise InputError(

@@ -153,7 +153,7 @@ def test_a_mistake_is_named(run, data, settings, message):
     ("name", "damage", "message"),
     [
         ("model.json", lambda old: old[:50], "Is this a finished run"),
-        ("model.json", lambda old: old.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("model.json", lambda old: old.replace(b'"format": 2', b'"format": 3'), "Upgrade"),
         ("model.json", lambda old: old.replace(b'"spread"', b'"s"'), "damaged at 'encoding"),
         ("model.safetensors", lambda old: old[:-4], "does not hold this model"),
     ],

@@ -1,5 +1,6 @@
 """What a release stored opens in every later one. The files beside this test are never remade."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -51,6 +52,6 @@ def test_a_study_keeps_its_finished_runs(monkeypatch):
 
 def test_a_later_format_is_refused_by_name():
     path = Path("finished/model.json")
-    path.write_text(path.read_text().replace('"format": 1', '"format": 99'))
+    path.write_text(re.sub(r'"format": \d+', '"format": 99', path.read_text()))
     with pytest.raises(fairshift.InputError, match=r"format 99.*Upgrade"):
         fairshift.load("finished")
