@@ -1,6 +1,5 @@
 """The page of one run or audit."""
 
-import base64
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,13 +8,13 @@ from typing import Any
 from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
 from fairshift.plan import read_yaml
-from fairshift.report import shift, sites, training
+from fairshift.report import shift, sites, training, translations
 from fairshift.report.axes import Axis
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.opening import opening
 from fairshift.report.rendering import render
 from fairshift.report.wording import RATES, counted, quoted
-from fairshift.runs.folder import CONFIG, HISTORY, MODEL, TRANSLATIONS
+from fairshift.runs.folder import CONFIG, HISTORY, MODEL
 from fairshift.storage import read_json
 
 GROUPS_IN_A_CHART = 4
@@ -25,7 +24,6 @@ def run_page(folder: Path, metrics: Mapping[str, Any]) -> str:
     settings = read_yaml(folder / CONFIG)
     model = read_json(folder / MODEL) if (folder / MODEL).exists() else {}
     history = training.read_history(folder / HISTORY)
-    picture = (folder / TRANSLATIONS).read_bytes() if (folder / TRANSLATIONS).exists() else b""
     gaps, groups = _leading_gaps(metrics), metrics["test"]["groups"]
     positive = " or ".join(map(quoted, metrics["data"]["positive"]))
     return render(
@@ -44,7 +42,7 @@ def run_page(folder: Path, metrics: Mapping[str, Any]) -> str:
         shift=shift.describe(metrics),
         training=training.charts(history, metrics, gaps[-1]),
         absences=training.absences(history),
-        translations=base64.b64encode(picture).decode(),
+        translations=translations.describe(folder),
     )
 
 

@@ -22,8 +22,8 @@ WEIGHTS = "model.safetensors"
 MODEL = "model.json"
 REPORT = "report.html"
 LOG = "flower.log"
-TRANSLATIONS = "translations.png"
-FILES = METRICS, REPORT, MODEL, WEIGHTS, CHECKPOINT, HISTORY, LOG, TRANSLATIONS, CONFIG
+TRANSLATIONS, TRANSLATED_IMAGES = EVIDENCE = "translations.json", "translations.png"
+FILES = METRICS, REPORT, MODEL, WEIGHTS, CHECKPOINT, HISTORY, LOG, *EVIDENCE, CONFIG
 FREE_ON_RESUME = {"data", "engine", "device", "min_sites", "round_timeout"}
 """Settings that do not shape the model. The data is checked by its fingerprint instead."""
 

@@ -177,4 +177,4 @@ def test_it_runs_without_flower_or_ray(rows):
         f"fairshift.train('rows.csv', method='fatdm', out='run', **{ROLES | BRIEF})"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
-    assert {"report.html", "translations.png"} <= {path.name for path in Path("run").iterdir()}
+    assert {"report.html", "translations.json"} <= {path.name for path in Path("run").iterdir()}

@@ -15,6 +15,7 @@ from fairshift.central.translators.recipe import Recipe
 from fairshift.central.translators.stargan import StarGan
 from fairshift.errors import InputError, RunError
 from fairshift.plan import resolve
+from fairshift.storage import read_json
 from tests.central.shifts import ROLES, fading_shortcut, measure, opposite_cells, sources_of
 from tests.support import pictures
 
@@ -174,13 +175,24 @@ def test_a_diverging_translator_is_an_error_with_a_remedy():
         )
 
 
+def test_the_run_folder_gets_the_means_of_a_table():
+    sources = sources_of(opposite_cells(400))
+    by_label, _ = Fatdm(translator_steps=2).start(replace(sources, folder=Path("run")))
+    positions = np.arange(len(sources.rows))
+    before, after = sources.inputs(positions).values[:, 0], by_label(positions).values[:, 0]
+    home, sent = ((sources.domains == domain) & (sources.cells % 2 == 1) for domain in (0, 1))
+    expected = [before[home].mean(), before[sent].mean(), after[sent].mean()]
+    points = read_json(Path("run/translations.json"))["means"][0]
+    assert pytest.approx(list(map(float, expected)), abs=1e-4) in points
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("images", [False, True])
-def test_the_run_folder_gets_a_picture(images):
-    if images:
-        sources = sources_of(pictures.scans(), **pictures.ROLES, rotate=[0, 90], image_size=16)
-    else:
-        sources = sources_of(opposite_cells(400))
+def test_the_run_folder_gets_a_picture_of_images():
+    sources = sources_of(pictures.scans(), **pictures.ROLES, rotate=[0, 90], image_size=16)
     Fatdm(translator_steps=2).start(replace(sources, folder=Path("run")))
     with Image.open("run/translations.png") as picture:
-        assert np.mean(np.asarray(picture.convert("L")) < 128) > (0.3 if images else 0.005)
+        assert picture.size == (8 * 16, 3 * 16)
+        first = np.asarray(picture)[:16, :16] / 127.5 - 1
+    np.testing.assert_allclose(first, sources.inputs(np.array([0])).values[0, 0], atol=0.01)
+    real, *sent = read_json(Path("run/translations.json"))["sites"]
+    assert real[0] == sources.names[sources.domains[0]] != sent[0][0]

@@ -1,5 +1,6 @@
 import base64
 
+from fairshift.storage import write_json
 from tests.report.pages import FAIR, Page, run_folder, tips
 
 
@@ -28,6 +29,17 @@ def test_each_stage_has_its_chart_and_each_translator_its_line():
     assert tips(page.chart("Validation accuracy")) == ["Accuracy, Epoch 1, Accuracy 0.6"]
     embedded = page.root.find(".//img").get("src").removeprefix("data:image/png;base64,")
     assert base64.b64decode(embedded) == b"\x89PNG picture"
+
+
+def test_translated_means_are_charted_and_images_are_named():
+    folder = run_folder({"a": FAIR})
+    write_json(folder / "translations.json", {"means": [[[1, -1, 0.9]], []]})
+    before, after = tips(Page(folder).chart("Translated within a label"))
+    assert before == "before, An input's mean at the target 1, Its mean in the rows sent there -1"
+    assert after.endswith("there 0.9")
+    write_json(folder / "translations.json", {"sites": [["<Tromsø>"], ["東京"], ["東京"]]})
+    (folder / "translations.png").write_bytes(b"picture")
+    assert "<Tromsø>" in Page(folder).says("training")
 
 
 def test_sites_that_missed_rounds_are_named():

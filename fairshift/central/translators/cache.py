@@ -13,6 +13,7 @@ from fairshift import seeds
 from fairshift.central.sources import Sources
 from fairshift.central.torch_state import restore, snapshot
 from fairshift.central.translators.gan import Gan, Task
+from fairshift.central.translators.picture import write_evidence
 from fairshift.central.translators.recipe import Recipe
 from fairshift.central.translators.translated import Translated, chunks, write_translated
 from fairshift.datasets.presets import cache_folder
@@ -20,7 +21,6 @@ from fairshift.errors import InputError, RunError
 from fairshift.methods import import_object
 from fairshift.models.classifier import seeded
 from fairshift.packing import pack, unpack
-from fairshift.runs.folder import TRANSLATIONS
 from fairshift.storage import write_bytes
 
 VERSION = 1
@@ -47,9 +47,7 @@ def translations(gan: str, recipe: Recipe, sources: Sources) -> nn.ModuleList:
         except (ValueError, EOFError) as error:
             raise _damaged(path, error) from None
     if sources.folder:
-        from fairshift.central.translators.picture import draw
-
-        draw(maps, sources.folder / TRANSLATIONS)
+        write_evidence(maps, sources.folder)
     return nn.ModuleList(maps)
 
 

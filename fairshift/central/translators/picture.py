@@ -1,70 +1,44 @@
-"""A picture by which to judge the translators."""
+"""Evidence by which to judge the translators. report/translations.py draws it."""
 
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
+from PIL import Image
 
 from fairshift.central.translators.translated import Translated
-from fairshift.storage import replacing
+from fairshift.runs.folder import TRANSLATED_IMAGES, TRANSLATIONS
+from fairshift.storage import replacing, write_json
 
-TITLES = "within a label", "within a label and group"
-IMAGES = 8
-TABLE_ROWS = 5000
-SMALLEST_SET = 20
+IMAGES, TABLE_ROWS, SMALLEST_SET, MOST_POINTS = 8, 5000, 20, 200
 
 
-def draw(maps: list[Translated], path: Path) -> None:
-    figure = _images(maps) if maps[0].task.layout.image_size else _means(maps)
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=110)
+def write_evidence(maps: list[Translated], folder: Path) -> None:
+    """Of images, some from each domain, and under each its two translations."""
+    task, count = maps[0].task, len(maps[0].rows)
+    most = IMAGES if task.layout.image_size else TABLE_ROWS
+    positions = np.linspace(0, count - 1, min(most, count)).astype(int)
+    if not task.layout.image_size:
+        write_json(folder / TRANSLATIONS, {"means": [_means(own, positions) for own in maps]})
+        return
+    strips = [task.rows(positions), *(own(positions).values for own in maps)]
+    mosaic = np.block([list(strip[:, 0].cpu().numpy()) for strip in strips])
+    with replacing(folder / TRANSLATED_IMAGES) as draft:
+        Image.fromarray(((mosaic + 1) * 127.5).round().astype(np.uint8)).save(draft)
+    domains = np.array([task.sources.domains, *(own.task.targets for own in maps)])[:, positions]
+    write_json(folder / TRANSLATIONS, {"sites": np.take(task.sources.names, domains).tolist()})
 
 
-def _spread_over_rows(translated: Translated, most: int) -> np.ndarray:
-    count = len(translated.rows)
-    return np.linspace(0, count - 1, min(most, count)).astype(int)
-
-
-def _images(maps: list[Translated]) -> Figure:
-    """Some training images from each domain, and under each its two translations."""
-    positions, sources = _spread_over_rows(maps[0], IMAGES), maps[0].task.sources
-    strips = [("real", maps[0].task.rows(positions), sources.domains, "")] + [
-        (title, own(positions).values, own.task.targets, "to ")
-        for title, own in zip(TITLES, maps, strict=True)
-    ]
-    figure = Figure((1.2 * len(positions) + 0.5, 4.4), layout="constrained")
-    grid = figure.subplots(3, len(positions), squeeze=False)
-    for line, (title, images, domains, prefix) in zip(grid, strips, strict=True):
-        line[0].set_ylabel(title.replace(" and", "\nand"), size=9)
-        for axes, image, domain in zip(line, images, domains[positions], strict=True):
-            axes.imshow(image[0].cpu().numpy(), cmap="gray", vmin=-1, vmax=1)
-            axes.set_title(prefix + sources.names[domain], size=9, parse_math=False)
-            axes.set(xticks=[], yticks=[])
-    return figure
-
-
-def _means(maps: list[Translated]) -> Figure:
-    """A point for each input of each cell of each domain. A good map puts it on the diagonal."""
-    figure = Figure((9, 4.4), layout="constrained")
-    for axes, title, own in zip(figure.subplots(1, 2), TITLES, maps, strict=True):
-        task, positions = own.task, _spread_over_rows(own, TABLE_ROWS)
-        before = task.rows(positions).cpu().numpy()
-        after = own(positions).dense(sum(task.layout.categories)).values.cpu().numpy()
-        homes, targets = (
-            domains[positions] * task.cell_count + task.cells[positions]
-            for domains in (task.sources.domains, task.targets)
-        )
-        places = [
-            place
-            for place in np.unique(homes)
-            if min(np.sum(homes == place), np.sum(targets == place)) >= SMALLEST_SET
-        ]
-        wanted = np.ravel([before[homes == place].mean(0) for place in places])
-        for label, rows, colour in (("before", before, "0.65"), ("translated", after, "C0")):
-            sent = np.ravel([rows[targets == place].mean(0) for place in places])
-            axes.scatter(wanted, sent, s=14, color=colour, label=label, linewidths=0)
-        axes.axline((0, 0), slope=1, color="black", linewidth=0.6)
-        axes.set(title=f"Matched {title}", xlabel="An input's mean in the target's cell")
-        axes.set_ylabel("Its mean in the rows sent there")
-        axes.legend(frameon=False)
-    return figure
+def _means(translated: Translated, positions: np.ndarray) -> list[list[float]]:
+    """An input's mean in a domain's cell, and in the rows sent there, before and after."""
+    task = translated.task
+    before = task.rows(positions).cpu().numpy()
+    after = translated(positions).dense(sum(task.layout.categories)).values.cpu().numpy()
+    homes = task.sources.domains[positions] * task.cell_count + task.cells[positions]
+    targets = task.targets[positions] * task.cell_count + task.cells[positions]
+    points = np.empty((0, 3))
+    for place in np.unique(homes):
+        sets = before[homes == place], before[targets == place], after[targets == place]
+        if min(map(len, sets)) >= SMALLEST_SET:
+            points = np.vstack([points, np.column_stack([rows.mean(0) for rows in sets])])
+    farthest = np.argsort(-np.ptp(points, axis=1), kind="stable")[:MOST_POINTS]
+    return points[farthest].round(4).tolist()
