@@ -1,4 +1,7 @@
-"""`deploy up`: the services as processes on this machine, each restarted whenever it ends."""
+"""`deploy up`: the services as processes on this machine, each restarted whenever it ends.
+
+Under Supervisor, Circus or Honcho they would outlive a killed owner, and go on serving rows.
+"""
 
 import os
 import shutil
@@ -9,8 +12,8 @@ import sys
 import sysconfig
 import tempfile
 import time
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from collections.abc import Generator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -26,8 +29,9 @@ from fairshift.engines.launcher import wait_until_healthy
 from fairshift.engines.processes import Processes, free_port
 from fairshift.errors import InputError, RunError, listing
 
-RESTART_SECONDS = 10
-STOP_SECONDS = 10
+RESTART_SECONDS = STOP_SECONDS = 10
+LOG_BYTES = 50_000_000
+Kept = Generator[subprocess.Popen[bytes], None, None]
 
 
 def serve_federation(layout: Layout) -> NoReturn:
@@ -36,35 +40,32 @@ def serve_federation(layout: Layout) -> NoReturn:
     _check_server(layout, wiring)
     server = [services.superlink(wiring), services.admission()]
     server += [services.gateway(wiring)] if layout.host else []
-    here = [site for site in layout.members if _is_here(layout.folder / names.SITES / site)]
-    nodes = []
-    for site in here:
-        folder = f"{names.SITES}/{site}"
-        _check_site(layout.folder / folder, read_site_config(layout.folder / folder))
-        address = f"{names.LOOPBACK}:{layout.port}"
-        nodes.append(services.supernode(f"site-{site}", folder, address, free_port()))
-    for name in (names.STATE, names.LOGS):
-        (layout.folder / name).mkdir(mode=0o700, exist_ok=True)
+    nodes = {}
+    for site in layout.members:
+        folder, address = f"{names.SITES}/{site}", f"{names.LOOPBACK}:{layout.port}"
+        own = layout.folder / folder
+        if (own / names.SITE_KEY).exists() and "data" in (config := read_site_config(own)):
+            _check_site(own, config)
+            nodes[site] = services.supernode(f"site-{site}", folder, address, free_port())
+    for private in (layout.folder / names.STATE, logs := layout.folder / names.LOGS):
+        private.mkdir(mode=0o700, exist_ok=True)
     trust = ssl.create_default_context(cafile=layout.folder / names.SERVER / names.AUTHORITY)
 
     with ExitStack() as stack:
         running = []
-        for service in server + nodes:
-            log = stack.enter_context(
-                (layout.folder / names.LOGS / f"{service.name}.log").open("ab")
-            )
-            one = stack.enter_context(_Running(service, layout.folder, log))
-            if not service.health and one.process.wait():
-                last_words = Path(log.name).read_text(errors="replace").splitlines()[-1]
+        for service in (*server, *nodes.values()):
+            log = stack.enter_context((logs / f"{service.name}.log").open("ab"))
+            one = stack.enter_context(closing(_kept(service, layout.folder, log)))
+            process = next(one)
+            if not service.health and process.wait():
+                last_words = Path(log.name).read_text(errors="replace").strip().split("\n")[-1]
                 raise RunError(f"The sites could not be admitted. {last_words}")
             if service.health and service in server:
-                wait_until_healthy(one.process, service.health, log.name, trust)
+                wait_until_healthy(process, service.health, log.name, trust)
             running += [one] if service.health else []
-        elsewhere = [site for site in layout.members if site not in here]
-        print(
-            f"The federation is up at {layout.address}, with logs in {layout.folder / names.LOGS}"
-        )
-        print(f"Sites started here: {listing(here) or 'none'}.")
+        elsewhere = [site for site in layout.members if site not in nodes]
+        print(f"The federation is up at {layout.address}, with logs in {logs}")
+        print(f"Sites started here: {listing(nodes) or 'none'}.")
         print(f"Sites that start themselves: {listing(elsewhere) or 'none'}.")
         print("Submit with `fairshift deploy run`, and stop with Ctrl-C.", flush=True)
         _keep_running(running)
@@ -81,48 +82,41 @@ def serve_site(folder: Path, data: Path | None) -> NoReturn:
         source = merged.name if data else names.SITE_CONFIG
         node = services.supernode(policy.site, ".", policy.server, free_port(), source)
         print(f"{policy.site} serves {policy.data} to {policy.server}. Ctrl-C stops.", flush=True)
-        with _Running(node, folder, sys.stdout.buffer) as running:
+        with closing(_kept(node, folder, sys.stdout.buffer)) as running:
             _keep_running([running])
 
 
-@dataclass
-class _Running:
-    """Each start has its own reaper, so no child of a dead service lives on beside the next."""
-
-    service: Service
-    folder: Path
-    log: IO[bytes]
-    restart_at: float | None = None
-    _owner: ExitStack = field(default_factory=ExitStack)
-
-    def __enter__(self) -> "_Running":
-        program, *arguments = self.service.command
-        command = [_locate(program) or program, *arguments]
-        processes = self._owner.enter_context(Processes())
-        folder = self.folder / self.service.folder
-        # Only Ray needs a private home, and a site may name its file as ~/FILE.
-        self.process = processes.start(command, self.log, folder, HOME=str(Path.home()))
-        self.restart_at = None
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._owner, suppress(subprocess.TimeoutExpired):
-            # A node that signs off can connect again at once.
-            self.process.terminate()
-            self.process.wait(STOP_SECONDS)
-
-
-def _keep_running(running: list[_Running]) -> NoReturn:
+def _kept(service: Service, folder: Path, log: IO[bytes]) -> Kept:
+    """Each step looks after the service and yields its latest process. Closing stops it."""
+    command = [_locate(service.command[0]) or service.command[0], *service.command[1:]]
     while True:
-        time.sleep(0.5)
+        # Each start has its own reaper, so no child of a dead service lives on beside the next.
+        with Processes() as processes:
+            # Only Ray needs a private home, and a site may name its file as ~/FILE.
+            process = processes.start(command, log, folder / service.folder, HOME=str(Path.home()))
+            try:
+                yield process
+                while process.poll() is None:
+                    if log is not sys.stdout.buffer and os.path.getsize(log.name) > LOG_BYTES:
+                        shutil.copyfile(log.name, f"{log.name}.1")
+                        log.truncate(0)
+                    yield process
+            finally:
+                process.terminate()  # A node that signs off can connect again at once.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(STOP_SECONDS)
+        restart_at = time.monotonic() + RESTART_SECONDS
+        told = f"ended with status {process.returncode}, and restarts in {RESTART_SECONDS} s"
+        print(f"{service.name} {told}.", flush=True)
+        while time.monotonic() < restart_at:
+            yield process
+
+
+def _keep_running(running: list[Kept]) -> NoReturn:
+    while True:
         for one in running:
-            if one.restart_at is None and (status := one.process.poll()) is not None:
-                one.__exit__()
-                one.restart_at = time.monotonic() + RESTART_SECONDS
-                told = f"ended with status {status}, and restarts in {RESTART_SECONDS} s"
-                print(f"{one.service.name} {told}.", flush=True)
-            elif one.restart_at is not None and time.monotonic() > one.restart_at:
-                one.__enter__()
+            next(one)
+        time.sleep(0.5)
 
 
 def _locate(program: str) -> str | None:
@@ -130,10 +124,6 @@ def _locate(program: str) -> str | None:
     folders = [sysconfig.get_path("scripts"), *os.get_exec_path(), "/usr/sbin"]
     found = shutil.which(program, path=os.pathsep.join(folders))
     return sys.executable if program == "python" else found
-
-
-def _is_here(folder: Path) -> bool:
-    return (folder / names.SITE_KEY).exists() and "data" in read_site_config(folder)
 
 
 def _check_server(layout: Layout, wiring: Wiring) -> None:
