@@ -1,16 +1,17 @@
 """Images named by a manifest, read only when a batch needs them."""
 
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
 
-from fairshift import limits, seeds
+from fairshift import seeds
+from fairshift.datasets.pixels import UNREADABLE, decode
 from fairshift.errors import InputError, listing
 from fairshift.tables.columns import key
 
@@ -18,6 +19,7 @@ CACHE_BYTES = 1 << 30
 THUMBNAIL_SIZE = 64
 THUMBNAILS = 20_000
 """How many small images a process remembers from one run of a study to the next."""
+Read = TypeVar("Read")
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,15 @@ class ImageSet:
 
     def verify(self, rows: np.ndarray) -> None:
         """Decodes every image once, so that a bad one is named before training starts."""
-        broken = []
+        self.read_each(rows, lambda row: self._pixels(row).shape)
+
+    def read_each(self, rows: Iterable[int], read: Callable[[int], Read]) -> list[Read]:
+        """What `read` makes of each row's file, or one error for all the files that fail."""
+        found, broken = [], []
         for row in rows:
             try:
-                self._pixels(row)
-            except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+                found.append(read(row))
+            except UNREADABLE as error:
                 broken.append(f"{self.paths[row]} ({getattr(error, 'strerror', None) or error})")
         if broken:
             raise InputError(
@@ -53,6 +59,7 @@ class ImageSet:
                 "Paths count from the manifest's folder.",
                 found=f"Found: {listing(broken, 5)}.",
             )
+        return found
 
     def _pixels(self, row: int) -> np.ndarray:
         wanted = self.paths[row], float(self.angles[row])
@@ -63,7 +70,7 @@ class ImageSet:
             file = os.stat(path)
             pixels = _thumbnail(path, angle, self.size, (file.st_mtime_ns, file.st_size))
         else:
-            pixels = _decode(path, angle, self.size)
+            pixels = decode(path, angle, self.size)
         if len(self._cache) * self.size**2 < CACHE_BYTES:
             self._cache[wanted] = pixels
         return pixels
@@ -83,22 +90,4 @@ def deal_angles(people: np.ndarray, angles: int, seed: int) -> np.ndarray:
 
 @lru_cache(THUMBNAILS)
 def _thumbnail(path: str, angle: float, size: int, version: tuple[int, int]) -> np.ndarray:
-    return _decode(path, angle, size)
-
-
-def _decode(path: str, angle: float, size: int) -> np.ndarray:
-    with Image.open(path) as image:
-        limits.enforce(image.width * image.height, limits.IMAGE_PIXELS, "pixels", "Shrink it")
-        image.draft("L", (size, size))
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith(("I", "F")):
-            # Pillow would clip deep pixels at 255, and they rarely fill their 16 bits.
-            deep = np.asarray(image, np.float32)
-            if not np.isfinite(deep).all():
-                raise ValueError("some pixels are not finite")
-            deep = deep - min(deep.min(), 0)
-            grey = Image.fromarray((deep * (255 / (deep.max() or 1))).round().astype(np.uint8))
-        else:
-            grey = image.convert("L")
-    small = grey.resize((size, size), Image.Resampling.BILINEAR)
-    return np.asarray(small.rotate(angle, Image.Resampling.BILINEAR))
+    return decode(path, angle, size)
