@@ -1,8 +1,9 @@
 """The published layouts of three chest X-ray collections, each read into the same manifest."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -80,7 +81,13 @@ def manifest(layout: str, collection: Collection, home: Path) -> tuple[pd.DataFr
         "Age left blank, as it is unknown or impossible": ages.isna().sum(),
         "Sex left blank, as it is unknown": (rows["sex"] == "").sum(),
     }
-    return rows, [f"{what}: {count:,}" for what, count in counts.items() if count]
+    notes = [f"{what}: {count:,}" for what, count in counts.items() if count]
+    if layout != "nih" and not collection.unmentioned:
+        notes.append(
+            "Where a report names one finding, those that it does not mention are blank. Training "
+            "leaves blanks out, so findings look too common. --unmentioned negative makes them 0."
+        )
+    return rows, notes
 
 
 def _nih(collection: Collection) -> pd.DataFrame:
@@ -116,22 +123,39 @@ def _nih(collection: Collection) -> pd.DataFrame:
 
 
 def _chexpert(collection: Collection) -> pd.DataFrame:
+    """Stanford's download is four batches: the first has the tables, and the others patients."""
+    batches = [batch for folder in collection.folders for batch in sorted(folder.glob("*batch*/"))]
+    collection = replace(collection, folders=[*collection.folders, *batches])
     table = collection.table("train.csv*", "Path", "Sex", "Age", "AP/PA", *CHEXPERT_FINDINGS)
     # Paths begin with the name of the release's folder, which may since have been renamed.
-    parts = table["path"].str.replace("\\", "/").str.extract(r"([^/]+/(patient\d+)/.+)")
+    parts = table["path"].str.replace("\\", "/").str.extract(r"[^/]+/(patient\d+)/(.+)")
     if (odd := parts[0].isna()).any():
         raise InputError(
             "CheXpert's paths end like train/patient00001/study1/view1_frontal.jpg.",
             found=f"Found: '{table['path'][odd].iloc[0]}'.",
         )
+    homes = _patient_folders(collection.folders)
     people = {
-        "path": parts[0],
-        "patient": parts[1],
+        "path": parts[0].map(homes).fillna("train/" + parts[0]) + "/" + parts[1],
+        "patient": parts[0],
         "sex": table["sex"],
         "age": _numbers(table["age"]),
         "view": table["ap/pa"],
     }
     return pd.DataFrame(people).join(_findings(table, collection))
+
+
+def _patient_folders(folders: Sequence[Path]) -> dict[str, str]:
+    """Where each of CheXpert's patients is, at any depth, as a path from the first folder."""
+    homes: dict[str, str] = {}
+    for top in folders:
+        for parent, children, _ in os.walk(top.resolve(), followlinks=True):
+            patients = {name for name in children if re.fullmatch(r"patient\d+", name)}
+            for name in patients - homes.keys():
+                homes[name] = os.path.relpath(os.path.join(parent, name), folders[0].resolve())
+            # An archive made on a Mac repeats its folders, without their images, in __MACOSX.
+            children[:] = sorted(set(children) - patients - {"__MACOSX"})
+    return homes
 
 
 def _mimic(collection: Collection) -> pd.DataFrame:
@@ -170,15 +194,20 @@ def _races(collection: Collection) -> pd.Series:
 
 
 def _findings(table: pd.DataFrame, collection: Collection) -> pd.DataFrame:
-    """An uncertain finding is blank. Effusion takes the name that it has at NIH."""
-    meanings = {"1": "1", "0": "0", "-1": "", "": collection.unmentioned}
-    names = {name: name.replace("Pleural Eff", "Eff") for name in CHEXPERT_FINDINGS}
-    return pd.DataFrame(
-        {
-            key(short).replace(" ", "_"): _coded(table[key(name)], meanings)
-            for name, short in names.items()
-        }
-    )
+    """An uncertain finding is blank. Effusion takes the name that it has at NIH.
+
+    `No Finding` rules out every disease. It says nothing of support devices.
+    """
+    meanings = {"1": "1", "0": "0", "-1": ""}
+    normal = table.get("no finding", "") == "1"
+    findings = {}
+    for name in CHEXPERT_FINDINGS:
+        cells = table[key(name)]
+        if name != "Support Devices":
+            cells = cells.mask(normal & (cells == ""), "0")
+        short = key(name).replace("pleural eff", "eff").replace(" ", "_")
+        findings[short] = _coded(cells, meanings | {"": collection.unmentioned})
+    return pd.DataFrame(findings)
 
 
 def _coded(cells: pd.Series, meanings: Mapping[str, str]) -> pd.Series:

@@ -111,8 +111,33 @@ def test_chexpert_keeps_frontal_views_and_certain_labels(option, silent, manifes
     assert "(blank) is not AP or PA: 1" in manifest("chexpert", "renamed", *option).out
     assert written("path", "patient", "sex", "cardiomegaly", "edema", "effusion") == [
         [f"../{CHEXPERT_IMAGES[0]}", "patient00001", "F", "1", "", "0"],
-        [f"../{CHEXPERT_IMAGES[1]}", "patient00002", "", silent, silent, silent],
+        [f"../{CHEXPERT_IMAGES[1]}", "patient00002", "", "0", "0", "0"],
     ]
+    # No Finding, which the second has, rules out diseases and not devices.
+    assert written("fracture", "support_devices") == [[silent, silent], ["0", silent]]
+
+
+def test_no_finding_is_negative_in_mimic_too_unless_the_report_says_otherwise(manifest):
+    reports = "cxr/mimic-cxr-2.0.0-chexpert.csv.gz"
+    normal = MIMIC[reports].replace("502,,0.0,,-1.0,,,,,,", "502,,,,-1.0,,,,,1.0,")
+    lay_out(MIMIC | {reports: normal}, MIMIC_IMAGES)
+    manifest("mimic", "cxr", "hosp")
+    assert written("cardiomegaly", "edema", "effusion") == [["1", "", ""], ["0", "", "0"], [""] * 3]
+
+
+@pytest.mark.parametrize("inside", ["", "/train", "/unpacked again"])
+@pytest.mark.parametrize("given", ["the download", "each batch"])
+def test_chexpert_is_found_in_its_batch_folders(inside, given, manifest):
+    names = "1 (validate & csv)", "2 (train 1)", "3 (train 2)"
+    tables, *batches = (f"download/CheXpert-v1.0 batch {name}" for name in names)
+    pictures = [
+        f"{batch}{inside}/patient0000{number}/study1/view1_frontal.jpg"
+        for number, batch in enumerate(batches, 1)
+    ]
+    lay_out({f"{tables}/train.csv": CHEXPERT}, pictures)
+    manifest("chexpert", *(["download"] if given == "the download" else [tables, *batches]))
+    paths = [Path("made", path).resolve() for (path,) in written("path")]
+    assert paths == [Path(picture).resolve() for picture in pictures]
 
 
 def test_mimic_joins_reports_and_patients_to_images(manifest):
