@@ -1,6 +1,6 @@
 """What fair means: the rates that each criterion compares, and a limit on their gap."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,37 @@ def by_rate(per_cell: np.ndarray, criterion: Criterion) -> np.ndarray:
     return RATE_LABELS[criterion] @ per_cell.swapaxes(-1, -2)
 
 
+def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
+    return np.divide(part, np.where(np.asarray(whole) > 0, whole, np.nan))
+
+
+def spread(values: np.ndarray) -> np.ndarray:
+    """Largest minus smallest along the last dimension; NaN if fewer than two are defined."""
+    width = np.fmax.reduce(values, axis=-1) - np.fmin.reduce(values, axis=-1)
+    return np.where(np.isfinite(values).sum(-1) > 1, width, np.nan)
+
+
+def impact_ratio(favoured: np.ndarray) -> np.ndarray:
+    """The lowest of the groups' rates of the favourable decision, over the highest."""
+    return 1 - ratio(spread(favoured), np.fmax.reduce(favoured, axis=-1))
+
+
+class Window(NamedTuple):
+    """Any budget as one linear limit: Σ_k (top · highest_k − bottom · lowest_k) <= room.
+
+    The highest and lowest are those of rate k over the groups.
+    """
+
+    top: float
+    bottom: float
+    room: float
+
+    def excess(self, rates: np.ndarray) -> np.ndarray:
+        """From (..., rate, group); at most 0 within the limit. An undefined rate is left out."""
+        highest, lowest = np.fmax.reduce(rates, axis=-1), np.fmin.reduce(rates, axis=-1)
+        return np.nansum(self.top * highest - self.bottom * lowest, axis=-1) - self.room
+
+
 class Budget(NamedTuple):
     """A criterion, and the largest gap to accept.
 
@@ -33,14 +64,48 @@ class Budget(NamedTuple):
     criterion: Criterion
     gap: float
 
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """From text such as `eo=0.05`."""
-        kind, _, gap = text.replace(" ", "").lower().partition("=")
+    @staticmethod
+    def parse(text: str) -> "Budget":
+        """From text such as `eo=0.05` or `ratio=0.8`."""
+        kind, _, number = text.replace(" ", "").lower().partition("=")
+        limit = float(number) if number.replace(".", "", 1).isdecimal() else np.nan
+        if kind == "ratio" and 0 < limit <= 1:
+            return Ratio("dp", 1 - limit)
         for criterion in GAP_KEYS:
-            if kind == criterion and gap.replace(".", "", 1).isdigit() and float(gap) <= 1:
-                return cls(criterion, float(gap))
-        raise ValueError("write it as dp, eopp or eo, then = and a gap from 0 to 1, as in eo=0.05")
+            if kind == criterion and limit <= 1:
+                return Budget(criterion, limit)
+        raise ValueError(
+            "write it as dp, eopp, eo or ratio, then = and a number from 0 to 1, as in eo=0.05"
+        )
+
+    def __str__(self) -> str:
+        return f"{self.kind}={self.limit:f}".rstrip("0").rstrip(".")
+
+    @property
+    def kind(self) -> str:
+        return self.criterion
+
+    @property
+    def limit(self) -> float:
+        """The number that the user wrote."""
+        return self.gap
+
+    @property
+    def figure(self) -> str:
+        """The key, in metrics.json, of the figure that it limits."""
+        return GAP_KEYS[self.criterion]
+
+    @property
+    def window(self) -> Window:
+        return Window(1, 1, self.gap)
+
+    def turned(self, adverse: bool) -> "Budget":
+        """For a positive label that is the adverse one, or not. Only a ratio cares."""
+        return self
+
+    def gap_of(self, rates: np.ndarray) -> float:
+        """From rates as (rate, group). NaN where undefined."""
+        return float(spread(rates).sum())
 
     @property
     def signs(self) -> np.ndarray:
@@ -63,3 +128,40 @@ class Budget(NamedTuple):
         """By (group, label). The mean of price · score is Σ multiplier · constraint."""
         per_rate = self.signs.T @ (multipliers.sum(2) - multipliers.sum(1))
         return (per_rate / self.shares(cells)).T @ RATE_LABELS[self.criterion]
+
+
+class Ratio(Budget):
+    """The lowest selection rate is at least `limit` of the highest. Its gap is 1 − their ratio."""
+
+    @property
+    def kind(self) -> str:
+        return "ratio"
+
+    @property
+    def limit(self) -> float:
+        return round(1 - self.gap, 12)
+
+    @property
+    def figure(self) -> str:
+        return "impact_ratio"
+
+    @property
+    def window(self) -> Window:
+        return Window(self.limit, 1, 0)
+
+    def turned(self, adverse: bool) -> Budget:
+        return (_AdverseRatio if adverse else Ratio)(*self)
+
+    def gap_of(self, rates: np.ndarray) -> float:
+        return 1 - float(impact_ratio(rates[0]))
+
+
+class _AdverseRatio(Ratio):
+    """The same for the rates of not being selected."""
+
+    @property
+    def window(self) -> Window:
+        return Window(1, self.limit, self.gap)
+
+    def gap_of(self, rates: np.ndarray) -> float:
+        return super().gap_of(1 - rates)

@@ -35,12 +35,19 @@ def _as_numbers(value: Any) -> Any:
 
 
 def _as_budget(text: str) -> str:
-    return "{}={:f}".format(*Budget.parse(text)).rstrip("0").rstrip(".")
+    return str(Budget.parse(text))
+
+
+def _refuse_ratio(text: str) -> str:
+    if Budget.parse(text).kind == "ratio":
+        raise ValueError("this method limits dp, eopp or eo; for a ratio, use --method rule")
+    return text
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], BeforeValidator(_as_numbers)]
-BudgetText = Annotated[str, AfterValidator(_as_budget)]
+AnyBudgetText = Annotated[str, AfterValidator(_as_budget)]
+BudgetText = Annotated[AnyBudgetText, AfterValidator(_refuse_ratio)]
 
 
 class Options(BaseModel):
