@@ -43,6 +43,11 @@ class Method(Options):
         """This method's values for settings that neither the user nor a preset gives."""
         return {}
 
+    @classmethod
+    def has_backbone(cls, given: dict[str, Any]) -> bool:
+        """A user's method may have a field of that name, which means something else."""
+        return bool(given.get("shared.backbone" if "backbone" in cls.model_fields else "backbone"))
+
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
     ) -> list[str]:

@@ -17,7 +17,9 @@ from pydantic import (
 from fairshift import limits
 from fairshift.criteria import Budget, Criterion
 
-FORMAT_1: dict[str, Any] = {}
+FORMAT_1: dict[str, Any] = {
+    "backbone": None,
+}
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
 
 
@@ -93,6 +95,7 @@ class Settings(Roles):
     image: str | None = None
     image_size: int = Field(64, ge=16, le=limits.IMAGE_SIZE)
     rotate: Annotated[tuple[int, ...], BeforeValidator(_as_numbers)] = ()
+    backbone: str | None = None
 
     clients: int | None = Field(None, ge=1, le=limits.SITES)
     partition: str = "iid"
@@ -124,6 +127,11 @@ class Settings(Roles):
     min_sites: PositiveInt | None = None
     round_timeout: float = Field(600.0, gt=0)
 
+    @property
+    def pixels(self) -> bool:
+        """Whether the model's inputs are an image's pixels, and not a row of numbers."""
+        return bool(self.image) and not self.backbone
+
     @field_validator("partition")
     @classmethod
     def _check_partition(cls, text: str) -> str:
@@ -150,11 +158,12 @@ class Settings(Roles):
                 self.folds and self.hold_out
             ),
             "--rotate turns images; give --image too": self.rotate and not self.image,
+            "--backbone reads images; give --image too": self.backbone and not self.image,
             "an image model sees pixels alone; leave out --use-sensitive": (
                 self.image and self.use_sensitive
             ),
-            "images need model=cnn or resnet18, and tables model=mlp or logistic": (
-                bool(self.image) != (self.model in ("cnn", "resnet18"))
+            "images need model=cnn or resnet18, and tables or a backbone model=mlp or logistic": (
+                self.pixels != (self.model in ("cnn", "resnet18"))
             ),
         }
         for reason, refused in refusals.items():

@@ -61,12 +61,16 @@ class Erm(Method):
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         profile = "paper" if given.get("profile") == "paper" else "small"
-        if profile == "paper" and not given.get("image"):
-            raise InputError("profile=paper builds networks for images. Give --image, or omit it.")
+        pixels = given.get("image") and not cls.has_backbone(given)
+        if profile == "paper" and not pixels:
+            raise InputError(
+                "profile=paper builds networks for images. Give --image and no --backbone, "
+                "or omit it."
+            )
         values = {"criterion": "eo", "selection": "validation"}
         for ancestor in reversed(cls.__mro__):
             profiles = vars(ancestor).get("profiles", {})
-            values |= profiles.get(profile if given.get("image") else "tables", {})
+            values |= profiles.get(profile if pixels else "tables", {})
         return values
 
     def check(

@@ -68,8 +68,10 @@ class Fatdm(Recipe, Erm):
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
     ) -> list[str]:
-        if self.translator_layers == "convolutional" and not settings.image:
-            raise InputError("translator_layers=convolutional is for images. Use dense.")
+        if self.translator_layers == "convolutional" and not settings.pixels:
+            raise InputError(
+                "translator_layers=convolutional is for images without a backbone. Use dense."
+            )
         return super().check(settings, sites=sites, groups=groups, numbers=numbers)
 
 

@@ -1,10 +1,13 @@
 """What the owner of a deployed site decides. No setting of a run can change it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, PositiveInt
 
+from fairshift.backbones.names import full_name
 from fairshift.errors import InputError, suggest
 from fairshift.methods import FEDERATED
 from fairshift.plan import Plan, method_name, resolve, validated
@@ -24,6 +27,9 @@ class Policy(FileFormat):
     allow_method: Names = ()
     allow_encoder: Names = ()
     allow_image: Names = ()
+    allow_backbone: Names = ()
+    backbone_folder: str | None = None
+    """This site's copy of the allowed backbone, so that it downloads nothing."""
 
     @classmethod
     def read(cls, node_config: Mapping[str, Any]) -> Self:
@@ -40,14 +46,24 @@ class Policy(FileFormat):
             "image": (asked.get("image"), self.allow_image),
         }
         for key, (value, allowed) in wanted.items():
-            if value and value not in allowed:
-                raise InputError(
-                    f"{key}={value} is not allowed here. The site's owner can name it as "
-                    f"allow_{key} in site.toml."
-                )
+            _require_allowed(key, value, allowed)
         refuse_site_forming(asked)
         form = self.model_dump(include=set(FileFormat.model_fields), exclude_unset=True)
-        return resolve({**asked, **form, "data": [self.data]}, simulate_sites=False)
+        plan = resolve({**asked, **form, "data": [self.data]}, simulate_sites=False)
+        backbone = plan.settings.backbone
+        _require_allowed("backbone", backbone, list(map(full_name, self.allow_backbone)))
+        if backbone and self.backbone_folder:
+            own = {"backbone": str(Path(self.backbone_folder).expanduser().absolute())}
+            return replace(plan, settings=plan.settings.model_copy(update=own))
+        return plan
+
+
+def _require_allowed(key: str, value: object, allowed: Sequence[str]) -> None:
+    if value and value not in allowed:
+        raise InputError(
+            f"{key}={value} is not allowed here. The site's owner can name it as "
+            f"allow_{key} in site.toml."
+        )
 
 
 def refuse_site_forming(settings: Mapping[str, Any]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fairshift import limits
 from fairshift.encoding import warnings
+from fairshift.encoding.backbone import BackboneInput
 from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput
 from fairshift.encoding.survey import ColumnSums, Survey, mixed_column_remedy, moments
 from fairshift.errors import InputError, listing
@@ -66,6 +67,9 @@ def agree(
         )
     _require_same_columns(surveys)
     encodings, left_out = _encodings(training, settings)
+    if settings.backbone:
+        backbones = {site: survey.backbone for site, survey in surveys.items()}
+        encodings = [Encoding(backbone=own) for own in BackboneInput.agreed(backbones, settings)]
     _require_numbers(surveys, encodings[0])
     if not settings.image and not encodings[0].names:
         reasons = "; ".join(f"'{name}' is left out: {why}" for name, why in left_out.items())

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fairshift.encoding.backbone import BackboneInput
 from fairshift.packing import Record
 from fairshift.tables.columns import Column
 
@@ -26,6 +27,10 @@ class TableFeatures:
 
     def take(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.values.take(rows, axis=0), self.codes.take(rows, axis=0)
+
+    @classmethod
+    def of_numbers(cls, values: np.ndarray) -> Self:
+        return cls(values, np.empty((*values.shape[:-1], 0), np.int32))
 
     @classmethod
     def join(cls, pieces: list[Self]) -> Self:
@@ -51,6 +56,8 @@ class CategoryInput(Record):
 class Encoding(Record):
     numeric: list[NumberInput] = []
     categorical: list[CategoryInput] = []
+    backbone: BackboneInput | None = None
+    """Its features are then the only inputs."""
 
     @classmethod
     def standard(cls, columns: int) -> Self:
@@ -63,6 +70,11 @@ class Encoding(Record):
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.numeric] + [c.name for c in self.categorical]
+
+    @property
+    def numbers(self) -> int:
+        """How many a row gives the model."""
+        return self.backbone.width if self.backbone else len(self.numeric)
 
     @property
     def slot_shares(self) -> list[list[float]]:
@@ -96,6 +108,8 @@ class Encoding(Record):
 
     def sample(self, random: np.random.Generator, shape: tuple[int, ...]) -> TableFeatures:
         """Made-up rows with the federation's means, spreads and category shares."""
+        if self.backbone:
+            return TableFeatures.of_numbers(self.backbone.sample(random, shape))
         codes, start = np.empty((*shape, len(self.slot_shares)), np.int32), 0
         for position, shares in enumerate(self.slot_shares):
             codes[..., position] = start + random.choice(len(shares), shape, p=shares)

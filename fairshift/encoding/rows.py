@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairshift.datasets.images import ImageSet
 from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement
-from fairshift.encoding.inputs import TableFeatures
+from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.sites.loading import Site, Source
 from fairshift.sites.splits import Part
 from fairshift.tables.columns import key
@@ -34,15 +34,11 @@ class Rows:
         source, groups = sites[0].source, agreement.all_groups
         layouts = [lay_out(sites, groups, fold) for fold in range(len(agreement.encodings))]
         chosen, cells, counts = zip(*layouts, strict=True)
-        if source.images:
+        if source.images and not source.settings.backbone:
             features: Features = source.images.select(np.concatenate(chosen))
         else:
-            features = TableFeatures.join(
-                [
-                    encoding.encode(lambda name: source.inputs[key(name)], rows)
-                    for encoding, rows in zip(agreement.encodings, chosen, strict=True)
-                ]
-            )
+            fits = zip(agreement.encodings, chosen, strict=True)
+            features = TableFeatures.join([_encoded(source, *fit) for fit in fits])
         names = [site.name for site in sites]
         return cls.of(features, np.concatenate(cells), names, np.stack(counts))
 
@@ -79,6 +75,14 @@ def lay_out(
     order = np.argsort(places, kind="stable")
     counts = np.bincount(places, minlength=int(np.prod(shape))).reshape(shape)
     return rows[order], cells[order], counts
+
+
+def _encoded(source: Source, encoding: Encoding, rows: np.ndarray) -> TableFeatures:
+    if encoding.backbone and source.images:
+        # The site's own setting, which its owner has allowed, and never the agreement's name.
+        values = encoding.backbone.encode(source.images, rows, source.settings.backbone)
+        return TableFeatures.of_numbers(values)
+    return encoding.encode(lambda name: source.inputs[key(name)], rows)
 
 
 def _group_numbers(source: Source, groups: Sequence[str]) -> np.ndarray:

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from fairshift.encoding.backbone import BackboneSurvey
 from fairshift.packing import Record
 from fairshift.sites.loading import Site
 from fairshift.sites.splits import Part
@@ -44,11 +45,13 @@ class Survey(Record):
     fingerprint: int
     """The sum of the rows' hashes, modulo 2^64. It changes when the data does."""
     fits: list[list[ColumnSums]]
+    backbone: BackboneSurvey | None = None
 
 
 def survey(site: Site, fits: int) -> Survey:
     source, cohort = site.source, site.source.cohort
-    if source.images:
+    backbone = _backbone_survey(site, fits) if source.settings.backbone else None
+    if source.images and not backbone:
         source.images.verify(site.rows)
     if site.held_out:
         columns = [[_kinds(column, site.rows) for column in source.inputs.values()]]
@@ -69,7 +72,14 @@ def survey(site: Site, fits: int) -> Survey:
         subjects_repeat=cohort.subjects_repeat,
         fingerprint=int(source.row_hashes[site.rows].sum()),
         fits=columns,
+        backbone=backbone,
     )
+
+
+def _backbone_survey(site: Site, fits: int) -> BackboneSurvey:
+    training = [site.parts(fold) == Part.TRAIN for fold in range(fits)]
+    enough = [_people(site, site.rows[marked]) >= site.source.floor for marked in training]
+    return BackboneSurvey.of(site, list(map(np.logical_and, training, enough)))
 
 
 def _kinds(column: Column, rows: np.ndarray) -> ColumnSums:

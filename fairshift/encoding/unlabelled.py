@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairshift.datasets import images
 from fairshift.datasets.presets import PRESETS
-from fairshift.encoding.inputs import Encoding
+from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.encoding.rows import Features
 from fairshift.settings import Roles
 from fairshift.tables.columns import key, split_cuts
@@ -26,6 +26,8 @@ class Unlabelled:
     image_size: int | None
     also_needed: Sequence[str] = ()
     """Further columns, which may carry cut points."""
+    backbone: str | None = None
+    """Where the weights are now, if they have moved since training."""
 
     @property
     def needed(self) -> list[str]:
@@ -46,10 +48,13 @@ class Unlabelled:
         return Table(plain_numbers(kept, self.roles, source.name), self.roles.missing)
 
     def features(self, table: Table) -> Features:
-        rows = np.arange(table.rows)
-        if not (self.image and self.image_size):
+        rows, backbone = np.arange(table.rows), self.encoding.backbone
+        size = backbone.image_size if backbone else self.image_size
+        if not (self.image and size):
             return self.encoding.encode(table.__getitem__, rows)
         paths = table.text(self.image).to_numpy(object)
-        pictures = images.ImageSet(paths, np.zeros(len(paths)), self.image_size)
+        pictures = images.ImageSet(paths, np.zeros(len(paths)), size)
+        if backbone:
+            return TableFeatures.of_numbers(backbone.encode(pictures, rows, self.backbone))
         pictures.verify(rows)
         return pictures

@@ -1,0 +1,1 @@
+"""Frozen pretrained networks, which turn each image into a row of numbers."""
