@@ -75,7 +75,8 @@ class Budget(NamedTuple):
             if kind == criterion and limit <= 1:
                 return Budget(criterion, limit)
         raise ValueError(
-            "write it as dp, eopp, eo or ratio, then = and a number from 0 to 1, as in eo=0.05"
+            "write it as dp, eopp or eo, then = and a gap from 0 to 1, as in eo=0.05; "
+            "or as ratio=0.8"
         )
 
     def __str__(self) -> str:

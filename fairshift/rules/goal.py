@@ -1,0 +1,105 @@
+"""What a rule is asked to do, and the limits that follow for the rows at hand."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fairshift.criteria import Budget, Criterion, Window, by_rate, ratio
+from fairshift.packing import Arrays
+from fairshift.rules.rule import Rule
+
+DRAWS = 4000
+ROOM_TO_LEAVE = 0.2
+"""Enough rows are those whose sampling error leaves this share of a limit to the rule."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    budget: Budget | None = None
+    threshold: float = 0.5
+    """On the scores' own scale: where decisions would change with no limit."""
+    select: float | None = None
+    """The share of people to select. It replaces the threshold."""
+    confidence: float | None = None
+    """The probability with which the limit is to hold for new people. It replaces the aim."""
+    aim: float = 0.8
+    """The share of the limit to use."""
+    min_group: int = 30
+    calibrate: bool = False
+    """Whether the rows' labels say what a score is worth. Otherwise it is taken at its word."""
+    cost: float | None = None
+    """With `calibrate`: select those whose chance of a positive label is at least this. With
+    None, it is the chance that a score at the threshold has."""
+    fallback: Rule | None = None
+    """For groups that are too small to steer."""
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.budget.criterion if self.budget else "dp"
+
+
+class Targets(NamedTuple):
+    aim: Window
+    bound: Window
+    """What must hold."""
+    rows_needed: int | None = None
+    """How many rows would do, if these are too few for the confidence."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A goal's budget, on the groups of a census that are large enough to steer."""
+
+    goal: Goal
+    budget: Budget
+    census: Arrays
+
+    @cached_property
+    def steering(self) -> np.ndarray:
+        return self.census["rows"] >= max(self.goal.min_group, 1)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return self.census["histogram"].sum(-1)
+
+    @cached_property
+    def compared(self) -> np.ndarray:
+        """Which (rate, group) are defined, and have another to be compared with."""
+        defined = (by_rate(self.cells, self.budget.criterion) > 0) & self.steering
+        return defined & (defined.sum(1, keepdims=True) > 1)
+
+    def rates(self, selected: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
+        """From (..., group, label) to (..., rate, group), with NaN where it is not compared."""
+        rows = by_rate(self.cells if cells is None else cells, self.budget.criterion)
+        return ratio(by_rate(selected, self.budget.criterion), rows * self.compared)
+
+    def targets(self, rates: np.ndarray) -> Targets:
+        """For a rule with about these rates, on which their sampling error depends."""
+        window = self.budget.window
+        usual = Targets(self.budget._replace(gap=self.goal.aim * self.budget.gap).window, window)
+        if not self.goal.confidence:
+            return usual
+        level = np.nansum(rates, 1, keepdims=True) / self.compared.sum(1, keepdims=True).clip(1)
+        room, error = -float(window.excess(level)), self._sampling_error(rates)
+        if error < room:
+            tightened = window._replace(room=window.room - error)
+            return Targets(tightened, tightened)
+        factor = (error / max((1 - ROOM_TO_LEAVE) * room, 1e-4)) ** 2
+        return usual._replace(rows_needed=100 * math.ceil(factor * self.census["rows"].sum() / 100))
+
+    def _sampling_error(self, rates: np.ndarray) -> float:
+        """The true excess is at most the measured one plus that of the rates' errors.
+
+        This is the quantile of the latter, which is sharper than a bound for each pair.
+        """
+        assert self.goal.confidence
+        sizes = ratio(by_rate(self.cells, self.budget.criterion) ** 2, self.census["squares"])
+        # Agresti and Coull's four imagined rows keep a rate of 0 or 1 from looking certain.
+        padded = (rates * sizes + 2) / (sizes + 4)
+        spreads = np.sqrt(padded * (1 - padded) / sizes)
+        errors = np.random.default_rng(0).standard_normal((DRAWS, *rates.shape)) * spreads
+        excesses = self.budget.window._replace(room=0).excess(errors)
+        return max(float(np.quantile(excesses, self.goal.confidence)), 0)

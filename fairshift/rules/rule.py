@@ -1,0 +1,62 @@
+"""The rule, as it is sent and stored."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import FiniteFloat, model_validator
+
+from fairshift.packing import Record
+
+
+class Rule(Record):
+    """Select a person if Σ_g P(g | person) · (slope_g · score − cut_g) >= 0.
+
+    The best decisions within linear limits on the groups' rates have this form (Menon and
+    Williamson, 2018). Where the group is known, it is a threshold for each group.
+    """
+
+    threshold: FiniteFloat
+    """For a group that has no cut. Without cuts, for everyone."""
+    cuts: list[FiniteFloat] = []
+    slopes: list[FiniteFloat] = []
+    """Only where the group is estimated."""
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if self.slopes and len(self.slopes) != len(self.cuts):
+            raise ValueError("each slope needs a cut")
+        return self
+
+    @property
+    def estimates_group(self) -> bool:
+        return bool(self.slopes)
+
+    @property
+    def needs_group(self) -> bool:
+        return bool(self.cuts) and not self.slopes
+
+    def decide(
+        self,
+        scores: np.ndarray,
+        groups: np.ndarray | None = None,
+        memberships: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """`groups` are positions in `cuts`, with -1 or any later number for another group.
+
+        `memberships` are the groups' estimated probabilities, as (row, group).
+        """
+        if self.estimates_group:
+            assert memberships is not None
+            return self.margins(scores, memberships) >= 0
+        if not self.cuts:
+            return scores >= self.threshold
+        assert groups is not None
+        return scores >= np.r_[self.cuts, self.threshold][groups.clip(-1, len(self.cuts))]
+
+    def margins(self, scores: np.ndarray, memberships: np.ndarray) -> np.ndarray:
+        return scores * (memberships @ self.slopes) - memberships @ self.cuts
+
+    def at(self, threshold: float) -> Self:
+        """The same differences between groups, around another threshold."""
+        cuts = [cut - self.threshold + threshold for cut in self.cuts]
+        return type(self)(threshold=threshold, cuts=cuts, slopes=self.slopes)
