@@ -6,9 +6,3 @@ def cache(tmp_path, monkeypatch):
     """Where this test's translators are kept."""
     monkeypatch.setenv("FAIRSHIFT_DATA", str(tmp_path / "cache"))
     return tmp_path / "cache" / "translators"
-
-
-@pytest.fixture
-def no_pictures(no_report, monkeypatch):
-    """Drawing takes longer than these tests' training."""
-    monkeypatch.setattr("fairshift.central.translators.picture.draw", lambda maps, path: None)

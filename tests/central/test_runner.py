@@ -22,7 +22,7 @@ from fairshift.plan import for_method
 from tests.central.shifts import ROLES, fading_shortcut, measure, model_bytes, sources_of
 from tests.support import pictures
 
-pytestmark = pytest.mark.usefixtures("no_pictures")
+pytestmark = pytest.mark.usefixtures("no_report")
 BRIEF = {"epochs": 2, "translator_steps": 4, "hold_out": "unseen"}
 EQUAL_CLASSES = np.ones((2, 2))
 

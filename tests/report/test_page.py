@@ -73,7 +73,7 @@ def test_a_copy_of_the_package_without_templates_reports_without_torch(tmp_path)
     [
         ("metrics.json", None, "--resume"),
         ("metrics.json", '{"format": 1, "ki', "Cannot read"),
-        ("metrics.json", '{"format": 2}', "Upgrade fairshift"),
+        ("metrics.json", '{"format": 99}', "Upgrade fairshift"),
         ("metrics.json", '{"format": 1, "kind": "run"}', "has no 'test'"),
         ("config.yaml", None, "Cannot read"),
         ("history.jsonl", '{"round": 1, "lo', "Line 1 of"),
