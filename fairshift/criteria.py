@@ -100,6 +100,10 @@ class Budget(NamedTuple):
     def window(self) -> Window:
         return Window(1, 1, self.gap)
 
+    @property
+    def is_adverse(self) -> bool:
+        return isinstance(self, _AdverseRatio)
+
     def turned(self, adverse: bool) -> "Budget":
         """For a positive label that is the adverse one, or not. Only a ratio cares."""
         return self

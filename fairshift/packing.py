@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ def pack(value: object) -> tuple[str, Arrays]:
     def set_aside(item: object) -> object:
         if isinstance(item, BaseModel):
             return dict(item)
+        if is_dataclass(item):
+            return vars(item)
         array = np.asarray(item)
         kind = array.dtype.name
         pieces.setdefault(kind, []).append(array.ravel())

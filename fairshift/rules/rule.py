@@ -1,5 +1,6 @@
 """The rule, as it is sent and stored."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -60,3 +61,19 @@ class Rule(Record):
         """The same differences between groups, around another threshold."""
         cuts = [cut - self.threshold + threshold for cut in self.cuts]
         return type(self)(threshold=threshold, cuts=cuts, slopes=self.slopes)
+
+
+def decide_by_site(
+    rules: Sequence[Rule],
+    owners: np.ndarray,
+    scores: np.ndarray,
+    groups: np.ndarray | None,
+    memberships: np.ndarray | None,
+) -> np.ndarray:
+    """Each row by the rule at its position in `owners`."""
+    decisions, order = np.zeros(len(scores), bool), owners.argsort(kind="stable")
+    starts = owners[order].searchsorted(np.arange(1, len(rules)))
+    for rule, rows in zip(rules, np.split(order, starts), strict=True):
+        own = (None if one is None else one[rows] for one in (groups, memberships))
+        decisions[rows] = rule.decide(scores[rows], *own)
+    return decisions

@@ -40,7 +40,9 @@ class Bins(NamedTuple):
         below, above = ordered[starts[1:] - 1], ordered[starts[1:]]
         between = np.maximum(below / 2 + above / 2, np.nextafter(below, above))
         values = ordered[(starts + np.r_[starts[1:], len(ordered)]) // 2]
-        return cls(np.r_[-FAR, between, FAR], values)._split_at(threshold)
+        are_shares = min(ordered[0], threshold) >= 0 and max(ordered[-1], threshold) <= 1
+        everyone, no_one = (0, np.nextafter(1, 2)) if are_shares else (-FAR, FAR)
+        return cls(np.r_[everyone, between, no_one], values)._split_at(threshold)
 
     def _split_at(self, threshold: float) -> Self:
         if threshold in self.edges:

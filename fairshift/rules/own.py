@@ -1,0 +1,65 @@
+"""A site's own rule. It is fitted where the rows are, and only its few numbers leave."""
+
+from dataclasses import replace
+from typing import Literal, Self
+
+import numpy as np
+
+from fairshift.criteria import Budget
+from fairshift.packing import Arrays, Record
+from fairshift.rules.goal import Goal
+from fairshift.rules.rule import Rule
+from fairshift.rules.search import Fitted, fit_rule
+from fairshift.rules.sums import Scored, Shapes
+
+
+class OwnRule(Record):
+    """Asks each site to fit one. The answers are no terms of a sum, and must be kept apart."""
+
+    kind: Literal["own"] = "own"
+    goal: Goal
+    """Without its budget, whose kind would be lost on the way."""
+    budget: str | None
+    adverse: bool
+
+    @classmethod
+    def of(cls, goal: Goal) -> Self:
+        budget = goal.budget
+        return cls(
+            goal=replace(goal, budget=None),
+            budget=budget and str(budget),
+            adverse=bool(budget and budget.is_adverse),
+        )
+
+    def shapes(self, groups: int) -> Shapes:
+        return {"rule": (2, groups), "steering": (groups,), "outcome": (5,)}
+
+    def answer(self, rows: Scored) -> Arrays:
+        sums = {name: np.zeros(shape) for name, shape in self.shapes(rows.group_count).items()}
+        budget = Budget.parse(self.budget).turned(self.adverse) if self.budget else None
+        if np.count_nonzero(rows.mass) < max(self.goal.min_group, 1):
+            return sums
+        fitted = fit_rule(rows, replace(self.goal, budget=budget))
+        if budget and not fitted.steering:
+            return sums
+        rule, confidence = fitted.rule, (bool(fitted.confident), fitted.rows_needed or 0)
+        sums["rule"][0, : len(rule.cuts)] = rule.cuts
+        sums["rule"][1, : len(rule.slopes)] = rule.slopes
+        sums["steering"][fitted.steering] = 1
+        sums["outcome"][:] = 1 + len(rule.cuts), len(rule.slopes), rule.threshold, *confidence
+        return sums
+
+    def read(self, sums: Arrays, shared: Fitted) -> Fitted | None:
+        """None for a site with too few rows, or for an answer that makes no sense."""
+        cuts_and_one, slopes, threshold, confident, rows_needed = sums["outcome"].tolist()
+        cuts = cuts_and_one - 1
+        if cuts not in range(sums["rule"].shape[1] + 1) or slopes not in (0, cuts):
+            return None
+        own_cuts, own_slopes = sums["rule"][0, : int(cuts)], sums["rule"][1, : int(slopes)]
+        own = {
+            "rule": Rule(threshold=threshold, cuts=own_cuts.tolist(), slopes=own_slopes.tolist()),
+            "steering": np.flatnonzero(sums["steering"]).tolist(),
+            "confident": bool(confident) if self.goal.confidence else None,
+            "rows_needed": int(rows_needed) or None,
+        }
+        return shared.model_copy(update=own)
