@@ -18,6 +18,9 @@ from fairshift import limits
 from fairshift.criteria import Budget, Criterion
 
 FORMAT_1: dict[str, Any] = {
+    "negative": (),
+    "weight": None,
+    "reader_version": 1,
     "backbone": None,
 }
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
@@ -71,10 +74,13 @@ class Roles(FileFormat):
 
     label: str | None = None
     positive: Names = ()
+    negative: Names = ()
     sensitive: Names = ()
     site: str | None = None
     subject: str | None = None
+    weight: str | None = None
     missing: Names = ()
+    reader_version: int = Field(2, ge=1, le=2)
 
     @field_validator("missing")
     @classmethod

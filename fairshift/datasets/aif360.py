@@ -8,6 +8,9 @@ import pandas as pd
 
 from fairshift.tables.columns import key
 
+WEIGHT = "AIF360 instance weight"
+"""The column for a dataset's weights. It is no input, even if the user switches them off."""
+
 
 def is_dataset(data: object) -> bool:
     return hasattr(data, "protected_attribute_names") and hasattr(data, "favorable_label")
@@ -23,12 +26,14 @@ def to_frame(dataset: Any) -> pd.DataFrame:
     extra = dict(
         zip(dataset.protected_attribute_names, dataset.protected_attributes.T, strict=True)
     )
-    return frame.assign(**extra, **{dataset.label_names[0]: dataset.labels[:, 0]})
+    extra |= {dataset.label_names[0]: dataset.labels[:, 0], WEIGHT: dataset.instance_weights}
+    return frame.assign(**extra)
 
 
 def roles(dataset: Any) -> dict[str, Any]:
     """The favourable label counts as positive, and the first protected attribute gives groups."""
-    return {
+    weighted = (dataset.instance_weights != 1).any()
+    return ({"shared.weight": WEIGHT} if weighted else {}) | {
         "label": dataset.label_names[0],
         "positive": dataset.favorable_label,
         "sensitive": dataset.protected_attribute_names[0],

@@ -1,6 +1,5 @@
 """Data in memory becomes temporary files, so that every engine and process reads it alike."""
 
-import logging
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -32,8 +31,6 @@ def _write(sites: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     settings: dict[str, Any] = {"data": []}
     for site, frame in sites.items():
         if aif360.is_dataset(frame):
-            if len(set(frame.instance_weights)) > 1:
-                logging.getLogger("fairshift").warning("The instance weights are not used.")
             settings |= aif360.roles(frame)
             frame = aif360.to_frame(frame)
         if not isinstance(frame, pd.DataFrame):

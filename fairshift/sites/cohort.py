@@ -1,4 +1,4 @@
-"""A table with its roles applied: each row's label, group, site and subject."""
+"""A table with its roles applied: each row's label, group, site, subject and weight."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -33,8 +33,9 @@ class Cohort:
     group: Column
     site: Column | None
     subject: Column | None
+    weight: Column | None
     left_out: dict[str, int]
-    """For each role's column, the rows dropped because it was blank."""
+    """The rows that were dropped, by the reason."""
 
     @classmethod
     def of(cls, table: Table, roles: Roles, blanks: Mapping[str, np.ndarray] | None = None) -> Self:
@@ -44,15 +45,10 @@ class Cohort:
         sensitive = [table.banded(spec) for spec in roles.sensitive]
         site = table.banded(roles.site) if roles.site else None
         subject = table[roles.subject] if roles.subject else None
-        usable, left_out = np.ones(table.rows, bool), dict[str, int]()
+        weight = table[roles.weight] if roles.weight else None
         own = [(one.name, one.blank) for one in (label, *sensitive, site, subject) if one]
-        for name, blank in (*own, *(blanks or {}).items()):
-            if count := int((usable & blank).sum()):
-                left_out[name] = left_out.get(name, 0) + count
-            usable &= ~blank
-        rows = np.flatnonzero(usable)
-        if not len(rows):
-            raise InputError(f"No row is left: each has a blank in {' or '.join(left_out)}.")
+        lacks = [(f"'{name}' is blank", rows) for name, rows in (*own, *(blanks or {}).items())]
+        rows, left_out = _usable([*lacks, *(_weightless(weight) if weight else ())], table.rows)
         label = label.take(rows)
         positive = _positive_keys(label, roles.positive)
         return cls(
@@ -63,8 +59,14 @@ class Cohort:
             group=intersect([column.take(rows) for column in sensitive]),
             site=site.take(rows) if site else None,
             subject=subject.take(rows) if subject else None,
+            weight=weight.take(rows) if weight else None,
             left_out=left_out,
         )
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        """Each row's weight, as the file gives it: finite and above 0."""
+        return self.weight.numbers[self.weight.codes] if self.weight else None
 
     @cached_property
     def group_ranks(self) -> np.ndarray:
@@ -86,14 +88,45 @@ def role_columns(roles: Roles) -> list[str]:
     if key(roles.label) in map(key, sensitive):
         raise InputError(f"'{roles.label}' cannot be both --label and --sensitive.")
     others = [roles.site and split_cuts(roles.site)[0], roles.subject]
+    named = [roles.label, *sensitive, *filter(None, others)]
+    if roles.weight and key(roles.weight) in map(key, named):
+        raise InputError(f"'{roles.weight}' has another role already, so it cannot be --weight.")
     marked = [rule.partition("=")[0] for rule in roles.missing]
-    return [roles.label, *sensitive, *filter(None, others), *marked]
+    return [*named, *filter(None, [roles.weight]), *marked]
 
 
 def blank_warnings(left_out: dict[str, int]) -> list[str]:
     return [
-        f"{count:,} {'row was' if count == 1 else 'rows were'} left out: '{name}' is blank."
-        for name, count in left_out.items()
+        f"{count:,} {'row was' if count == 1 else 'rows were'} left out: {reason}."
+        for reason, count in left_out.items()
+    ]
+
+
+def _usable(lacks: list[tuple[str, np.ndarray]], rows: int) -> tuple[np.ndarray, dict[str, int]]:
+    """The rows that lack nothing. Each other row is counted under its first reason."""
+    usable, left_out = np.ones(rows, bool), dict[str, int]()
+    for reason, lacking in lacks:
+        if count := int((usable & lacking).sum()):
+            left_out[reason] = left_out.get(reason, 0) + count
+        usable &= ~lacking
+    if not usable.any():
+        raise InputError(f"No row is left: in each, {' or '.join(left_out)}.")
+    return np.flatnonzero(usable), left_out
+
+
+def _weightless(weight: Column) -> list[tuple[str, np.ndarray]]:
+    """The rows that would count for nothing, by the reason."""
+    remedy = f"Mend them, or leave those rows out with --missing {weight.name}=VALUE."
+    weight.require_numbers(remedy)
+    weights = weight.numbers[weight.codes]
+    if len(negative := np.flatnonzero(weights < 0)):
+        raise InputError(
+            f"The weight '{weight.name}' is negative in {len(negative):,} of its rows. {remedy}",
+            found=f"Found: {weight.take(negative).counted()}.",
+        )
+    return [
+        (f"the weight '{weight.name}' is blank", np.isnan(weights)),
+        (f"the weight '{weight.name}' is 0", weights == 0),
     ]
 
 

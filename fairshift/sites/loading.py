@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairshift import limits
-from fairshift.datasets import images
+from fairshift.datasets import aif360, images
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, listing, suggest
 from fairshift.settings import Settings
@@ -35,7 +35,8 @@ class Source:
     @cached_property
     def row_hashes(self) -> np.ndarray:
         inputs = [self.inputs[name] for name in sorted(self.inputs)]
-        return row_hashes([self.cohort.label, self.cohort.group, *inputs])
+        weight = filter(None, [self.cohort.weight])
+        return row_hashes([self.cohort.label, self.cohort.group, *inputs, *weight])
 
     @cached_property
     def subject_tickets(self) -> np.ndarray | None:
@@ -165,9 +166,8 @@ def _input_names(settings: Settings, names: dict[str, str]) -> list[str]:
         return []
     sensitive = {key(split_cuts(spec)[0]) for spec in settings.sensitive}
     site = settings.site and split_cuts(settings.site)[0]
-    barred = {
-        key(name) for name in (settings.label, site, settings.subject, *settings.drop) if name
-    }
+    roles = settings.label, site, settings.subject, settings.weight, aif360.WEIGHT
+    barred = {key(name) for name in (*roles, *settings.drop) if name}
     barred |= set() if settings.use_sensitive else sensitive
     return [name for wanted, name in names.items() if wanted not in barred]
 

@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 
 import fairshift
+from tests.support.reading import sites_of, understand
 from tests.support.tables import QUICK, applicants
 
 pytestmark = pytest.mark.slow
 MEN, WOMEN = [{"sex": 1}], [{"sex": 0}]
+DEGREES = "degree=college", "degree=master", "degree=none"
 
 
 def dataset(favourable):
@@ -53,10 +55,17 @@ def test_a_dataset_goes_in_and_aif360_judges_the_predictions_that_come_out(favou
     assert ours["groups"]["1"]["precision"] == pytest.approx(judged.precision(privileged=True))
 
 
-def test_weights_are_not_dropped_unsaid_and_names_that_differ_in_case_stay_apart(caplog):
+def test_instance_weights_become_the_weight_and_never_an_input():
     truth = dataset(1)
-    truth.instance_weights[0] = 2
+    assert sites_of(truth)[0].source.cohort.weights is None
+    truth.instance_weights[:2] = 2, 0.5
+    weighted, plain = sites_of(truth)[0].source, sites_of(truth, weight=None)[0].source
+    np.testing.assert_array_equal(weighted.cohort.weights, truth.instance_weights)
+    assert plain.cohort.weights is None
+    assert list(weighted.inputs) == list(plain.inputs) == [*truth.feature_names[:2], *DEGREES]
+
+
+def test_names_that_differ_in_case_stay_apart():
+    truth = dataset(1)
     truth.feature_names[:2] = "Skill", "skill"
-    columns = fairshift.train(truth, **QUICK).metrics["data"]["columns"]
-    assert {"Skill", "skill (2)"} <= columns.keys()
-    assert "instance weights are not used" in caplog.text
+    assert {"Skill", "skill (2)"} <= understand(truth).columns.keys()

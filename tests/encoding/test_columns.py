@@ -45,7 +45,7 @@ def test_labels_become_two_classes(values, positive, expected):
         ([1, 2], [], "Say which value"),
         (["yes", "no"], "ja", "No value of 'hired' matches --positive ja"),
         (["no", "no", "yes", "maybe"], "yes", r"'no' \(120\), 'yes' \(60\), 'maybe' \(60\)"),
-        ([""], "yes", "each has a blank in hired"),
+        ([""], "yes", "in each, 'hired' is blank"),
     ],
 )
 def test_unclear_labels_are_refused_with_the_values_found(values, positive, message):
@@ -80,12 +80,40 @@ def test_a_blank_group_is_left_out_and_counted():
     assert read.warnings == ["60 rows were left out: 'sex' is blank."]
 
 
+def test_a_weight_is_no_input_and_rows_without_one_are_counted():
+    rows = having(w=["1,5", "2", "0", "?"])
+    read = understand(rows, weight="W")
+    assert read.encoding.names == ["skill", "years", "degree"]
+    assert read.warnings == [
+        "60 rows were left out: the weight 'w' is blank.",
+        "60 rows were left out: the weight 'w' is 0.",
+    ]
+    assert cohort_of(rows, weight="w").weights.tolist() == [1.5, 2] * 60
+    assert cohort_of(rows).weights is None
+    assert understand(having(w=["1,5", "3", "0", "?"]), weight="w").fingerprint != read.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("values", "weight", "message"),
+    [
+        ([1, -9], "w", r"'w' is negative in 120 of its rows.*--missing w=VALUE.*'-9'"),
+        (["1", "heavy"], "w", "'w' should hold numbers.*heavy"),
+        ([1, np.inf], "w", "'w' should hold numbers.*inf"),
+        ([0], "w", "No row is left: in each, the weight 'w' is 0"),
+        ([1], "Sex", "has another role"),
+    ],
+)
+def test_weights_that_cannot_be_used_are_refused(values, weight, message):
+    with pytest.raises(InputError, match=message):
+        understand(having(w=values), weight=weight)
+
+
 def test_a_cut_point_opens_the_upper_band_and_attributes_intersect():
     rows = having(age=[24.9, 25, 59, 60, "?"], sex=["f"])
     cohort = cohort_of(rows, sensitive=["sex", "age:60,25"])
     names = cohort.group.spellings[cohort.group.codes[:4]]
     assert list(names) == ["f & under-25", "f & 25-60", "f & 25-60", "f & 60-up"]
-    assert cohort.left_out == {"age": 48}
+    assert cohort.left_out == {"'age' is blank": 48}
 
 
 def test_roles_are_not_inputs_and_the_attribute_is_one_only_if_asked():
