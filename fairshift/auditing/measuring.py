@@ -11,6 +11,7 @@ from fairshift.auditing.outputs import Outputs
 from fairshift.auditing.settings import AuditSettings
 from fairshift.auditing.withholding import withhold
 from fairshift.criteria import Budget
+from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.warnings import REPEATED_SUBJECTS
 from fairshift.errors import InputError
 from fairshift.metrics.histograms import by_rank
@@ -19,7 +20,7 @@ from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import audit_verdict
 from fairshift.runs.results import versions
 from fairshift.sites.cohort import Cohort, blank_warnings, role_columns
-from fairshift.tables.columns import key, row_hashes
+from fairshift.tables.columns import key, named_by, row_hashes
 from fairshift.tables.files import read_table, tidy
 from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import plain_numbers
@@ -30,7 +31,7 @@ ONLY_SITE = "all"
 def measure(data: Path | pd.DataFrame, settings: AuditSettings) -> dict[str, Any]:
     table = _read(data, settings)
     score = table[settings.score] if settings.score else None
-    prediction = table[settings.prediction] if settings.prediction else None
+    prediction = table.banded(settings.prediction) if settings.prediction else None
     blanks = {prediction.name: prediction.blank} if prediction else {}
     if score:
         score.require_numbers(
@@ -46,11 +47,12 @@ def measure(data: Path | pd.DataFrame, settings: AuditSettings) -> dict[str, Any
     summary = summarize(_tally_sites(cohort, outputs), groups, budget.criterion if budget else "eo")
     if not outputs.probabilities:
         withhold(summary, ranked=score is not None)
-    warnings = _warnings(cohort, summary["test"]) + summary["test"]["notes"]
+    warnings = _warnings(cohort, settings, summary["test"]) + summary["test"]["notes"]
     judged = audit_verdict(budget, summary["test"]) if budget else None
     if judged and not judged["met"]:
         warnings.append(judged["summary"])
-    columns = [one for one in (cohort.label, cohort.group, cohort.site, score, prediction) if one]
+    used = cohort.label, cohort.group, cohort.site, score, prediction, cohort.weight
+    columns = [one for one in used if one]
     positive = cohort.label.keys.isin(cohort.positive)
     return {
         "kind": "audit",
@@ -60,7 +62,7 @@ def measure(data: Path | pd.DataFrame, settings: AuditSettings) -> dict[str, Any
         "warnings": warnings,
         "data": {
             "positive": list(cohort.label.spellings[positive]) or cohort.positive,
-            "negative": next(iter(cohort.label.spellings[~positive]), "any other value"),
+            "negative": " or ".join(cohort.label.spellings[~positive]) or "any other value",
             "columns": outputs.readings,
             "fingerprint": f"{int(row_hashes(columns).sum()):016x}",
         },
@@ -77,8 +79,9 @@ def _read(data: Path | pd.DataFrame, settings: AuditSettings) -> Table:
         frame, source = read_table(data, needed, settings), data.name
     else:
         frame, source = tidy(data, needed, "the DataFrame"), "the DataFrame"
-    used = [name for name in frame.columns if key(name) in map(key, needed)]
-    return Table(plain_numbers(frame[used], settings, source), settings.missing)
+    used = frame[named_by(needed, frame.columns)]
+    codes = [settings.prediction] if settings.prediction else []
+    return Table(plain_numbers(used, settings, source, codes), settings)
 
 
 def _tally_sites(cohort: Cohort, outputs: Outputs) -> dict[str, Tally]:
@@ -95,13 +98,19 @@ def _tally_sites(cohort: Cohort, outputs: Outputs) -> dict[str, Tally]:
     return {site: tally[at] for site, at in sorted(zip(sites, range(len(sites)), strict=True))}
 
 
-def _warnings(cohort: Cohort, figures: dict[str, Any]) -> list[str]:
-    warnings = blank_warnings(cohort.left_out)
+def _warnings(cohort: Cohort, settings: AuditSettings, figures: dict[str, Any]) -> list[str]:
+    rows = dict(zip(cohort.group.spellings, np.bincount(cohort.group.codes).tolist(), strict=True))
+    warnings = blank_warnings(cohort.left_out) + doubtful_groups(rows, settings.sensitive)
     if len(cohort.group.keys) < 2:
         warnings.append(f"'{cohort.group.name}' has one group only, so every gap is undefined.")
     if figures["intervals"].get("auroc", [0, 1])[1] < 0.5:
         warnings.append(
             "Negative rows score higher than positive ones. A higher score must stand for the "
             "value given as --positive."
+        )
+    elif figures["intervals"].get("balanced_accuracy", [0, 1])[1] < 0.5:
+        warnings.append(
+            "Negative rows get more positive decisions than positive ones. A positive decision "
+            "must stand for the value given as --positive."
         )
     return warnings + [REPEATED_SUBJECTS] * cohort.subjects_repeat

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from fairshift.errors import InputError
-from fairshift.sites.cohort import YES_NO_PAIRS, Cohort
+from fairshift.sites.cohort import Cohort
+from fairshift.sites.labels import YES_NO_PAIRS
 from fairshift.tables.columns import Column
 
 DEFAULT_THRESHOLD = 0.5
@@ -61,17 +63,20 @@ class Outputs:
 
 def _means_positive(prediction: Column, cohort: Cohort) -> np.ndarray:
     """For each distinct decision. They are the label's own values, or a yes and a no."""
-    values, labels = set(prediction.keys), set(cohort.label.keys)
+    keys = pd.Index(cohort.label.keys_of(list(prediction.spellings)))
+    values, labels = set(keys), set(cohort.label.keys)
     strangers = values - labels - set(cohort.positive)
-    if not strangers:
-        return prediction.keys.isin(cohort.positive)
+    # `predict` writes 1 and 0 if several values are positive, and both may be negative labels.
+    bits = len(cohort.positive) > 1 and values == {"0", "1"} and "1" not in cohort.positive
+    if not (strangers or bits):
+        return keys.isin(cohort.positive)
     # Where "no" is the positive label, a 1 could stand for the positive or for "yes".
     turned = any(cohort.positive == [no] and labels <= {yes, no} for yes, no in YES_NO_PAIRS)
     for yes, no in YES_NO_PAIRS:
         if values <= {yes, no} and not turned:
-            return prediction.keys.isin([yes])
+            return keys.isin([yes])
     if len(strangers) == 1 and labels <= set(cohort.positive):
-        return prediction.keys.isin(cohort.positive)
+        return keys.isin(cohort.positive)
     raise InputError(
         f"'{prediction.name}' should hold the values of '{cohort.label.name}'"
         f"{'' if turned else ', or 1 and 0'}. If it holds scores, name it with --score.",

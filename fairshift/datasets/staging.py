@@ -18,30 +18,45 @@ def staged(data: Any) -> Iterator[dict[str, Any]]:
     elif isinstance(paths, list | tuple) and all(isinstance(path, str | Path) for path in paths):
         yield {"data": [str(path) for path in paths]} if paths else {}
     else:
+        sites = data if isinstance(data, Mapping) else {"data": data}
         with tempfile.TemporaryDirectory(prefix="fairshift-frames-") as folder:
-            yield _write(data if isinstance(data, Mapping) else {"data": data}, Path(folder))
+            files = {site: Path(folder, f"{site}.parquet") for site in sites}
+            names = {site: f"the DataFrame{f' {site!r}' * (sites is data)}" for site in sites}
+            try:
+                yield _write(sites, files, names)
+            except InputError as error:
+                message = str(error)
+                for site in sorted(sites, key=lambda site: -len(str(site))):
+                    message = message.replace(str(files[site]), names[site])
+                    message = message.replace(files[site].name, names[site])
+                error.args = (message,)
+                raise
 
 
-def _write(sites: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    import pandas as pd
-
+def _write(
+    sites: Mapping[Any, Any], files: Mapping[Any, Path], names: Mapping[Any, str]
+) -> dict[str, Any]:
     from fairshift.datasets import aif360
-    from fairshift.tables.files import tidy
+    from fairshift.tables.columns import key
+    from fairshift.tables.files import CATEGORIES, tidy
+    from fairshift.tables.frames import as_pandas, type_name
 
-    settings: dict[str, Any] = {"data": []}
-    for site, frame in sites.items():
-        if aif360.is_dataset(frame):
-            settings |= aif360.roles(frame)
-            frame = aif360.to_frame(frame)
-        if not isinstance(frame, pd.DataFrame):
-            raise InputError(
-                f"Cannot read data of type {type(frame).__name__}. Give a preset, a list of "
-                "paths, a DataFrame, a dict of DataFrames by site, or an AIF360 dataset."
-            )
-        if Path(str(site)).name != str(site):
-            raise InputError(f"'{site}' cannot name a site. Use a name that could name a file.")
-        settings["data"].append(str(folder / f"{site}.parquet"))
-        tidy(frame, [], str(site)).to_parquet(settings["data"][-1])
-    if not settings["data"]:
+    if not sites:
         raise InputError("The dict of sites is empty.")
+    settings: dict[str, Any] = {"data": [str(file) for file in files.values()]}
+    for site, data in sites.items():
+        if aif360.is_dataset(data):
+            settings |= aif360.roles(data)
+            data = aif360.to_frame(data)
+        if (frame := as_pandas(data)) is None:
+            raise InputError(
+                f"Cannot read data of type {type_name(data)}. Give a preset, a list of paths, a "
+                "pandas or polars DataFrame, an Arrow table, a dict of those by site, or an "
+                "AIF360 dataset."
+            )
+        if files[site].stem != str(site):
+            raise InputError(f"'{site}' cannot name a site. Use a name that could name a file.")
+        plain = tidy(frame, [], names[site])
+        categories = [name for name in plain.columns if key(name) in plain.attrs[CATEGORIES]]
+        plain.astype(dict.fromkeys(categories, "category")).to_parquet(files[site])
     return settings

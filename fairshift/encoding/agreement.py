@@ -15,9 +15,9 @@ from fairshift.errors import InputError, listing
 from fairshift.packing import Record
 from fairshift.settings import Settings
 from fairshift.tables.columns import Kind, key
+from fairshift.tables.groups import UNNAMED_GROUP as UNNAMED_GROUP
+from fairshift.tables.written_numbers import common_marks
 
-UNNAMED_GROUP = "(rare groups)"
-"""Rows of groups that are too small for any deployed site to name."""
 _FREE_TEXT_SHARE = 0.5
 
 
@@ -44,6 +44,10 @@ class Reading(Record):
     columns: dict[str, str]
     warnings: list[str]
     fingerprint: str
+    negatives: list[str] = []
+    """The values that `negative` names. The first stands for them all in predictions."""
+    decimals: dict[str, str] = {}
+    text_label: bool = False
 
 
 def agree(
@@ -60,10 +64,11 @@ def agree(
     limits.enforce(len(others), limits.GROUPS, "groups", "Merge some of them.")
     limits.enforce_sites(len(surveys), len(others))
     negatives = _distinct(name for survey in surveys.values() for name in survey.negative)
-    if len(negatives) > 1:
+    negatives.sort(key=lambda name: key(name) not in map(key, settings.negative[:1]))
+    if len(negatives) > 1 and not settings.negative:
         raise InputError(
             f"The sites name the negative value of '{settings.label}' differently: "
-            f"{listing(negatives)}. Give them one spelling."
+            f"{listing(negatives)}. Give them one spelling, or name each with --negative."
         )
     _require_same_columns(surveys)
     encodings, left_out = _encodings(training, settings)
@@ -76,7 +81,10 @@ def agree(
         raise InputError(f"No column is left to learn from. {reasons}")
     reading = Reading(
         positive=_distinct(name for survey in surveys.values() for name in survey.positive),
-        negative=negatives[0] if negatives else "0",
+        negative=" or ".join(negatives) or "0",
+        negatives=negatives,
+        decimals=common_marks(survey.decimals for survey in surveys.values()),
+        text_label=all(survey.text_label for survey in surveys.values()),
         columns=warnings.readings(encodings[-1], left_out),
         warnings=warnings.what_was_left_out(list(surveys.values()), left_out, one_source)
         + warnings.doubtful_columns(training, encodings[-1], settings),
@@ -130,9 +138,9 @@ def _encodings(
                 by_column.setdefault(key(sums.name), [[] for _ in range(fits)])[fold].append(sums)
 
     encodings, left_out = [Encoding() for _ in range(fits)], {}
-    for wanted, per_fit in sorted(by_column.items()):
+    for _, per_fit in sorted(by_column.items()):
         kinds = np.sum([sums.kinds for sites in per_fit for sums in sites], axis=0)
-        forced = wanted in map(key, settings.categorical)
+        forced = any(sums.categorical for sums in per_fit[-1])
         if not forced and any(sums.numbers for sites in per_fit for sums in sites):
             numbers = [_number(sites, flag_blanks=bool(kinds[Kind.BLANK])) for sites in per_fit]
             if not (reason := _useless_number(numbers[-1], per_fit[-1])):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from fairshift.encoding.backbone import BackboneInput
 from fairshift.packing import Record
@@ -100,7 +99,7 @@ class Encoding(Record):
                 codes.append(np.isnan(raw))
         for category in self.categorical:
             found = column(category.name)
-            slots = pd.Index(category.categories, dtype=found.keys.dtype).get_indexer(found.keys)
+            slots = found.positions_in(category.categories)
             codes.append(slots[found.codes[rows]] % len(category.shares))
         starts = np.cumsum([0, *map(len, self.slot_shares)])[:-1]
         stacked = np.reshape(codes, (len(codes), len(rows))).T + starts

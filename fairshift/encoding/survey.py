@@ -10,6 +10,7 @@ from fairshift.encoding.backbone import BackboneSurvey
 from fairshift.packing import Record
 from fairshift.sites.loading import Site
 from fairshift.sites.splits import Part
+from fairshift.sites.suspects import Suspect
 from fairshift.tables.columns import Column, Kind, key
 
 _IDENTIFIER_NAME = re.compile(
@@ -31,6 +32,8 @@ class ColumnSums(Record):
     serial_numbers: int = 0
     """How many values look like row numbers."""
     categories: dict[str, int] = {}
+    categorical: bool = False
+    """The settings or the column's type say that its numbers are codes."""
 
 
 class Survey(Record):
@@ -45,6 +48,9 @@ class Survey(Record):
     fingerprint: int
     """The sum of the rows' hashes, modulo 2^64. It changes when the data does."""
     fits: list[list[ColumnSums]]
+    decimals: dict[str, str] = {}
+    text_label: bool = False
+    suspects: list[Suspect] = []
     backbone: BackboneSurvey | None = None
 
 
@@ -72,6 +78,9 @@ def survey(site: Site, fits: int) -> Survey:
         subjects_repeat=cohort.subjects_repeat,
         fingerprint=int(source.row_hashes[site.rows].sum()),
         fits=columns,
+        decimals=source.decimals,
+        text_label=source.text_label,
+        suspects=source.suspects,
         backbone=backbone,
     )
 
@@ -91,7 +100,7 @@ def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
     settings, floor = site.source.settings, site.source.floor
     sums = _kinds(column, rows)
     kinds = sums.kinds
-    forced = key(column.name) in map(key, settings.categorical)
+    forced = sums.categorical = key(column.name) in site.source.categorical
     if not forced and kinds[Kind.NUMBER] > kinds[Kind.DATE] + kinds[Kind.TEXT]:
         column.require_numbers(mixed_column_remedy(column.name), site.rows)
         numbers = column.numbers[column.codes[rows]]

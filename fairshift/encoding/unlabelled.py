@@ -1,6 +1,6 @@
 """Rows that come after the encoding was agreed: to predict on, or as a public reference."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from fairshift.datasets.presets import PRESETS
 from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.encoding.rows import Features
 from fairshift.settings import Roles
-from fairshift.tables.columns import key, split_cuts
+from fairshift.tables.columns import named_by
 from fairshift.tables.files import read_table, tidy
 from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import plain_numbers
@@ -26,13 +26,14 @@ class Unlabelled:
     image_size: int | None
     also_needed: Sequence[str] = ()
     """Further columns, which may carry cut points."""
+    decimals: Mapping[str, str] | None = None
+    """By a column's key, the decimal mark with which training read it."""
     backbone: str | None = None
     """Where the weights are now, if they have moved since training."""
 
     @property
     def needed(self) -> list[str]:
-        others = [split_cuts(spec)[0] for spec in self.also_needed]
-        return [*self.encoding.names, *filter(None, [self.image]), *others]
+        return [*self.encoding.names, *filter(None, [self.image]), *self.also_needed]
 
     def read(self, path: Path) -> pd.DataFrame:
         """Every column of a file or a preset."""
@@ -41,17 +42,20 @@ class Unlabelled:
         return read_table(path, self.needed, self.roles)
 
     def table(self, text: pd.DataFrame, source: Path) -> Table:
-        needed = set(map(key, self.needed))
-        kept = text[[name for name in text.columns if key(name) in needed]]
+        kept = text[named_by(self.needed, text.columns)]
         if self.image:
             kept = images.anchor_paths(kept, self.image, source.parent)
-        return Table(plain_numbers(kept, self.roles, source.name), self.roles.missing)
+        codes = [category.name for category in self.encoding.categorical]
+        return Table(plain_numbers(kept, self.roles, source.name, codes, self.decimals), self.roles)
 
     def features(self, table: Table) -> Features:
         rows, backbone = np.arange(table.rows), self.encoding.backbone
         size = backbone.image_size if backbone else self.image_size
         if not (self.image and size):
-            return self.encoding.encode(table.__getitem__, rows)
+            codes = {category.name for category in self.encoding.categorical}
+            return self.encoding.encode(
+                lambda name: table.input(name, categorical=name in codes), rows
+            )
         paths = table.text(self.image).to_numpy(object)
         pictures = images.ImageSet(paths, np.zeros(len(paths)), size)
         if backbone:

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 
+from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.inputs import CategoryInput, Encoding
 from fairshift.encoding.survey import ColumnSums, Survey, moments
 from fairshift.errors import listing
@@ -16,6 +17,16 @@ REPEATED_SUBJECTS = (
     "Subjects repeat. The intervals assume independent rows, so they are too narrow."
 )
 _ONE_SPELLING = "If they mean the same, give the files one spelling and one text encoding."
+_SUSPICIONS = {
+    "identifier": "'{column}' differs in every row, like an identifier. If it is one, leave it "
+    "out with --drop {column}.",
+    "unit": "'{column}' seems to hold numbers with a unit or an unknown currency. Remove that "
+    "from the cells to have them read as numbers.",
+    "label": "'{column}' all but gives away the label '{of}'. If it is not known before the "
+    "outcome, leave it out with --drop {column}.",
+    "attribute": "'{column}' all but gives away '{of}', which is withheld from the model. To "
+    "withhold that too, add --drop {column}.",
+}
 _OTHER_SCALE = 20
 _ENOUGH_ROWS = 30
 _LARGE_SHARE = 0.2
@@ -61,7 +72,7 @@ def doubtful_columns(
     for site, survey in surveys.items():
         for sums in survey.fits[-1]:
             columns.setdefault(key(sums.name), {})[site] = sums
-    codes = set(map(key, settings.categorical))
+    codes = {name for name, sites in columns.items() if any(s.categorical for s in sites.values())}
     words = [one for one in encoding.categorical if key(one.name) not in codes]
     warnings = [_lost_numbers(one, columns[key(one.name)]) for one in words]
     if not settings.clients:
@@ -70,15 +81,33 @@ def doubtful_columns(
         warnings += [_wholly_blank(name, columns[key(name)]) for name in inputs]
     if _kept_apart(settings):
         warnings += [_other_words(one.name, columns[key(one.name)]) for one in words]
-    return list(filter(None, warnings))
+    return list(filter(None, warnings)) + _suspects(list(surveys.values()), encoding)
+
+
+def _suspects(surveys: list[Survey], encoding: Encoding) -> list[str]:
+    """What the sites that hold most of the rows have noticed."""
+    rows: Counter[tuple[str, str, str]] = Counter()
+    for survey in surveys:
+        rows.update({(one.column, one.sign, one.of): survey.rows for one in survey.suspects})
+    used, most = set(map(key, encoding.names)), sum(survey.rows for survey in surveys) / 2
+    return [
+        _SUSPICIONS[sign].format(column=column, of=of)
+        for (column, sign, of), count in rows.items()
+        if count >= most and (key(column) in used) != (sign == "unit")
+    ]
 
 
 def other_group_names(
     sites: list[str], groups: list[str], rows: np.ndarray, settings: Settings
 ) -> list[str]:
-    """Two sites that each have a large group which the other lacks. `rows` is (site, group)."""
-    if not _kept_apart(settings):
-        return []
+    """Groups that may be misspelt, in one file or between two. `rows` is (site, group)."""
+    totals = dict(zip(groups, rows.sum(0).tolist(), strict=True))
+    warnings = doubtful_groups(totals, settings.sensitive)
+    return warnings or (_lacking_groups(sites, groups, rows) if _kept_apart(settings) else [])
+
+
+def _lacking_groups(sites: list[str], groups: list[str], rows: np.ndarray) -> list[str]:
+    """Two sites that each have a large group which the other lacks."""
     large, largest = rows > _LARGE_SHARE * rows.sum(1, keepdims=True), rows.sum(1).argmax()
     for at, site in enumerate(sites):
         here, there = large[at] & (rows[largest] == 0), large[largest] & (rows[at] == 0)

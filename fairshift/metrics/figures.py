@@ -15,6 +15,7 @@ from fairshift.metrics.tally import Tally, ratio
 SMALL_CELL = 30
 NEAR_CONSTANT_SHARE = 0.1
 """A model is near constant if its rarer decision is below this share of that label's rate."""
+RARE_OUTCOME = 0.25
 
 Figures = dict[str, Any]
 
@@ -87,9 +88,13 @@ def _notes(tally: Tally, groups: Sequence[str], criterion: Criterion, values: Fi
     notes = []
     if values["near_constant"]:
         share = tally.selected.sum() / tally.rows.sum()
+        base_rate = tally.rows[:, 1].sum() / tally.rows.sum()
+        # A threshold of a half is to blame only if the model never leaves the common outcome.
+        rare = max(share, base_rate) < RARE_OUTCOME or min(share, base_rate) > 1 - RARE_OUTCOME
+        advice = f" With {base_rate:.1%} positive labels, try a threshold near that share."
         notes.append(
             f"The model decides almost the same for everyone ({share:.1%} positive), so its small "
-            "gaps mean little. For a rare outcome, try --threshold or class_weight=balanced."
+            f"gaps mean little.{advice if rare else ''}"
         )
     if values["small_groups"]:
         notes.append(

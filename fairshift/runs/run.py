@@ -1,5 +1,6 @@
 """A finished run, as users hold it."""
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +12,16 @@ import pandas as pd
 from fairshift.datasets import aif360
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml, validated
+from fairshift.runs import predictions
+from fairshift.runs.drift import drift_warning
 from fairshift.runs.folder import CONFIG, METRICS
 from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import Roles
 from fairshift.storage import read_json
-from fairshift.tables.columns import key, value_keys
+from fairshift.tables.columns import value_keys
 from fairshift.tables.files import tidy
-
-ADDED_COLUMNS = "score", "prediction"
+from fairshift.tables.frames import as_pandas, type_name
+from fairshift.tables.table import Table
 
 
 class Run:
@@ -52,19 +55,13 @@ class Run:
         """The rows, in order, plus `score` and `prediction`, which is in the label's own values.
 
         An input column with one of those two names gets the prefix `input_`. Rules in
-        `missing` apply beside those of training.
+        `missing` apply beside those of training. A polars frame or an Arrow table comes back as
+        a pandas frame.
         """
         form = {"missing": missing, "encoding": encoding, "decimal": decimal, "sheet": sheet}
         rows, scores, decisions = self._decide(data, validated(Roles, form), threshold)
-        taken = {key(str(name)) for name in rows.columns}
-        renamed = {}
-        for name in rows.columns:
-            if key(str(name)) in ADDED_COLUMNS:
-                renamed[name] = f"input_{name}"
-                while key(renamed[name]) in taken:
-                    renamed[name] = f"input_{renamed[name]}"
-        predictions = self._model.label_values(decisions).array
-        return rows.rename(columns=renamed).assign(score=scores, prediction=predictions)
+        values = self._model.label_values(None if isinstance(data, str | Path) else rows)
+        return predictions.with_added(rows, scores, values.take(decisions.astype(int)))
 
     def predict_aif360(self, dataset: Any, *, threshold: float | None = None) -> Any:
         """A copy of an AIF360 dataset: decisions as labels, and the favourable label's scores."""
@@ -78,16 +75,34 @@ class Run:
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"The threshold is {threshold}, and scores lie from 0 to 1.")
-        reader = self._model.reader(form, threshold)
-        if isinstance(data, pd.DataFrame):
-            source = Path("the DataFrame")
-            rows, text = data, tidy(data, reader.needed, source.name)
-        elif isinstance(data, str | Path):
+        reader = self._model.reader(self._with_format_1_decimal(form), threshold)
+        if isinstance(data, str | Path):
             source = Path(data).expanduser()
             rows = text = reader.read(source)
+        elif (frame := as_pandas(data)) is not None:
+            source = Path("the DataFrame")
+            rows, text = frame, tidy(frame, reader.needed, source.name)
         else:
             raise InputError(
-                f"Cannot predict on data of type {type(data).__name__}. Give a path or a "
-                "DataFrame, or give an AIF360 dataset to predict_aif360."
+                f"Cannot predict on data of type {type_name(data)}. Give a path, a pandas or "
+                "polars DataFrame or an Arrow table, or give an AIF360 dataset to predict_aif360."
             )
-        return rows, *self._model.decide(self.folder, reader, reader.table(text, source), threshold)
+        table = reader.table(predictions.as_first_given(text, reader.needed), source)
+        scores, decisions = self._model.decide(self.folder, reader, table, threshold)
+        if threshold is None:
+            self._warn_of_drift(decisions, table)
+        return rows, scores, decisions
+
+    def _with_format_1_decimal(self, form: Roles) -> Roles:
+        """Format 1 kept training's --decimal in config.yaml alone."""
+        if form.decimal or self._model.decimals is not None or not (self.folder / CONFIG).exists():
+            return form
+        return form.model_copy(update={"decimal": self.settings.get("decimal")})
+
+    def _warn_of_drift(self, decisions: np.ndarray, table: Table) -> None:
+        """The share that a weighted run selected is not a share of rows."""
+        if self._model.weighted or not (self.folder / METRICS).exists():
+            return
+        figures = self.metrics["validation" if self.metrics.get("held_out") else "test"]
+        if warning := drift_warning(figures, decisions, self._model.encoding, table):
+            logging.getLogger("fairshift").warning(warning)

@@ -16,12 +16,14 @@ from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
 from fairshift.packing import Record
 from fairshift.plan import Plan
+from fairshift.runs import predictions
 from fairshift.runs.folder import MODEL, WEIGHTS
 from fairshift.runs.results import Trained
 from fairshift.runs.setup import Setup
 from fairshift.settings import Roles
 from fairshift.storage import read_json, write_bytes, write_json
-from fairshift.tables.columns import intersect, key
+from fairshift.tables.columns import key, split_cuts
+from fairshift.tables.groups import positions
 from fairshift.tables.table import Table
 
 log = logging.getLogger("fairshift")
@@ -43,11 +45,18 @@ class SavedModel(Record):
     group_thresholds: dict[str, float] | None
     fit_on_all_rows: bool
     """After cross-validation, so that no figure in metrics.json was measured on this very fit."""
+    reader_version: int = 1
+    decimals: dict[str, str] | None = None
+    """By a column's key, the decimal mark with which training read it."""
+    text_label: bool = False
+    weighted: bool = False
 
     @classmethod
     def save(cls, folder: Path, plan: Plan, setup: Setup, model: Trained) -> None:
         settings, groups = plan.settings, setup.agreement.groups
-        own = model.thresholds
+        own, reading = model.thresholds, setup.reading
+        columns = [*reading.columns, *(split_cuts(spec)[0] for spec in settings.sensitive)]
+        told = {key(name): settings.decimal for name in columns if settings.decimal}
         description = cls(
             method=settings.method,
             architecture=Architecture.of(settings, setup.agreement.encodings),
@@ -55,12 +64,16 @@ class SavedModel(Record):
             image=settings.image,
             missing=list(settings.missing),
             label=settings.label or "",
-            positive=setup.reading.positive,
-            negative=setup.reading.negative,
+            positive=reading.positive,
+            negative=next(iter(reading.negatives), reading.negative),
             sensitive=list(settings.sensitive),
             threshold=settings.threshold,
             group_thresholds=None if own is None else dict(zip(groups, own.tolist(), strict=True)),
             fit_on_all_rows=bool(settings.folds),
+            reader_version=settings.reader_version,
+            decimals=told | reading.decimals,
+            text_label=reading.text_label,
+            weighted=bool(settings.weight),
         )
         write_bytes(folder / WEIGHTS, safetensors.numpy.save(model.weights))
         write_json(folder / MODEL, description.model_dump())
@@ -78,9 +91,14 @@ class SavedModel(Record):
             ) from None
 
     def reader(self, form: Roles, threshold: float | None) -> Unlabelled:
-        roles = form.model_copy(update={"missing": (*self.missing, *form.missing)})
         groups = self.sensitive if self.group_thresholds and threshold is None else []
-        return Unlabelled(self.encoding, roles, self.image, self.architecture.image_size, groups)
+        learnt = {
+            "missing": (*self.missing, *form.missing),
+            "sensitive": tuple(groups),
+            "reader_version": self.reader_version,
+        }
+        roles, size = form.model_copy(update=learnt), self.architecture.image_size
+        return Unlabelled(self.encoding, roles, self.image, size, groups, self.decimals)
 
     def decide(
         self, folder: Path, reader: Unlabelled, table: Table, threshold: float | None
@@ -102,33 +120,33 @@ class SavedModel(Record):
         scores = network.scores(features, np.arange(table.rows))
         return scores, scores >= (self._thresholds(table) if threshold is None else threshold)
 
-    def label_values(self, decisions: np.ndarray) -> pd.Series:
-        """The label's own values; 1 and 0 if several of them count as positive."""
-        names = [self.negative, *self.positive] if len(self.positive) == 1 else ["0", "1"]
-        values: pd.Series = pd.Series(names)
-        if values.str.fullmatch(r"-?\d{1,15}").all():
-            values = values.astype(int)
-        elif set(names) == {"False", "True"}:
-            values = values == "True"
-        return values.take(decisions.astype(int))
+    def label_values(self, frame: pd.DataFrame | None) -> pd.Series:
+        """The negative and the positive, typed as in the frame; 0 and 1 if several are positive."""
+        if len(self.positive) != 1:
+            return pd.Series([0, 1])
+        names = [self.negative, *self.positive]
+        own = None if frame is None else predictions.as_in_frame(names, frame, self.label)
+        if own is not None:
+            return own
+        return pd.Series(names) if self.text_label else predictions.typed(names)
 
     def _thresholds(self, table: Table) -> np.ndarray | float:
         if not self.group_thresholds:
             return self.threshold
-        group = intersect([table.banded(spec) for spec in self.sensitive])
-        known = {key(name): value for name, value in self.group_thresholds.items()}
-        if strangers := np.count_nonzero(~group.keys.isin(known)[group.codes]):
+        group = table.groups([table.banded(spec) for spec in self.sensitive])
+        found = positions(group, list(self.group_thresholds))
+        if strangers := np.count_nonzero(found < 0):
             log.warning(
                 f"{strangers:,} rows have a blank or unknown '{group.name}', and get the "
                 f"threshold {self.threshold}, which the budget does not cover."
             )
-        return np.take([known.get(name, self.threshold) for name in group.keys], group.codes)
+        return np.take([*self.group_thresholds.values(), self.threshold], found)
 
     def _warn_of_strange_categories(self, table: Table) -> None:
         """Where training met rare categories, a few are normal. Many mean another coding."""
         for category in self.encoding.categorical:
-            column = table[category.name]
-            unseen = np.flatnonzero(~column.keys.isin(category.categories)[column.codes])
+            column = table.input(category.name, categorical=True)
+            unseen = np.flatnonzero(column.positions_in(category.categories)[column.codes] < 0)
             rare = category.shares[-1]
             if len(unseen) > (STRANGE_SHARE + rare if rare else 0) * table.rows:
                 log.warning(

@@ -1,6 +1,6 @@
 """A table with its roles applied: each row's label, group, site, subject and weight."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,16 +9,9 @@ import numpy as np
 
 from fairshift.errors import InputError
 from fairshift.settings import Roles
-from fairshift.tables.columns import (
-    Column,
-    intersect,
-    key,
-    split_cuts,
-    value_keys,
-)
+from fairshift.sites.labels import positive_keys
+from fairshift.tables.columns import Column, key, split_cuts
 from fairshift.tables.table import Table
-
-YES_NO_PAIRS = (("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"))
 
 
 @dataclass(frozen=True)
@@ -30,7 +23,9 @@ class Cohort:
     label: Column
     positive: list[str]
     labels: np.ndarray
+    attributes: list[Column]
     group: Column
+    """The attributes, intersected."""
     site: Column | None
     subject: Column | None
     weight: Column | None
@@ -41,22 +36,24 @@ class Cohort:
     def of(cls, table: Table, roles: Roles, blanks: Mapping[str, np.ndarray] | None = None) -> Self:
         """`blanks` marks the rows that lack a value in further columns that must be filled."""
         assert roles.label, "role_columns() refuses roles without a label"
-        label = table[roles.label]
+        label = table.banded(roles.label)
         sensitive = [table.banded(spec) for spec in roles.sensitive]
         site = table.banded(roles.site) if roles.site else None
-        subject = table[roles.subject] if roles.subject else None
+        subject = table.banded(roles.subject) if roles.subject else None
         weight = table[roles.weight] if roles.weight else None
         own = [(one.name, one.blank) for one in (label, *sensitive, site, subject) if one]
         lacks = [(f"'{name}' is blank", rows) for name, rows in (*own, *(blanks or {}).items())]
         rows, left_out = _usable([*lacks, *(_weightless(weight) if weight else ())], table.rows)
         label = label.take(rows)
-        positive = _positive_keys(label, roles.positive)
+        positive = positive_keys(label, roles, table.cuts(roles.label))
+        attributes = [column.take(rows) for column in sensitive]
         return cls(
             rows=rows,
             label=label,
             positive=positive,
             labels=label.keys.isin(positive).astype(np.int8)[label.codes],
-            group=intersect([column.take(rows) for column in sensitive]),
+            attributes=attributes,
+            group=table.groups(attributes),
             site=site.take(rows) if site else None,
             subject=subject.take(rows) if subject else None,
             weight=weight.take(rows) if weight else None,
@@ -79,17 +76,15 @@ class Cohort:
 
 
 def role_columns(roles: Roles) -> list[str]:
-    """The columns that a file must have for these roles."""
+    """The columns that a file must have for these roles, some perhaps with cut points."""
     if not roles.label or not roles.sensitive:
         raise InputError(
             "Name the outcome's column with --label, and the groups' column with --sensitive."
         )
-    sensitive = [split_cuts(spec)[0] for spec in roles.sensitive]
-    if key(roles.label) in map(key, sensitive):
+    if _bare(roles.label) in map(_bare, roles.sensitive):
         raise InputError(f"'{roles.label}' cannot be both --label and --sensitive.")
-    others = [roles.site and split_cuts(roles.site)[0], roles.subject]
-    named = [roles.label, *sensitive, *filter(None, others)]
-    if roles.weight and key(roles.weight) in map(key, named):
+    named = [roles.label, *roles.sensitive, *filter(None, [roles.site, roles.subject])]
+    if roles.weight and key(roles.weight) in map(_bare, named):
         raise InputError(f"'{roles.weight}' has another role already, so it cannot be --weight.")
     marked = [rule.partition("=")[0] for rule in roles.missing]
     return [*named, *filter(None, [roles.weight]), *marked]
@@ -100,6 +95,10 @@ def blank_warnings(left_out: dict[str, int]) -> list[str]:
         f"{count:,} {'row was' if count == 1 else 'rows were'} left out: {reason}."
         for reason, count in left_out.items()
     ]
+
+
+def _bare(spec: str) -> str:
+    return key(split_cuts(spec)[0])
 
 
 def _usable(lacks: list[tuple[str, np.ndarray]], rows: int) -> tuple[np.ndarray, dict[str, int]]:
@@ -128,30 +127,3 @@ def _weightless(weight: Column) -> list[tuple[str, np.ndarray]]:
         (f"the weight '{weight.name}' is blank", np.isnan(weights)),
         (f"the weight '{weight.name}' is 0", weights == 0),
     ]
-
-
-def _positive_keys(label: Column, given: Sequence[str]) -> list[str]:
-    values, found = set(label.keys), f"Found: {label.counted()}."
-    if given:
-        positive = value_keys(given)
-        # YAML reads an unquoted yes as True.
-        if positive == ["true"] and "yes" in values:
-            positive = ["yes"]
-    else:
-        positive = [yes for yes, no in YES_NO_PAIRS if values <= {yes, no}]
-    if not positive:
-        raise InputError(
-            f"Say which value of '{label.name}' counts as positive, with --positive.", found=found
-        )
-    if len(values) > 1 and not values & set(positive):
-        raise InputError(
-            f"No value of '{label.name}' matches --positive {', '.join(given)}.", found=found
-        )
-    if len(values - set(positive)) > 1:
-        raise InputError(
-            f"'{label.name}' has more than one value besides the positive. Give each outcome one "
-            "spelling, repeat --positive for each value that counts as positive, or leave rows out "
-            "with --missing COLUMN=VALUE.",
-            found=found,
-        )
-    return positive

@@ -15,10 +15,11 @@ from fairshift.errors import InputError, listing, suggest
 from fairshift.settings import Settings
 from fairshift.sites import partitions, splits
 from fairshift.sites.cohort import Cohort, role_columns
-from fairshift.tables.columns import Column, key, row_hashes, split_cuts, value_keys
-from fairshift.tables.files import file_stem, read_table, tidy
+from fairshift.sites.suspects import Suspect, find_suspects
+from fairshift.tables.columns import TEXT, Column, Kind, key, named_by, row_hashes, value_keys
+from fairshift.tables.files import CATEGORIES, PARQUET, file_stem, read_table, tidy
 from fairshift.tables.table import Table
-from fairshift.tables.written_numbers import plain_numbers
+from fairshift.tables.written_numbers import DECIMALS, common_marks, plain_numbers
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,17 @@ class Source:
     images: images.ImageSet | None
     floor: int
     """The fewest people behind any name or sum that this holder of data discloses."""
+    categorical: set[str]
+    """The keys of the inputs whose numbers are codes, by the settings or by their type."""
+    decimals: dict[str, str]
+    """By a column's key, the decimal mark with which all the files were read, if it took one."""
+    text_label: bool
+    """The label is stored as text, even if it reads as a number."""
+
+    @cached_property
+    def suspects(self) -> list[Suspect]:
+        withheld = not self.settings.use_sensitive
+        return find_suspects(self.cohort, self.inputs.values(), withheld=withheld, floor=self.floor)
 
     @cached_property
     def row_hashes(self) -> np.ndarray:
@@ -135,40 +147,59 @@ def _read_source(
                 f"Site '{file_stem(Path(origin))}' has no column {listing(absent)}, which "
                 "another site has. Add it, or leave it out everywhere with --drop."
             )
-    table = Table(pd.concat(frames, ignore_index=True, join="inner"), settings.missing)
+    file_of_row = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
+    table = Table(pd.concat(frames, ignore_index=True, join="inner"), settings, file_of_row)
     cohort = Cohort.of(table, settings)
-    file_of_row = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])[cohort.rows]
     pictures = None
     if settings.image:
         paths = table.text(settings.image).to_numpy(object)[cohort.rows]
         pictures = images.ImageSet(paths, np.zeros(len(paths)), settings.image_size)
-    columns = {key(name): table[name].take(cohort.rows) for name in inputs}
-    return Source(settings, cohort, columns, pictures, floor or 1), file_of_row
+    categorical = set(map(key, settings.categorical))
+    if settings.reader_version > 1:
+        by_type = {name for frame in frames for name in frame.attrs[CATEGORIES]}
+        by_type &= set(map(key, inputs))
+        categorical |= {name for name in by_type if Kind.NUMBER in table[name].kinds}
+    columns = {
+        key(name): table.input(name, categorical=key(name) in categorical).take(cohort.rows)
+        for name in inputs
+    }
+    decimals = common_marks(frame.attrs[DECIMALS] for frame in frames)
+    typed = all(Path(origin).suffix.lower() in PARQUET for origin in data)
+    text_label = typed and table.text(cohort.label.name).dtype == TEXT
+    source = Source(
+        settings, cohort, columns, pictures, floor or 1, categorical, decimals, text_label
+    )
+    return source, file_of_row[cohort.rows]
 
 
 def _read_frame(origin: str, needed: list[str], settings: Settings) -> pd.DataFrame:
+    """Its `attrs` say how it was read."""
     if origin in PRESETS:
-        return tidy(PRESETS[origin].read(), needed, origin)
+        frame = tidy(PRESETS[origin].read(), needed, origin)
+        frame.attrs = {CATEGORIES: [], DECIMALS: {}}
+        return frame
     path = Path(origin)
     frame = read_table(path, needed, settings)
+    categories = frame.attrs[CATEGORIES]
     if settings.image:
         frame = images.anchor_paths(frame, settings.image, path.parent)
     # A dropped column is never parsed, so nothing in it can stop the run.
-    unread = set(map(key, settings.drop)) - set(map(key, needed))
-    unused = [name for name in frame.columns if key(name) in unread or settings.image]
-    unused = [name for name in unused if key(name) not in map(key, needed)]
-    parsed = plain_numbers(frame.drop(columns=unused), settings, path.name)
-    return pd.concat([parsed, frame[unused]], axis="columns")
+    dropped, used = set(map(key, settings.drop)), named_by(needed, frame.columns)
+    unused = [name for name in frame.columns if key(name) in dropped or settings.image]
+    unused = [name for name in unused if name not in used]
+    codes = [*settings.categorical, *categories]
+    parsed = plain_numbers(frame.drop(columns=unused), settings, path.name, codes)
+    frame = pd.concat([parsed, frame[unused]], axis="columns")
+    frame.attrs = {CATEGORIES: categories, DECIMALS: parsed.attrs[DECIMALS]}
+    return frame
 
 
 def _input_names(settings: Settings, names: dict[str, str]) -> list[str]:
     if settings.image:
         return []
-    sensitive = {key(split_cuts(spec)[0]) for spec in settings.sensitive}
-    site = settings.site and split_cuts(settings.site)[0]
-    roles = settings.label, site, settings.subject, settings.weight, aif360.WEIGHT
-    barred = {key(name) for name in (*roles, *settings.drop) if name}
-    barred |= set() if settings.use_sensitive else sensitive
+    roles = [settings.label, settings.site, settings.subject, settings.weight, aif360.WEIGHT]
+    roles += [] if settings.use_sensitive else settings.sensitive
+    barred = set(map(key, [*named_by(filter(None, roles), names.values()), *settings.drop]))
     return [name for wanted, name in names.items() if wanted not in barred]
 
 
@@ -193,6 +224,7 @@ def _rotated(source: Source) -> tuple[Source, Column]:
 
 def _held_out(settings: Settings, site: Column) -> set[str]:
     names = dict(zip(site.keys, site.spellings, strict=True))
+    names |= {key(name): name for name in site.spellings}
     chosen = set()
     for name, as_value in zip(settings.hold_out, value_keys(settings.hold_out), strict=True):
         found = names.get(key(name)) or names.get(as_value)
@@ -200,10 +232,10 @@ def _held_out(settings: Settings, site: Column) -> set[str]:
             raise InputError("--hold-out each makes several runs. Use `fairshift compare`.")
         if not found:
             raise InputError(
-                f"There is no site '{name}' to hold out. {suggest(name, names.values())}"
+                f"There is no site '{name}' to hold out. {suggest(name, site.spellings)}"
             )
         chosen.add(found)
-    if len(chosen) == len(names):
+    if len(chosen) == len(site.keys):
         raise InputError("Every site is held out, so none is left to train on.")
     return chosen
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairshift import limits
 from fairshift.errors import InputError, listing
 
 TEXT: Final = "string[pyarrow]"
@@ -35,6 +34,8 @@ _DATE = f"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:{'|'.join(_DATE_FORMS)
 _SHORTEST = r"0|-?[1-9][0-9]*(?:\.[0-9]*[1-9])?|-?0\.0{0,3}[1-9](?:[0-9]*[1-9])?"
 """Numbers that are written as Python would write them, and so need no rewriting."""
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．－＋", "0123456789.-+")  # noqa: RUF001
+_GUARDED = "^'([=+@-])"
+"""The apostrophe with which `write_csv` keeps a cell from being a formula."""
 _EXACT_DIGITS = 15
 _LARGEST = 1e100
 """A larger value stands for something else, and its square would overflow the sums."""
@@ -49,7 +50,8 @@ class Kind(IntEnum):
 
 def key(name: str) -> str:
     """The form in which the names of columns, groups and sites are compared."""
-    return " ".join(re.sub(WHITE, " ", unicodedata.normalize("NFKC", name)).split()).casefold()
+    words = re.sub(WHITE, " ", unicodedata.normalize("NFKC", name)).split()
+    return re.sub(_GUARDED, r"\1", " ".join(words)).casefold()
 
 
 def holds_numbers(cells: pd.Series) -> bool:
@@ -84,13 +86,24 @@ class Column:
     @classmethod
     def parse(cls, name: str, cells: pd.Series, missing: Sequence[str] = ()) -> Self:
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        text, numbers = _respelled(pd.Series(distinct).astype(TEXT).fillna(""))
-        comparable = (
-            text.str.lower() if _is_ascii(text) else text.str.normalize("NFKC").str.casefold()
-        )
+        text, numbers = _shortened(trimmed(distinct))
+        comparable = _folded(text)
         if missing:
             blank = comparable.isin(value_keys(missing)).to_numpy()
-            text[blank], comparable[blank], numbers[blank] = "", "", np.nan
+            text, comparable = text.mask(blank, ""), comparable.mask(blank, "")
+            numbers[blank] = np.nan
+        return cls.merged(name, codes, comparable, text, numbers)
+
+    @classmethod
+    def merged(
+        cls,
+        name: str,
+        codes: np.ndarray,
+        comparable: pd.Series,
+        text: pd.Series,
+        numbers: np.ndarray,
+    ) -> Self:
+        """`codes` point at cells, and cells with the same comparable form become one value."""
         merged, keys = pd.factorize(comparable)
         # The commonest spelling names a value.
         by_use = np.argsort(-np.bincount(codes, minlength=len(text)), kind="stable")
@@ -121,6 +134,20 @@ class Column:
             return self.kinds[self.codes] == Kind.BLANK
         return np.asarray(self.keys == "", dtype=bool)[self.codes]
 
+    def positions_in(self, keys: Sequence[str]) -> np.ndarray:
+        """For each distinct value, its position among another table's keys, or -1.
+
+        That table may have kept 250.10 apart from 250.1, so the spelling is tried first.
+        """
+        known = pd.Index(keys, dtype=TEXT)
+        by_spelling = known.get_indexer(pd.Index(_folded(pd.Series(self.spellings, dtype=TEXT))))
+        return np.where(by_spelling < 0, known.get_indexer(self.keys), by_spelling)
+
+    def keys_of(self, values: Sequence[str]) -> list[str]:
+        """The keys that values from the settings have, or would have, in this column."""
+        own = zip(map(key, values), value_keys(values), strict=True)
+        return [spelled if spelled in self.keys else number for spelled, number in own]
+
     def take(self, rows: np.ndarray) -> Self:
         """The same column over some of its rows, without the values that no longer occur."""
         used, codes = np.unique(self.codes[rows], return_inverse=True)
@@ -144,10 +171,9 @@ class Column:
             )
 
     def banded(self, cuts: Sequence[float]) -> Self:
-        """Bands named like under-25, 25-60 and 60-up. A cut point opens the upper band."""
+        """A cut point opens the upper band."""
         self.require_numbers("Cut points need numbers; mark others with --missing COLUMN=VALUE.")
-        inner = [f"{low:.15g}-{high:.15g}" for low, high in pairwise(cuts)]
-        names = [f"under-{cuts[0]:.15g}", *inner, f"{cuts[-1]:.15g}-up", ""]
+        names = [*band_names(cuts), ""]
         bands = np.searchsorted(cuts, self.numbers, side="right")
         bands[np.isnan(self.numbers)] = len(names) - 1
         return self.of_names(self.name, bands[self.codes], names)
@@ -177,38 +203,47 @@ def split_cuts(spec: str) -> tuple[str, list[float]]:
         return spec, []
 
 
-def intersect(columns: Sequence[Column]) -> Column:
-    """One group for each combination of values that occurs."""
-    combined = np.zeros(len(columns[0].codes), np.int64)
-    for column in columns:
-        combined = pd.factorize(combined * len(column.keys) + column.codes)[0]
-    first = np.unique(combined, return_index=True)[1]
-    name = " & ".join(column.name for column in columns)
-    limits.enforce(
-        len(first),
-        limits.GROUPS,
-        f"groups in '{name}'",
-        "Give a numeric column cut points, as in --sensitive age:25,60, or merge groups.",
-    )
-    names = [" & ".join(c.spellings[c.codes[row]] for c in columns) for row in first]
-    return Column.of_names(name, combined, names)
+def column_of(spec: str, keys: Container[str]) -> str:
+    """The column that 'age:25,60' refers to, unless one of these columns has that very name."""
+    return spec if key(spec) in keys else split_cuts(spec)[0]
 
 
-def _respelled(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """Without stray spaces or zeros, and the numbers among them. Long ids keep every digit."""
+def named_by(specs: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """Those of the columns that some spec refers to."""
+    names = {key(name): name for name in columns}
+    wanted = {key(column_of(spec, names)) for spec in specs}
+    return [name for each, name in names.items() if each in wanted]
+
+
+def band_names(cuts: Sequence[float]) -> list[str]:
+    """Such as under-25, 25-60 and 60-up."""
+    inner = [f"{low:.15g}-{high:.15g}" for low, high in pairwise(cuts)]
+    return [f"under-{cuts[0]:.15g}", *inner, f"{cuts[-1]:.15g}-up"]
+
+
+def trimmed(values: np.ndarray | pd.Index) -> pd.Series:
+    """As text, without stray spaces."""
+    text = pd.Series(values).astype(TEXT).fillna("")
     if not _is_ascii(text):
         text = text.str.normalize("NFC").str.translate(_FULL_WIDTH)
     cells = pc.utf8_trim_whitespace(pc.replace_substring_regex(pa.array(text), f"{WHITE}+", " "))
-    # The apostrophe with which `write_csv` keeps a cell from being a formula.
-    cells = pc.replace_substring_regex(cells, "^'([=+@-])", r"\1")
-    text = pd.Series(pd.arrays.ArrowStringArray(cells))
-    numeric = matches(text, NUMBER)
+    return pd.Series(pd.arrays.ArrowStringArray(pc.replace_substring_regex(cells, _GUARDED, r"\1")))
+
+
+def _shortened(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Without needless zeros, and the numbers among them. Long ids keep every digit."""
+    cells, numeric = pa.array(text), matches(text, NUMBER)
     numbers = np.full(len(text), np.nan)
     numbers[numeric] = np.asarray(cells.filter(numeric).cast(pa.float64())) + 0.0
     short = np.asarray(pc.utf8_length(cells)) <= _EXACT_DIGITS
     if (padded := numeric & short & ~matches(text, _SHORTEST)).any():
-        text[padded] = [repr(number).removesuffix(".0") for number in numbers[padded].tolist()]
-    return text, numbers
+        shortest = [repr(number).removesuffix(".0") for number in numbers[padded].tolist()]
+        cells = pc.replace_with_mask(cells, pa.array(padded), pa.array(shortest, cells.type))
+    return pd.Series(pd.arrays.ArrowStringArray(cells)), numbers
+
+
+def _folded(text: pd.Series) -> pd.Series:
+    return text.str.lower() if _is_ascii(text) else text.str.normalize("NFKC").str.casefold()
 
 
 def _is_ascii(text: pd.Series) -> bool:

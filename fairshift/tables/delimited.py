@@ -102,6 +102,14 @@ def _rows(
                     )
             line = last + 1
     except csv.Error as error:
+        # A quote that never closes makes a long value too, but one of many lines.
+        if "field limit" in str(error):
+            runs_on = above + reader.line_num > line
+            raise InputError(
+                f"Line {line:,} of {source} has a value of over {csv.field_size_limit():,} "
+                f"characters. {'If its quote should end sooner, close it. ' * runs_on}"
+                "Shorten the value, remove its column, or save the table as Parquet."
+            ) from None
         raise InputError(
             f"Line {line:,} of {source} has a quote that does not end with its value ({error}). "
             'Close it, or write a quote inside a quoted value as "".'

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Sequence
-from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
@@ -14,13 +13,16 @@ from fairshift import limits
 from fairshift.errors import InputError, listing, suggest
 from fairshift.settings import FileFormat
 from fairshift.storage import replacing
-from fairshift.tables.columns import TEXT, WHITE, holds_numbers, key, matches
+from fairshift.tables.columns import WHITE, key, matches
 from fairshift.tables.delimited import read_delimited
+from fairshift.tables.frames import as_text, is_category, plain_cells, with_named_index
 from fairshift.tables.header import HEADER_SEARCH_LINES, find_header
 from fairshift.tables.written_numbers import LOCALISED
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+CATEGORIES = "categories"
+"""In a frame's `attrs`: the keys of the columns whose type says that they hold categories."""
 _FORMULA = f"(?:[\t\r]|{WHITE}*[=@+-]).*"
 _SIGNED_NUMBER = " *[+-][0-9.,]*(?:[0-9][eE][+-]?[0-9]+)?%? *"
 
@@ -59,22 +61,25 @@ def read_table(path: Path, needed: Sequence[str], form: FileFormat) -> pd.DataFr
 
 
 def tidy(frame: pd.DataFrame, needed: Sequence[str], source: str) -> pd.DataFrame:
-    """Columns of text or numbers under distinct, trimmed names, among them the `needed` ones."""
+    """Plain columns under distinct, trimmed names, among them the `needed` ones."""
     limits.enforce_table(*frame.shape)
+    frame = with_named_index(frame)
     find_header([[str(name) for name in frame.columns]], needed, source)
     if not len(frame):
         raise InputError(f"{source} has a header and no rows.")
     columns: dict[str, pd.Series] = {}
-    for position, (header, values) in enumerate(frame.reset_index(drop=True).items(), 1):
-        if values.dtype == object:
-            values = pd.Series(map(_unmistakable, values), dtype=object, name=header)
-        name, cells = str(header).strip(), values if holds_numbers(values) else _text(values)
+    categories = []
+    for position, (header, values) in enumerate(frame.items(), 1):
+        name, cells = str(header).strip(), plain_cells(values)
         if not name and _is_blank(cells).all():
             continue
         name = name or f"Unnamed: {position}"
         if not columns.setdefault(key(name), cells.rename(name)).equals(cells):
             raise InputError(f"{source} has two different columns called '{name}'. Rename one.")
-    return pd.DataFrame({cells.name: cells for cells in columns.values()})
+        categories += [key(name)] * is_category(values)
+    tidied = pd.DataFrame({cells.name: cells for cells in columns.values()})
+    tidied.attrs[CATEGORIES] = categories
+    return tidied
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -83,7 +88,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     def guarded(cells: pd.Series) -> pd.Series:
         if pd.api.types.is_numeric_dtype(cells):
             return cells
-        text = _text(cells)
+        text = as_text(cells)
         formulas = matches(text, _FORMULA) & ~matches(text, _SIGNED_NUMBER)
         return text.mask(formulas, "'" + text) if formulas.any() else text
 
@@ -96,30 +101,19 @@ def file_stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def _text(cells: pd.Series) -> pd.Series:
-    try:
-        return cells.astype(TEXT).fillna("")
-    except UnicodeError:
-        raise InputError(f"Column '{cells.name}' holds bytes, not text. Remove it.") from None
-
-
-def _unmistakable(cell: object) -> object:
-    """A number stored among text becomes text too, and 1.234 must not then pass for 1234."""
-    if isinstance(cell, float | Decimal) and str(cell)[-4:-3] == ".":
-        return f"{cell}0"
-    return cell
-
-
 def _is_blank(cells: pd.Series) -> pd.Series:
-    return _text(cells).str.strip() == ""
+    return as_text(cells).str.strip() == ""
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     shape = pyarrow.parquet.read_metadata(path)
     limits.enforce_table(shape.num_rows, shape.num_columns)
     frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-    named = [name for name in frame.index.names if name and name not in frame]
-    return frame.reset_index(named) if named else frame
+    # pandas notes which columns are categories, and restores only those of words.
+    noted = (shape.schema.to_arrow_schema().pandas_metadata or {}).get("columns", [])
+    categories = {one["name"] for one in noted if one["pandas_type"] == "categorical"}
+    frame = with_named_index(frame)
+    return frame.astype({name: "category" for name in frame.columns if name in categories})
 
 
 def _read_workbook(path: Path, needed: Sequence[str], sheet: str | None) -> pd.DataFrame:

@@ -2,31 +2,61 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from fairshift.tables.columns import Column, key, marked_missing, split_cuts
+from fairshift.errors import InputError
+from fairshift.settings import Roles
+from fairshift.tables.codes import as_written
+from fairshift.tables.columns import Column, Kind, column_of, key, marked_missing, split_cuts
+from fairshift.tables.groups import intersect
 
 
 class Table:
     """Columns by name, whatever the letter case, each parsed when it is first asked for."""
 
-    def __init__(self, frame: pd.DataFrame, missing: Sequence[str] = ()) -> None:
-        self._cells = {key(str(name)): cells for name, cells in frame.items()}
-        self._missing = missing
-        self._parsed: dict[str, Column] = {}
+    def __init__(self, frame: pd.DataFrame, roles: Roles, files: np.ndarray | None = None) -> None:
+        """`files` numbers each row's file, if the frame joins several."""
         self.rows = len(frame)
+        self._cells = {key(str(name)): cells for name, cells in frame.items()}
+        self._missing = roles.missing
+        self._keeps_codes = roles.reader_version > 1
+        self._files = np.zeros(self.rows, np.int8) if files is None else files
+        self._parsed: dict[str, Column] = {}
 
     def __getitem__(self, name: str) -> Column:
+        """The column as quantities: numbers that are equal are one value."""
         wanted = key(name)
         if wanted not in self._parsed:
-            cells = self._cells[wanted]
+            cells = self.text(name)
             blanks = marked_missing(self._missing, name)
             self._parsed[wanted] = Column.parse(str(cells.name), cells, blanks)
         return self._parsed[wanted]
 
     def text(self, name: str) -> pd.Series:
+        if key(name) not in self._cells:
+            raise InputError(f"There is no column '{name}'.")
         return self._cells[key(name)]
 
+    def input(self, name: str, *, categorical: bool) -> Column:
+        """Numbers are codes in a categorical column, and among words."""
+        if categorical or Kind.TEXT in self[name].kinds:
+            return self._as_codes(name, whole=False)
+        return self[name]
+
+    def cuts(self, spec: str) -> list[float]:
+        """None if a column has this very name."""
+        return [] if key(spec) in self._cells else split_cuts(spec)[1]
+
     def banded(self, spec: str) -> Column:
-        name, cuts = split_cuts(spec)
-        return self[name].banded(cuts) if cuts else self[name]
+        """A column whose values are names, or the bands of one that is given with cut points."""
+        name, cuts = column_of(spec, self._cells), self.cuts(spec)
+        return self[name].banded(cuts) if cuts else self._as_codes(name, whole=True)
+
+    def groups(self, columns: Sequence[Column]) -> Column:
+        return intersect(columns, always_quote=self._keeps_codes)
+
+    def _as_codes(self, name: str, *, whole: bool) -> Column:
+        if not self._keeps_codes:
+            return self[name]
+        return as_written(self[name], self.text(name), self._files, whole=whole)

@@ -1,55 +1,71 @@
 """Numbers as spreadsheets write them (1.234,5 or $1,234.50 or 12%), rewritten as plain ones."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, listing
 from fairshift.settings import Roles
-from fairshift.tables.columns import NUMBER, PLACEHOLDERS, holds_numbers, marked_missing, matches
+from fairshift.tables import currencies
+from fairshift.tables.columns import NUMBER, PLACEHOLDERS, TEXT, key, marked_missing, matches
+from fairshift.tables.currencies import COMMON_SIGNS, CURRENCY, NO_CENTS, SPACE
 
 LOCALISED = "localised"
 """In a frame's `attrs`: it was saved in a form in which 1.234 may well mean 1234."""
-_SPACES = "[ \u00a0\u202f'\u2019]"
-_CURRENCY = "[$€£¥]"
+DECIMALS = "decimals"
+"""In a frame's `attrs`: by a column's key, the decimal mark with which it was rewritten."""
 _GROUPED = "[+-]?[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+"
+_LAKHS = "[+-]?[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _VALID = {
-    ".": rf"{NUMBER}|{_GROUPED.format(',')}(?:\.[0-9]*)?",
+    ".": rf"{NUMBER}|(?:{_GROUPED.format(',')}|{_LAKHS})(?:\.[0-9]*)?",
     ",": NUMBER.replace(r"\.", ",") + "|" + _GROUPED.format(r"\.") + "(?:,[0-9]*)?",
 }
+_DURATION = r"-?[0-9]{1,5} days(?: \+?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?)?"
 _NOT_PLAIN = (
-    rf"[,%(−]|{_CURRENCY}|[0-9]{_SPACES}[0-9]|[0-9]- *$|[1-9][0-9]{{0,2}}\.[0-9]{{3}}(?:[^0-9]|$)"
+    rf"[,%(−]|{CURRENCY}|{NO_CENTS}|{_DURATION}|[0-9]{SPACE}[0-9]|[0-9]- *$"
+    r"|[1-9][0-9]{0,2}\.[0-9]{3}(?:[^0-9]|$)"
 )
 
 
-def plain_numbers(frame: pd.DataFrame, roles: Roles, source: str) -> pd.DataFrame:
-    """Rewrites the columns that hold mostly numbers.
+def plain_numbers(
+    frame: pd.DataFrame,
+    roles: Roles,
+    source: str,
+    codes: Sequence[str] = (),
+    remembered: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Rewrites the columns that hold mostly numbers. Roles and `codes` keep signs such as $ or %.
 
     A value such as 1,234 fits either decimal mark. It follows its column, then --decimal, then
-    the other columns; where none of them settles it, the file is refused.
+    the mark `remembered` from training, then the other columns; if none settles it, the file is
+    refused.
     """
-    texts = {name: cells for name, cells in frame.items() if not holds_numbers(cells)}
+    texts = {str(name): cells for name, cells in frame.items() if cells.dtype == TEXT}
     if not any(matches(cells, f".*(?:{_NOT_PLAIN}).*").any() for cells in texts.values()):
-        return frame
+        texts = {}
+    names = [roles.label, *roles.sensitive, roles.site, roles.subject, *codes]
+    names_things = {key(name) for name in names if name and roles.reader_version > 1}
     columns = {
         name: column
         for name, cells in texts.items()
-        if (column := _Spelled.of(cells, marked_missing(roles.missing, str(name))))
+        if (column := _Spelled.of(cells, roles))
+        and not (key(name) in names_things and column.decorated)
     }
     evident = {mark for column in columns.values() for mark in column.marks}
-    rewritten = {}
+    remembered = remembered or {}
+    if any(
+        one.marks == {"."} and remembered.get(key(name)) == "," for name, one in columns.items()
+    ):
+        remembered = {}  # This file was saved in another way than training's.
+    rewritten, decimals = {}, {}
     for name, column in columns.items():
-        if bare := column.beside_percentages():
-            raise InputError(
-                f"Column '{name}' of {source} has a % sign on some values only, so their scale "
-                "is unclear. Write it on all, or on none.",
-                found=f"Found: {bare}",
-            )
+        column.require_one_scale(f"Column '{name}' of {source}")
         marks, unclear = column.marks, column.unclear()
-        if len(marks) != 1 and roles.decimal:
-            marks = {roles.decimal}
+        if len(marks) != 1 and (told := roles.decimal or remembered.get(key(name))):
+            marks = {told}
         elif not marks:
             usual = not frame.attrs.get(LOCALISED) and not unclear.str.contains(",").any()
             marks = evident | ({"."} if usual else set())
@@ -60,7 +76,20 @@ def plain_numbers(frame: pd.DataFrame, roles: Roles, source: str) -> pd.DataFram
                 found=f"Found: {unclear.iloc[0]}",
             )
         rewritten[name] = column.rewrite(max(marks, default="."))
-    return pd.DataFrame({name: rewritten.get(name, cells) for name, cells in frame.items()})
+        if len(marks) == 1:
+            decimals[key(name)] = max(marks)
+    plain = pd.DataFrame({name: rewritten.get(str(name), cells) for name, cells in frame.items()})
+    plain.attrs[DECIMALS] = decimals
+    return plain
+
+
+def common_marks(each: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Of several files' decimal marks by column, those that no file contradicts."""
+    found: dict[str, set[str]] = {}
+    for marks in each:
+        for name, mark in marks.items():
+            found.setdefault(name, set()).add(mark)
+    return {name: max(marks) for name, marks in sorted(found.items()) if len(marks) == 1}
 
 
 @dataclass(frozen=True)
@@ -72,20 +101,28 @@ class _Spelled:
     values: pd.Series
     fits: dict[str, np.ndarray]
     """For each decimal mark, the values that are numbers under it."""
+    decorated: bool
+    """Whether some number came with more than digits, marks and a minus."""
+    currencies: list[str]
 
     @classmethod
-    def of(cls, cells: pd.Series, missing: list[str]) -> Self | None:
+    def of(cls, cells: pd.Series, roles: Roles) -> Self | None:
         codes, distinct = pd.factorize(cells)
         raw = pd.Series(distinct).str.strip()
-        if missing:
+        if missing := marked_missing(roles.missing, str(cells.name)):
             raw[raw.str.lower().isin([value.strip().lower() for value in missing])] = ""
-        bare = _bare(raw)
+        amounts = roles.reader_version > 1 and matches(raw, f".*(?:{CURRENCY}|{NO_CENTS}).*").any()
+        bare = _bare(currencies.in_dollars(raw) if amounts else raw)
+        if roles.reader_version > 1 and matches(raw, f"(?:{_DURATION})?").all():
+            bare = _in_days(raw)
         fits = {mark: matches(bare, f"(?:{valid})%?") for mark, valid in _VALID.items()}
         numbers, rows = fits["."] | fits[","], np.bincount(codes)
         words = ~numbers & ~bare.str.lower().isin(PLACEHOLDERS).to_numpy(bool)
         if rows[numbers].sum() <= rows[words].sum():
             return None
-        return cls(cells, codes, bare.where(numbers, raw), fits)
+        decorated = not matches(raw[numbers], "[-+0-9.,eE]*").all()
+        named = currencies.named_in(raw[numbers]) if amounts else []
+        return cls(cells, codes, bare.where(numbers, raw), fits, decorated, named)
 
     @property
     def marks(self) -> set[str]:
@@ -96,7 +133,20 @@ class _Spelled:
     def unclear(self) -> pd.Series:
         return self.values[self.fits["."] & self.fits[","] & matches(self.values, ".*[.,].*")]
 
-    def beside_percentages(self) -> str | None:
+    def require_one_scale(self, column: str) -> None:
+        if bare := self._beside_percentages():
+            raise InputError(
+                f"{column} has a % sign on some values only, so their scale is unclear. Write it "
+                "on all, or on none.",
+                found=f"Found: {bare}",
+            )
+        if len(self.currencies) > 1:
+            raise InputError(
+                f"{column} holds amounts in several currencies. Convert them to one.",
+                found=f"Found: {listing(self.currencies)}.",
+            )
+
+    def _beside_percentages(self) -> str | None:
         """A number of 1 or more, without the sign that others have: 12 beside 15% may be 12%."""
         numbers = self.fits["."] | self.fits[","]
         if not (numbers & matches(self.values, ".*%")).any():
@@ -112,12 +162,18 @@ class _Spelled:
         return plain.take(self.codes).set_axis(self.cells.index)
 
 
+def _in_days(durations: pd.Series) -> pd.Series:
+    """From the way in which pandas writes a duration."""
+    days = pd.to_timedelta(durations, errors="coerce") / pd.Timedelta(days=1)
+    return days.map("{:.16e}".format).astype(TEXT).mask(days.isna(), "")
+
+
 def _bare(cells: pd.Series) -> pd.Series:
     """Without currency signs or spaces between thousands, and with any minus sign in front."""
-    if not matches(cells, f".*(?:{_SPACES}|{_CURRENCY}|[(\u2212]).*|.*-").any():
+    if not matches(cells, f".*(?:{SPACE}|{COMMON_SIGNS}|[(\u2212]).*|.*-").any():
         return cells
-    cells = cells.str.replace(f"^'|{_SPACES}?{_CURRENCY}{_SPACES}?", "", regex=True)
-    cells = cells.str.replace(rf"(\d){_SPACES}(\d\d\d|%)", r"\1\2", regex=True)
-    cells = cells.str.replace(rf"(\d){_SPACES}(\d\d\d)", r"\1\2", regex=True)
+    cells = cells.str.replace(f"^'|{SPACE}?{COMMON_SIGNS}{SPACE}?", "", regex=True)
+    cells = cells.str.replace(rf"(\d){SPACE}(\d\d\d|%)", r"\1\2", regex=True)
+    cells = cells.str.replace(rf"(\d){SPACE}(\d\d\d)", r"\1\2", regex=True)
     cells = cells.str.replace(r"^\((\d.*)\)$", r"-\1", regex=True).str.replace("\u2212", "-")
     return cells.str.replace(r"^(\d.*)-$", r"-\1", regex=True)

@@ -90,6 +90,20 @@ def test_scores_that_point_the_wrong_way_are_pointed_out():
     assert "Negative rows score higher" in measured(score="risk", positive="no")["warnings"][0]
 
 
+def test_so_are_decisions():
+    rows = ROWS.assign(chosen=CHOSEN, refused=~CHOSEN)
+    assert not measured(rows, prediction="chosen")["warnings"]
+    assert "Negative rows get more" in measured(rows, prediction="refused")["warnings"][0]
+
+
+@pytest.mark.parametrize(("positives", "advised"), [(288, False), (60, True)])
+def test_a_threshold_is_advised_only_for_a_rare_outcome(positives, advised):
+    rows = ROWS.assign(hired=np.where(ROWS.index < positives, "yes", "no"), risk=0.1)
+    note = measured(rows, score="risk")["warnings"][0]
+    assert "almost the same" in note
+    assert ("threshold" in note, "class_weight" in note) == (advised, False)
+
+
 def test_a_risk_scale_keeps_the_figures_that_need_only_its_order():
     scale = np.ceil(10 * ROWS["risk"])
     metrics = measured(ROWS.assign(risk=scale), score="risk", threshold=6, site="city")

@@ -53,6 +53,36 @@ def test_unclear_labels_are_refused_with_the_values_found(values, positive, mess
         cohort_of(having(hired=values), positive=positive)
 
 
+@pytest.mark.parametrize(
+    ("values", "settings", "expected"),
+    [
+        (["no", "late", "yes"], {"negative": ["No", "late"]}, [0, 0, 1]),
+        (["no", "late", "yes"], {"positive": [], "negative": False}, [0, 1, 1]),
+        ([0, 1, 2], {"positive": [], "negative": 0}, [0, 1, 1]),
+        ([0, 9.9, 10, 20], {"positive": [], "label": "hired:10"}, [0, 0, 1, 1]),
+        ([0, 9.9, 10, 20], {"positive": "under-10", "label": "hired:10"}, [1, 1, 0, 0]),
+        (["1.1", "1.10"], {"positive": "1.10"}, [0, 1]),
+    ],
+)
+def test_negative_values_or_a_cut_point_make_two_classes_of_many(values, settings, expected):
+    assert cohort_of(having(hired=values), **settings).labels[: len(values)].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"negative": "no"}, "neither --positive nor --negative"),
+        ({"negative": "no", "positive": []}, r"neither --positive nor --negative.*'\?'"),
+        ({"negative": "nein"}, "matches --negative nein"),
+        ({"negative": ["no", "?", "yes"]}, "both --positive and --negative"),
+        ({"label": "hired:1"}, "Cut points need numbers"),
+    ],
+)
+def test_a_label_value_without_a_class_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        cohort_of(having(hired=["no", "?", "yes"]), **settings)
+
+
 def test_a_third_label_value_can_be_left_out():
     read = understand(having(hired=["no", "yes", "maybe"]), missing="hired=maybe")
     assert read.warnings == ["80 rows were left out: 'hired' is blank."]
@@ -269,7 +299,7 @@ def test_the_fingerprint_follows_the_values_and_not_their_order():
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(np.eye(2), "type ndarray"), ({}, "is empty"), ({"../a": ROWS}, "cannot name a site")],
+    [(np.eye(2), "type numpy.ndarray"), ({}, "is empty"), ({"../a": ROWS}, "cannot name a site")],
 )
 def test_data_of_another_kind_is_refused(data, message):
     with pytest.raises(InputError, match=message):

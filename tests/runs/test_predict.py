@@ -140,7 +140,7 @@ def test_thresholds_by_group_need_the_group(caplog):
     [
         (NEW, {"threshold": 50}, "scores lie from 0 to 1"),
         (NEW[:0], {}, "no rows"),
-        (NEW.to_numpy(), {}, "type ndarray"),
+        (NEW.to_numpy(), {}, "type numpy.ndarray"),
         ("absent.csv", {}, "There is no file"),
     ],
 )

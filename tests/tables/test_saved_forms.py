@@ -130,6 +130,8 @@ def test_every_command_reads_it_as_the_clean_file(name, clean):
         ("a.csv", TEXT + "1,5,2,none,f,Oslo,no,3,0.5\n", "Line 122 .* is 9, not 8"),
         ("a.csv", TEXT + "1,5,2,none,f,Oslo,no,3,\n", "Line 122 .* is 9, not 8"),
         ("a.csv", f'{HEADER}\n"{BODY}', "Line 2 .* has a quote"),
+        ("a.csv", TEXT + "x" * 200_000, "Line 122 .* a value of over 131,072 characters. Short"),
+        ("a.csv", f'{HEADER}\n"{BODY * 40}', "Line 2 .* If its quote should end sooner"),
         ("a.csv", TEXT + "#DIV/0!,2,none,f,Oslo,no,3,0.5\n", "--missing skill=VALUE.*#DIV/0!"),
         ("a.csv", TEXT + "inf,2,none,f,Oslo,no,3,0.5\n", "'skill' should hold numbers.*inf"),
         ("a.csv", TEXT + "\u0663,2,none,f,Oslo,no,3,0.5\n", "'skill' should hold numbers"),

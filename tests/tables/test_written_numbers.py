@@ -17,7 +17,7 @@ from fairshift.tables.written_numbers import plain_numbers
 
 def numbers_in(frame, **settings):
     roles = Roles(**settings)
-    column = Table(plain_numbers(frame, roles, "a.csv"), roles.missing)["x"]
+    column = Table(plain_numbers(frame, roles, "a.csv"), roles)["x"]
     column.require_numbers("")
     return column.numbers[column.codes].tolist()
 
@@ -38,6 +38,13 @@ def read(values, separator=",", beside="a", **settings):
         (["1.234", "999"], [1.234, 999]),
         (["1 234 567,5", "1'234", "1\u202f000"], [1234567.5, 1234, 1000]),
         (["(5)", "5-", "−5", "-$5", "+5"], [-5, -5, -5, -5, 5]),
+        (["₹1,23,456", "₹ 12,345", "-₹5"], [123456, 12345, -5]),
+        (["1 234,50 kr", "kr. 99,-", "1.200,- kr", "5kr"], [1234.5, 99, 1200, 5]),
+        (["R$ 1.234,50", "R$7"], [1234.5, 7]),
+        (["CHF 1'234.50", "CHF 20.–", "(CHF 5)"], [1234.5, 20, -5]),
+        (["1,234.50 USD", "usd 7"], [1234.5, 7]),
+        (["12,5 zł", "3 zł"], [12.5, 3]),
+        (["0.0", "1.0"], [0, 1]),
         (["12%", "7,5 %", "0", "0,2"], [0.12, 0.075, 0, 0.2]),
         (["1e3", "1,5E-1", ".5", "007"], [1000, 0.15, 0.5, 7]),
         (["\uff11\uff0e\uff15", "2"], [1.5, 2]),
@@ -64,6 +71,13 @@ def test_an_unclear_mark_is_never_guessed(value, separator, by_point, by_comma):
 def test_a_percent_sign_on_some_values_only_is_refused():
     with pytest.raises(InputError, match=r"% sign on some values only.*Found: 12"):
         read(["15%", "12", "20%"])
+
+
+def test_amounts_in_several_currencies_are_refused_and_codes_are_no_amounts():
+    with pytest.raises(InputError, match=r"several currencies.*Found: EUR, USD"):
+        read(["USD 5", "EUR 7"])
+    with pytest.raises(InputError, match="should hold numbers"):
+        read(["rs123", "rs456"])
 
 
 def test_a_stand_in_for_a_blank_is_matched_as_a_value():

@@ -1,0 +1,33 @@
+"""Numbers that are names: 02134 keeps its zero, and 250.1 stays apart from 250.10."""
+
+import numpy as np
+import pandas as pd
+
+from fairshift.tables.columns import Column, Kind, holds_numbers, trimmed
+
+
+def as_written(column: Column, cells: pd.Series, files: np.ndarray, *, whole: bool) -> Column:
+    """The column that was parsed from `cells`, with its numbers spelled as they are there.
+
+    Equal numbers stay one value unless one file spells them in two ways, so that sites may differ
+    in their habits. `files` numbers each row's file. With `whole`, 1.0 is 1 all the same.
+    """
+    if holds_numbers(cells) or Kind.NUMBER not in column.kinds:
+        return column
+    cell_of_row, distinct = pd.factorize(cells, use_na_sentinel=False)
+    value = np.empty(len(distinct), np.int32)
+    value[cell_of_row] = column.codes
+    is_number = column.kinds[value] == Kind.NUMBER
+
+    written = trimmed(distinct)
+    if whole:
+        written = written.str.replace(r"([0-9])\.0+$", r"\1", regex=True)
+    spellings = written.where(is_number, pd.Series(column.spellings[value]))
+    own_keys = spellings.str.lower()
+
+    seen = pd.DataFrame({"file": files, "value": column.codes})
+    seen["spelling"] = pd.factorize(own_keys)[0][cell_of_row]
+    seen = seen.drop_duplicates()
+    spelled_twice = np.isin(value, seen["value"][seen.duplicated(["file", "value"])])
+    keys = own_keys.where(is_number & spelled_twice, pd.Series(column.keys[value]))
+    return Column.merged(column.name, cell_of_row, keys, spellings, column.numbers[value])

@@ -1,0 +1,31 @@
+"""The currencies that may stand before or after an amount."""
+
+import pandas as pd
+
+SPACE = "[ \u00a0\u202f'\u2019]"
+"""What sets off thousands, or a currency."""
+COMMON_SIGNS = "[$€£¥]"
+_SIGNS = (
+    "[$\u00a2-\u00a5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uff04\uffe0-\uffe6円元원]"
+)
+_ISO_CODES = """AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP GHS HKD HUF IDR ILS
+    INR ISK JPY KES KRW LKR MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RMB RON RSD RUB SAR SEK SGD
+    THB TRY TWD TZS UAH UGX USD VND ZAR"""
+_ABBREVIATIONS = "kr dkr nkr skr fr sfr zł kč ft lei rs rp rm tl ksh руб грн лв"  # noqa: RUF001
+_WORDS = "|".join((_ISO_CODES + " " + _ABBREVIATIONS).split())
+# Letters that run straight into digits, as in rs1234, are a code.
+CURRENCY = rf"(?:(?:[A-Z]{{1,3}})?\$|{_SIGNS}|(?i:{_WORDS})(?:\.|{SPACE}|$))"
+NO_CENTS = "([0-9][.,])[-\u2013\u2014]"
+"""As in kr 1.200,- where the dash is no minus sign."""
+
+
+def in_dollars(cells: pd.Series) -> pd.Series:
+    """With a $ for any currency, and without a dash in place of the cents."""
+    dollars = cells.str.replace(CURRENCY, "$", regex=True)
+    return dollars.str.replace(f"{NO_CENTS}({SPACE}?[$])?$", r"\1\2", regex=True)
+
+
+def named_in(amounts: pd.Series) -> list[str]:
+    """The distinct currencies among these amounts."""
+    rest = amounts.str.replace(f"[-+0-9.,()%\u2212\u2013\u2014]|{SPACE}", "", regex=True)
+    return sorted(set(rest.str.upper().unique()) - {"", "E"})

@@ -1,0 +1,89 @@
+"""Frames in memory: each column becomes numbers, booleans or text, with its meaning kept."""
+
+from decimal import Decimal
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from fairshift.errors import InputError
+from fairshift.tables.columns import TEXT, holds_numbers, key
+
+_FLOAT_DIGITS = 15
+
+
+def as_pandas(data: Any) -> pd.DataFrame | None:
+    """A pandas or polars frame, or an Arrow table, as a pandas frame. None for anything else."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if not hasattr(data, "__arrow_c_stream__"):
+        return None
+    try:
+        table = pa.table(data)
+    except pa.ArrowException:
+        return None
+    return table.to_pandas(integer_object_nulls=True)
+
+
+def type_name(data: object) -> str:
+    """With its package, because many packages have a DataFrame."""
+    package = type(data).__module__.partition(".")[0]
+    return f"{package}.{type(data).__name__}".removeprefix("builtins.")
+
+
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """A named index is a column, as it is in the frame's file."""
+    taken = {key(str(name)) for name in frame.columns}
+    levels = [
+        frame.index.get_level_values(level).to_series().reset_index(drop=True)
+        for level, name in enumerate(frame.index.names)
+        if name is not None and str(name).strip() and key(str(name)) not in taken
+    ]
+    rows = frame.reset_index(drop=True).set_axis(list(map(str, frame.columns)), axis="columns")
+    return pd.concat([*levels, rows], axis="columns") if levels else rows
+
+
+def is_category(cells: pd.Series) -> bool:
+    if isinstance(cells.dtype, pd.ArrowDtype):
+        return bool(pa.types.is_dictionary(cells.dtype.pyarrow_dtype))
+    return isinstance(cells.dtype, pd.CategoricalDtype)
+
+
+def plain_cells(cells: pd.Series) -> pd.Series:
+    """Numbers and booleans stay what they are, and all else becomes text."""
+    if isinstance(cells.dtype, pd.SparseDtype):
+        cells = cells.sparse.to_dense()
+    if is_category(cells):
+        codes, values = pd.factorize(cells)
+        distinct = plain_cells(pd.Series(list(values), dtype=object, name=cells.name))
+        cells = pd.Series(distinct.array.take(codes, allow_fill=True), name=cells.name)
+    if cells.dtype == object:
+        cells = _inferred(cells)
+    if pd.api.types.is_bool_dtype(cells):
+        return cells.astype("boolean")
+    return cells if holds_numbers(cells) else as_text(cells)
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    try:
+        if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind != "U":
+            cells = pd.Series(pa.array(cells).to_pandas().array, cells.index, name=cells.name)
+        return cells.astype(TEXT).fillna("")
+    except UnicodeError:
+        raise InputError(f"Column '{cells.name}' holds bytes, not text. Remove it.") from None
+
+
+def _inferred(cells: pd.Series) -> pd.Series:
+    kind = pd.api.types.infer_dtype(cells)
+    if kind == "decimal" and all(len(str(cell)) <= _FLOAT_DIGITS for cell in cells):
+        return cells.astype("Float64")
+    if kind in ("integer", "floating", "boolean"):
+        return cells.convert_dtypes()
+    return pd.Series(map(_unmistakable, cells), dtype=object, name=cells.name)
+
+
+def _unmistakable(cell: object) -> object:
+    """A number stored among text becomes text too, and 1.234 must not then pass for 1234."""
+    if isinstance(cell, float | Decimal) and str(cell)[-4:-3] == ".":
+        return f"{cell}0"
+    return cell
