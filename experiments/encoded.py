@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from fairshift import pipeline
-from fairshift.client.host import Host
+from fairshift.engines.stacked import StackedEngine
 from fairshift.models.layers import Inputs
 from fairshift.sites.loading import load_sites
 from fairshift.studies.markup import markdown
@@ -20,7 +20,7 @@ ACS = {
 
 class EncodedRows:
     def __init__(self, plan):
-        host = Host(plan, load_sites(plan.settings))
+        host = StackedEngine(plan, load_sites(plan.settings))
         self._setup = pipeline.check(host, plan, final_fit=False)
         self._rows = host.worker(self._setup.agreement).rows
         self.encodings = self._setup.agreement.encodings

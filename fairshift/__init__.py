@@ -7,50 +7,57 @@ so that the command line can answer before torch has been imported.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fairshift.errors import InputError, RunError
+_HOMES = {
+    "api": ["load", "train"],
+    "auditing.audit": ["Audit", "audit"],
+    "central.erm": ["Erm"],
+    "central.sources": ["Sources"],
+    "client.batch": ["Batch"],
+    "criteria": ["Budget"],
+    "errors": ["InputError", "RunError"],
+    "metrics.tally": ["Tally"],
+    "models.classifier": ["Classifier"],
+    "models.layers": ["Inputs"],
+    "report.page": ["write_report"],
+    "runs.run": ["Run"],
+    "settings": ["Settings"],
+    "strategies.fedavg": ["FedAvg"],
+    "strategies.federation": ["Federation", "Feedback"],
+    "strategies.wfds": ["WfdsPenalty"],
+    "studies.api": ["compare", "study"],
+    "studies.folder": ["StudyResult"],
+}
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
 if TYPE_CHECKING:
-    from fairshift.api import load, train
-    from fairshift.auditing.audit import Audit, audit
-    from fairshift.central.erm import Erm
-    from fairshift.report.page import write_report
-    from fairshift.runs.run import Run
-    from fairshift.strategies.fedavg import FedAvg
-    from fairshift.studies.api import compare, study
-    from fairshift.studies.folder import StudyResult
-
-__all__ = [
-    "Audit",
-    "Erm",
-    "FedAvg",
-    "InputError",
-    "Run",
-    "RunError",
-    "StudyResult",
-    "audit",
-    "compare",
-    "load",
-    "study",
-    "train",
-    "write_report",
-]
-
-_HOMES = {
-    "Audit": "auditing.audit",
-    "Erm": "central.erm",
-    "FedAvg": "strategies.fedavg",
-    "Run": "runs.run",
-    "StudyResult": "studies.folder",
-    "audit": "auditing.audit",
-    "compare": "studies.api",
-    "load": "api",
-    "study": "studies.api",
-    "train": "api",
-    "write_report": "report.page",
-}
+    # isort: off
+    from fairshift.api import load as load
+    from fairshift.api import train as train
+    from fairshift.auditing.audit import Audit as Audit
+    from fairshift.auditing.audit import audit as audit
+    from fairshift.central.erm import Erm as Erm
+    from fairshift.central.sources import Sources as Sources
+    from fairshift.client.batch import Batch as Batch
+    from fairshift.criteria import Budget as Budget
+    from fairshift.errors import InputError as InputError
+    from fairshift.errors import RunError as RunError
+    from fairshift.metrics.tally import Tally as Tally
+    from fairshift.models.classifier import Classifier as Classifier
+    from fairshift.models.layers import Inputs as Inputs
+    from fairshift.report.page import write_report as write_report
+    from fairshift.runs.run import Run as Run
+    from fairshift.settings import Settings as Settings
+    from fairshift.strategies.fedavg import FedAvg as FedAvg
+    from fairshift.strategies.federation import Federation as Federation
+    from fairshift.strategies.federation import Feedback as Feedback
+    from fairshift.strategies.wfds import WfdsPenalty as WfdsPenalty
+    from fairshift.studies.api import compare as compare
+    from fairshift.studies.api import study as study
+    from fairshift.studies.folder import StudyResult as StudyResult
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'fairshift' has no attribute '{name}'")
-    return getattr(import_module(f"fairshift.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"fairshift.{home}"), name)
+    raise AttributeError(f"module 'fairshift' has no attribute '{name}'")

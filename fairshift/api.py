@@ -89,13 +89,13 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, A
             plan = resolve(values, simulate_sites=False)
 
         from fairshift import pipeline
-        from fairshift.client.host import Host
+        from fairshift.engines.stacked import StackedEngine
         from fairshift.report.console import print_setup, print_warnings, say
         from fairshift.runs.setup import check_learnable, set_up
         from fairshift.sites.loading import load_sites
 
-        host = Host(plan, load_sites(plan.settings))
-        setup = set_up(host, plan, fits=1) if alone else pipeline.check(host, plan)
+        engine = StackedEngine(plan, load_sites(plan.settings))
+        setup = set_up(engine, plan, fits=1) if alone else pipeline.check(engine, plan)
     print_setup(plan, setup)
     if alone:
         say(f"Read as one site. Training on it alone deals its rows to {DEFAULT_CLIENTS} clients.")

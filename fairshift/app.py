@@ -31,7 +31,8 @@ def main(grid: Grid, context: Context) -> None:
 
 def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift import pipeline
-    from fairshift.engines.simulation import DeployedEngine, FlowerEngine
+    from fairshift.engines.deployed import DeployedEngine
+    from fairshift.engines.simulation import FlowerEngine
     from fairshift.report.console import LineWatcher, print_metrics
     from fairshift.runs.folder import METRICS
     from fairshift.runs.journal import Journal, Watcher

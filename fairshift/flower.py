@@ -17,12 +17,13 @@ from fairshift.engines.simulation import FlowerEngine
 from fairshift.errors import InputError
 from fairshift.metrics.figures import headline
 from fairshift.plan import resolve
-from fairshift.protocol.messages import Question
+from fairshift.protocol.messages import ToNode
 from fairshift.protocol.screening import describe_absences
 from fairshift.protocol.wire import from_content, to_content
 from fairshift.server.fit import BOTH_PARTS, Fit
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.federation import Federation
+from fairshift.strategies.needs import Needs
 
 __all__ = ["Strategy", "train_site"]
 
@@ -37,7 +38,7 @@ class Strategy(strategy.Strategy):
     def __init__(self, *, sites: int, groups: int = 2, **settings: Any) -> None:
         self._sites, self._groups, self._settings = sites, groups, settings
         self._plan = resolve(settings | {"data": "own"})
-        if not isinstance(self._plan.method, FedAvg) or self._plan.method.reads_histograms:
+        if not isinstance(self._plan.method, FedAvg) or Needs.of(self._plan.method).histograms:
             raise InputError(f"{self._plan.settings.method} runs only with `fairshift train`.")
 
     def start(  # type: ignore[override]
@@ -45,30 +46,26 @@ class Strategy(strategy.Strategy):
     ) -> strategy.Result:
         self._plan = resolve(self._settings | {"data": "own", "rounds": num_rounds})
         self._engine = FlowerEngine(grid, self._plan)
-        self._question = Question(plan=json.dumps(self._plan.flat()))
-        federation = self._meet_sites()
-        thresholds = np.full(self._groups, self._plan.settings.threshold)
-        assert isinstance(self._plan.method, FedAvg)
-        self._fit = Fit(self._plan.method, federation, {}, thresholds)
+        self._greeting = ToNode(plan=json.dumps(self._plan.flat()))
+        self._fit = self._meet_sites()
         return super().start(grid, initial_arrays, num_rounds, **options)
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         self._fit.progress.weights = {name: array.numpy() for name, array in arrays.items()}
-        self._order = self._fit.training_order()
-        self._order.parts = BOTH_PARTS
-        question = self._question.model_copy(update={"orders": [self._order]})
-        return self._engine.messages(question, "train")
+        self._question = self._fit.training_question()
+        self._question.parts = BOTH_PARTS
+        sent = self._greeting.model_copy(update={"questions": [self._question]})
+        return self._engine.messages(sent, "train")
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord, MetricRecord]:
-        pieces = [own for answer in self._engine.read(replies) for own in answer.replies.values()]
-        sound, left_out = self._fit.screen(self._order, pieces, self._engine.failures)
-        if left_out:
-            log(WARNING, "Left out: %s", describe_absences(left_out))
-        figures = headline(self._fit.absorb(sound).train)
+        (answer,) = self._engine.totals([self._question], self._engine.read(replies))
+        if answer.left_out:
+            log(WARNING, "Left out: %s", describe_absences(answer.left_out))
+        figures = headline(self._fit.absorb(answer).train)
         weights = {name: torch.tensor(value) for name, value in self._fit.progress.weights.items()}
         defined = {name: value for name, value in figures.items() if value is not None}
         return ArrayRecord(weights), MetricRecord(defined)
@@ -84,16 +81,17 @@ class Strategy(strategy.Strategy):
     def summary(self) -> None:
         log(INFO, "\t└──> %r", self._plan.method)
 
-    def _meet_sites(self) -> Federation:
-        answers = self._engine.greet(self._question, "train", nodes=self._sites)
+    def _meet_sites(self) -> Fit:
+        answers = self._engine.greet(self._greeting, "train", nodes=self._sites)
         by_site = {site: own for answer in answers for site, own in answer.counts.items()}
         if len(by_site) < len(answers):
             raise InputError("Two nodes have the same site name. Give each its own.")
         if max(map(len, by_site.values())) > self._groups:
             raise InputError(f"A site has more than {self._groups} groups. Raise `groups`.")
         counts = [np.pad(own, [(0, self._groups - len(own)), (0, 0)]) for own in by_site.values()]
-        inputs, representation = answers[0].widths
-        return Federation(
+        assert answers[0].own_model and isinstance(self._plan.method, FedAvg)
+        inputs, representation, buffers = answers[0].own_model
+        federation = Federation(
             settings=self._plan.settings,
             sites=sorted(by_site),
             groups=[str(group) for group in range(self._groups)],
@@ -101,6 +99,8 @@ class Strategy(strategy.Strategy):
             encoding=Encoding.standard(inputs),
             representation_width=representation,
         )
+        thresholds = np.full(self._groups, self._plan.settings.threshold)
+        return Fit(self._plan.method, federation, {}, thresholds, buffers=buffers, come_and_go=True)
 
 
 def train_site(
@@ -118,5 +118,5 @@ def train_site(
     are standardised numbers, `labels` 0 or 1, and `groups` count from 0 alike at every site.
     """
     rows = ArraySite(site, np.asarray(inputs), np.asarray(labels), np.asarray(groups))
-    answer = rows.answer(from_content(message.content, Question), model)
+    answer = rows.answer(from_content(message.content, ToNode), model)
     return Message(to_content(answer), reply_to=message)

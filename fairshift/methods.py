@@ -12,6 +12,7 @@ from fairshift.settings import Options, Settings
 
 FEDERATED = {
     "fedavg": "fairshift.strategies.fedavg:FedAvg",
+    "fedprox": "fairshift.strategies.fedprox:FedProx",
     "wfds": "fairshift.strategies.wfds:Wfds",
     "constrained": "fairshift.strategies.constrained:Constrained",
     "thresholds": "fairshift.strategies.thresholds:Thresholds",

@@ -3,11 +3,11 @@
 from importlib.util import find_spec
 from typing import Any
 
-from fairshift.client.host import Host
+from fairshift.engines.stacked import StackedEngine
 from fairshift.errors import InputError
 from fairshift.models.classifier import choose_device
 from fairshift.plan import Plan
-from fairshift.protocol.questions import Engine
+from fairshift.protocol.answers import Engine
 from fairshift.report.page import write_report
 from fairshift.runs.folder import CHECKPOINT, METRICS, RunFolder
 from fairshift.runs.journal import Journal, Watcher
@@ -22,17 +22,17 @@ from fairshift.storage import write_json
 
 def run(plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool) -> None:
     """Reads the data here first, so that bad input is met before Ray starts."""
-    host = Host(plan, load_sites(plan.settings))
+    stacked = StackedEngine(plan, load_sites(plan.settings))
     through_flower = goes_through_flower(plan)
     if through_flower and not (find_spec("flwr") and find_spec("ray")):
         raise InputError("Flower or Ray is not installed. Install them, or use --engine stacked.")
-    setup, journal = begin(host, plan, folder, watcher, resume=resume)
+    setup, journal = begin(stacked, plan, folder, watcher, resume=resume)
     if not through_flower:
-        finish(host, plan, setup, journal, folder)
+        finish(stacked, plan, setup, journal, folder)
         return
     from fairshift.engines.launcher import simulate
 
-    del host
+    del stacked
     watcher.starting("Flower and Ray")
     simulate(plan, len(setup.sites), folder, watcher, len(journal.history))
 
@@ -77,15 +77,15 @@ def finish(engine: Engine, plan: Plan, setup: Setup, journal: Journal, folder: R
 
 def measure(plan: Plan) -> dict[str, Any]:
     """The metrics of a run that stores nothing, and skips the fit on all rows."""
-    host = Host(plan, load_sites(plan.settings))
-    setup = check(host, plan, final_fit=False)
-    return evaluate(host, plan, setup, _train(host, plan, setup, Journal(None, Watcher())))
+    stacked = StackedEngine(plan, load_sites(plan.settings))
+    setup = check(stacked, plan, final_fit=False)
+    return evaluate(stacked, plan, setup, _train(stacked, plan, setup, Journal(None, Watcher())))
 
 
 def _train(engine: Engine, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:
     if plan.method.family == "central":
         from fairshift.central.runner import train_central
 
-        assert isinstance(engine, Host)
+        assert isinstance(engine, StackedEngine)
         return train_central(engine, plan, setup, journal)
     return train_federated(engine, plan, setup, journal)

@@ -1,6 +1,7 @@
 """The settings that every method shares. A method's own settings live in its file."""
 
 import json
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -22,6 +23,8 @@ FORMAT_1: dict[str, Any] = {
     "weight": None,
     "reader_version": 1,
     "backbone": None,
+    "server_optimizer": "average",
+    "server_learning_rate": None,
 }
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
 
@@ -125,6 +128,8 @@ class Settings(Roles):
     local_steps: int = Field(10, ge=1, le=10_000)
     batches: Literal["uniform", "even_cells"] = "uniform"
     fraction: float = Field(1.0, gt=0, le=1)
+    server_optimizer: Literal["average", "adam"] = "average"
+    server_learning_rate: float | None = Field(None, gt=0)
     selection: Literal["last", "validation"] = "last"
 
     engine: Literal["flower", "stacked"] = "flower"
@@ -176,3 +181,8 @@ class Settings(Roles):
             if refused:
                 raise ValueError(reason)
         return self
+
+
+def cosine(round_number: int, rounds: int) -> float:
+    """The share of a learning rate that a round uses. Rounds count from 1."""
+    return (1 + math.cos(math.pi * (round_number - 1) / rounds)) / 2

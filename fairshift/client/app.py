@@ -8,7 +8,7 @@ from flwr.common import log
 
 from fairshift.client import node
 from fairshift.errors import InputError
-from fairshift.protocol.messages import Answer, Question
+from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.protocol.wire import from_content, to_content
 
 app = ClientApp()
@@ -20,15 +20,15 @@ app = ClientApp()
 def reply(message: Message, context: Context) -> Message:
     config = context.node_config
     if "num-partitions" in config and "data" not in config:
-        question = from_content(message.content, Question)
-        answer = node.answer_in_simulation(question, config, context.run_id)
+        sent = from_content(message.content, ToNode)
+        answer = node.answer_in_simulation(sent, config, context.run_id)
         return Message(to_content(answer), reply_to=message)
     try:
-        content = to_content(node.answer_as_site(from_content(message.content, Question), config))
+        content = to_content(node.answer_as_site(from_content(message.content, ToNode), config))
     except Exception as error:
         # Flower would send an exception's text to the server, and that text may quote rows.
         refused = isinstance(error, InputError)
         log(ERROR, "%s", error, exc_info=not refused)
         reason = error.shareable if isinstance(error, InputError) else "It failed; see its own log."
-        content = to_content(Answer(sites=[], error=reason))
+        content = to_content(FromNode(sites=[], error=reason))
     return Message(content, reply_to=message)

@@ -12,7 +12,7 @@ from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import Classifier, representation_width
 from fairshift.plan import resolve
-from fairshift.protocol.messages import Answer, Question, narrowed
+from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.sites.splits import Part
 
 
@@ -34,23 +34,25 @@ class ArraySite:
         if not np.isin(self.labels, (0, 1)).all() or (self.groups < 0).any():
             raise InputError("Labels must be 0 or 1, and groups must count from 0.")
 
-    def answer(self, question: Question, network: nn.Module) -> Answer:
-        plan = resolve(question.settings)
+    def answer(self, sent: ToNode, network: nn.Module) -> FromNode:
+        plan = resolve(sent.settings)
         shape = Architecture.of(plan.settings, [Encoding.standard(self.inputs.shape[1])])
         model = Classifier(network.get_submodule("encoder"), network.get_submodule("head"), shape)
-        if not question.orders:
+        if not sent.questions:
             counts = self._rows(int(self.groups.max()) + 1).counts[0, 0, Part.TRAIN]
-            widths = shape.numbers, representation_width(model)
-            return Answer(sites=[self.site], counts={self.site: counts}, widths=widths)
-        (order,) = narrowed(question.orders, [self.site])
-        groups, loss = len(order.thresholds), getattr(plan.method, "loss", None)
+            own = shape.numbers, representation_width(model), model.buffer_names()
+            return FromNode(sites=[self.site], counts={self.site: counts}, own_model=own)
+        question = sent.questions[0].narrowed([self.site])
+        groups, loss = len(question.thresholds), getattr(plan.method, "loss", None)
         worker = Worker(plan.settings, loss, model, self._rows(groups), groups, stack=False)
-        return Answer(sites=[self.site], replies={0: worker.answer([order])[0]})
+        return FromNode(sites=[self.site], answers={0: worker.answer([question])[0]})
 
     def _rows(self, groups: int) -> Rows:
         cells = 2 * self.groups.astype(int) + self.labels.astype(int)
-        order = np.argsort(cells, kind="stable")
-        features = TableFeatures(self.inputs[order].astype(float), np.empty((len(order), 0), int))
+        question = np.argsort(cells, kind="stable")
+        features = TableFeatures(
+            self.inputs[question].astype(float), np.empty((len(question), 0), int)
+        )
         counts = np.zeros((1, 1, len(Part), groups, 2), int)
         counts[0, 0, Part.TRAIN] = np.bincount(cells, minlength=2 * groups).reshape(-1, 2)
-        return Rows.of(features, cells[order], [self.site], counts)
+        return Rows.of(features, cells[question], [self.site], counts)

@@ -1,13 +1,9 @@
-"""Some sites' rows in one process.
-
-A host of all the sites is the stacked engine. A Flower node hosts its own share of them.
-"""
+"""Some sites' rows in one process: a Flower node's share of them, or all."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from fairshift.client.training import Loss
 from fairshift.client.worker import Worker
 from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.rows import Rows, lay_out
@@ -15,16 +11,12 @@ from fairshift.encoding.survey import Survey, survey
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
 from fairshift.plan import Plan
-from fairshift.protocol.questions import Order, Replies
 from fairshift.sites.loading import Site
 
 
 class Host:
-    one_source = True
-
     def __init__(self, plan: Plan, sites: Sequence[Site], *, stack: bool = True) -> None:
         self.plan, self.sites, self.stack = plan, sites, stack
-        self.failures: dict[str, str] = {}
         self._prepared: tuple[Agreement, Worker] | None = None
 
     def survey(self, fits: int) -> dict[str, Survey]:
@@ -35,16 +27,13 @@ class Host:
         counts = np.stack([lay_out(self.sites, agreement.all_groups, fold)[2] for fold in folds], 1)
         return {site.name: own for site, own in zip(self.sites, counts, strict=True)}
 
-    def ask(self, agreement: Agreement, orders: list[Order]) -> list[list[Replies]]:
-        return [[replies] for replies in self.worker(agreement).answer(orders)]
-
     def worker(self, agreement: Agreement) -> Worker:
         """The rows are encoded once for an agreement."""
         if not self._prepared or self._prepared[0] is not agreement:
             settings = self.plan.settings
             shape = Architecture.of(settings, agreement.encodings)
             model = build(shape, settings.seed, settings.device)
-            loss: Loss | None = getattr(self.plan.method, "loss", None)
+            loss = getattr(self.plan.method, "loss", None)
             rows, groups = Rows.encode(self.sites, agreement), len(agreement.groups)
             self._prepared = agreement, Worker(settings, loss, model, rows, groups, self.stack)
         return self._prepared[1]

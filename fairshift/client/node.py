@@ -16,7 +16,7 @@ from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.survey import survey
 from fairshift.errors import InputError
 from fairshift.plan import Plan, resolve
-from fairshift.protocol.messages import Answer, Question, narrowed
+from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.sites.loading import Site, load_own_site, load_sites
 
 if TYPE_CHECKING:
@@ -38,25 +38,25 @@ class _Node:
         torch.set_num_threads(1)
         return Host(self.plan, self.sites, stack=False)
 
-    def answer(self, question: Question) -> Answer:
-        found = Answer(sites=[site.name for site in self.sites])
+    def answer(self, sent: ToNode) -> FromNode:
+        found = FromNode(sites=[site.name for site in self.sites])
         if not self.sites:
             return found
-        if question.agreement is None:
-            found.surveys = {site.name: survey(site, question.fits) for site in self.sites}
-        elif not question.orders:
-            found.counts = self.host.count(_agreement(question.agreement))
+        if sent.agreement is None:
+            found.surveys = {site.name: survey(site, sent.fits) for site in self.sites}
+        elif not sent.questions:
+            found.counts = self.host.count(_agreement(sent.agreement))
         else:
-            orders = dict(enumerate(narrowed(question.orders, found.sites)))
-            if orders := {at: order for at, order in orders.items() if order.sites}:
-                worker = self.host.worker(_agreement(question.agreement))
-                found.replies = dict(zip(orders, worker.answer(list(orders.values())), strict=True))
+            own = [question.narrowed(found.sites) for question in sent.questions]
+            if asked := {at: question for at, question in enumerate(own) if question.sites}:
+                answers = self.host.worker(_agreement(sent.agreement)).answer([*asked.values()])
+                found.answers = dict(zip(asked, answers, strict=True))
         return found
 
 
-def answer_as_site(question: Question, node_config: Mapping[str, Any]) -> Answer:
-    node = _own_node(Policy.read(node_config), question)
-    found = node.answer(question)
+def answer_as_site(sent: ToNode, node_config: Mapping[str, Any]) -> FromNode:
+    node = _own_node(Policy.read(node_config), sent)
+    found = node.answer(sent)
     found.fingerprint = int(node.sites[0].source.row_hashes.sum())
     return found
 
@@ -64,30 +64,30 @@ def answer_as_site(question: Question, node_config: Mapping[str, Any]) -> Answer
 _latest: dict[str, tuple[object, _Node]] = {}
 
 
-def _own_node(policy: Policy, question: Question) -> _Node:
+def _own_node(policy: Policy, sent: ToNode) -> _Node:
     """The file is parsed again only if its bytes or the run's settings have changed."""
     path = Path(policy.data).expanduser().absolute()
     try:
         with path.open("rb") as file:
-            state = policy, question.plan, hashlib.file_digest(file, "sha256").digest()
+            state = policy, sent.plan, hashlib.file_digest(file, "sha256").digest()
     except OSError as error:
         raise InputError("Its file cannot be opened.", found=f"({error})") from None
     if policy.site not in _latest or _latest[policy.site][0] != state:
         _latest.pop(policy.site, None)
-        plan = policy.accept(question.settings)
+        plan = policy.accept(sent.settings)
         require_in_header(path, plan.settings)
         site = load_own_site(plan.settings, policy.site, path, policy.smallest_count)
         _latest[policy.site] = state, _Node(plan, [site])
     return _latest[policy.site][1]
 
 
-def answer_in_simulation(question: Question, node_config: Mapping[str, Any], run: int) -> Answer:
+def answer_in_simulation(sent: ToNode, node_config: Mapping[str, Any], run: int) -> FromNode:
     nodes = int(node_config["num-partitions"])
     try:
-        node = _simulated_nodes(question.plan, nodes, run)[int(node_config["partition-id"])]
-        return node.answer(question).model_copy(update={"nodes": nodes})
+        node = _simulated_nodes(sent.plan, nodes, run)[int(node_config["partition-id"])]
+        return node.answer(sent).model_copy(update={"nodes": nodes})
     except InputError as error:
-        return Answer(sites=[], nodes=nodes, error=str(error))
+        return FromNode(sites=[], nodes=nodes, error=str(error))
 
 
 @lru_cache(maxsize=1)

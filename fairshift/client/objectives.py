@@ -2,24 +2,22 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from fairshift.client.gradients import gradient
 from fairshift.criteria import RATE_LABELS, Criterion
+
+_LABEL_COUNTS = {criterion: labels.T.tolist() for criterion, labels in RATE_LABELS.items()}
+"""As (label, rate), in lists: `torch.compile` fails on a global NumPy array."""
 
 
 def rate_members(cells: Tensor, groups: int, criterion: Criterion, like: Tensor) -> Tensor:
     """1 where a row counts towards a group's rate, as (..., row, rate, group)."""
-    return _members_by_cell(groups, criterion).to(like)[cells]
-
-
-@cache
-def _members_by_cell(groups: int, criterion: Criterion) -> Tensor:
-    labels = torch.as_tensor(RATE_LABELS[criterion], dtype=torch.float32)
-    return torch.einsum("ah,ky->aykh", torch.eye(groups).to(labels), labels).flatten(0, 1)
+    counted = torch.tensor(_LABEL_COUNTS[criterion]).to(like)[:, :, None]
+    own_group = torch.eye(groups).to(like)[:, None, None, :]
+    return (own_group * counted).flatten(0, 1)[cells]
 
 
 class SoftGap:
@@ -53,9 +51,8 @@ def worst_fair(
     if pixels:
         low, high = low.clamp(min=-1), high.clamp(max=1)
     for _ in range(steps):
-        point = values.detach().requires_grad_()
-        (slope,) = torch.autograd.grad(unfairness(point).sum(), point)
-        values = values.add(slope.sign_(), alpha=step_size).clamp_(low, high)
+        slope = gradient(lambda at: unfairness(at["values"]), {"values": values})[0]["values"]
+        values = values.add(slope.detach().sign(), alpha=step_size).clamp(low, high)
     return values
 
 
@@ -69,29 +66,12 @@ def squared_mmd(points: Tensor, reference: Tensor, width: float) -> Tensor:
     signed = torch.cat([points.new_full((rows,), 1 / rows), points.new_full((drawn,), -1 / drawn)])
     moving = rows + drawn * reference.requires_grad
     scaled = torch.cat([points, reference], -2) / (width * math.sqrt(points.shape[-1]))
-    return _KernelSum.apply(scaled, signed[:moving].outer(signed), moving)
-
-
-class _KernelSum(torch.autograd.Function):
-    """Σ w_ij · exp(-|p_i - p_j|² / 2) over the pairs with an end among the first `moving` points.
-
-    The gradient falls out of the same matrix product as the value, so the kernel is never kept.
-    """
-
-    @staticmethod
-    def forward(context: Any, points: Tensor, pair_weights: Tensor, moving: int) -> Tensor:
-        half_norms = points.square().sum(-1, keepdim=True) / -2
-        ones = torch.ones_like(half_norms)
-        left = torch.cat([points, half_norms, ones], -1)[..., :moving, :] * math.log2(math.e)
-        right = torch.cat([points, ones, half_norms], -1)
-        # exp2 is three times as quick as exp, and the floor avoids slow subnormal numbers.
-        kernel = (left @ right.mT).clamp_(-60, 0).exp2_().mul_(pair_weights)
-        sums = (right[..., :-1].mT @ kernel.mT).mT
-        pulls, masses = sums[..., :-1], sums[..., -1:]
-        context.slope = torch.zeros_like(points)
-        context.slope[..., :moving, :] = 2 * (pulls - masses * points[..., :moving, :])
-        return masses.sum((-1, -2)) + kernel[..., moving:].sum((-1, -2))
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return context.slope * gradient[..., None, None], None, None
+    half_norms = scaled.square().sum(-1, keepdim=True) / -2
+    ones = torch.ones_like(half_norms)
+    # One product gives -|x - y|² / 2. The kernel is symmetric, so y is held and the sum doubled.
+    x = torch.cat([scaled, half_norms, ones], -1)[..., :moving, :]
+    exponents = torch.cat([scaled, ones, half_norms], -1).detach() @ x.mT
+    exponents.detach().clamp_min_(-40)  # Subnormal numbers are slow.
+    kernel = exponents.exp_()
+    sums = signed * (kernel @ signed[:moving] if moving > rows else kernel.sum(-1) / rows)
+    return 2 * sums.sum(-1) - sums[..., :moving].detach().sum(-1)

@@ -1,133 +1,147 @@
-"""Carrying out orders on encoded rows: tallies, and local training in stacks of bounded size."""
+"""Answering questions from encoded rows: tallies and local training, in stacks of bounded size."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 import torch
 
 from fairshift import seeds
-from fairshift.client.training import Clients, Loss, train_locally
+from fairshift.client.batch import Batch
+from fairshift.client.draws import Stack
+from fairshift.client.training import Learner
 from fairshift.encoding.rows import Rows
 from fairshift.metrics.tally import Tally
 from fairshift.models.classifier import Classifier, seeded
 from fairshift.packing import Arrays
-from fairshift.protocol.questions import Order, Replies
+from fairshift.protocol.answers import Answer
+from fairshift.protocol.questions import Question
 from fairshift.settings import Settings
 from fairshift.sites.splits import Part
 
 STACK_ROWS = 4096
-STACK_WEIGHTS = 4_000_000
-"""A stack holds at most this many rows a step, and this many weights, to stay near the cache."""
+STACK_VALUES = 4_000_000
+"""A stack holds at most this many rows a step, and values in its terms, to stay near the cache."""
 CUDA_FACTOR = 64
 
-
-class _Share(NamedTuple):
-    """The sites of one order that go into a stack."""
-
-    order: Order
-    replies: Replies
-    span: slice
-
-    @property
-    def sites(self) -> list[str]:
-        return self.order.sites[self.span]
+Shares = dict[int, Question]
+"""A stack's work: by their positions, the questions that it serves, narrowed to its sites."""
 
 
 @dataclass(frozen=True)
 class Worker:
     settings: Settings
-    loss: Loss | None
+    loss: Callable[[Classifier, Batch], torch.Tensor] | None
     model: Classifier
     rows: Rows
     training_groups: int
     stack: bool
 
-    def answer(self, orders: list[Order]) -> list[Replies]:
-        small = self.model.stackable and not self._on_cuda
-        with _threads_to_spare() if small else nullcontext(1) as threads:
-            replies = [self._tally(order) for order in orders]
-            stacks = list(self._stacks(orders, replies))
+    def answer(self, questions: list[Question]) -> list[Answer]:
+        """Each stack's total is added as it comes, so memory does not grow with the sites."""
+        small, stacks = self.model.stackable and not self._on_cuda, self._stacks(questions)
+        with (
+            _threads_to_spare() if small else nullcontext(1) as threads,
+            ThreadPoolExecutor(threads) as pool,
+        ):
             if min(threads, len(stacks)) > 1:
-                with ThreadPoolExecutor(threads) as pool:
-                    list(pool.map(lambda stack: self._train(stack, deepcopy(self.model)), stacks))
+                done = pool.map(lambda stack: self._answer(stack, deepcopy(self.model)), stacks)
             else:
-                for stack in stacks:
-                    self._train(stack, self.model)
-        return replies
+                done = (self._answer(stack, self.model) for stack in stacks)
+            by_question = groupby(chain.from_iterable(done), itemgetter(0))
+            return [Answer.sum(answer for _, answer in pieces) for _, pieces in by_question]
 
     @property
     def _on_cuda(self) -> bool:
         return next(self.model.parameters()).is_cuda
 
-    def _tally(self, order: Order) -> Replies:
-        """The order's tallies, with room for the weights if it asks for training."""
-        chosen, owners = self.rows.select(order.fold, order.sites, order.parts)
-        self.model.assign(order.weights)
-        scores, cells = self.model.scores(self.rows.features, chosen), self.rows.cells[chosen]
-        shape = len(order.sites), len(order.parts), len(order.thresholds)
-        decisions = scores >= order.thresholds[cells // 2]
-        places = owners * 2 * shape[-1] + cells
-        sites = [self.rows.sites[name] for name in order.sites]
-        wanted = order.weights if order.round else {}
-        return Replies(
-            sites=order.sites,
-            rows=self.rows.counts[order.fold, sites, Part.TRAIN].sum(axis=(1, 2)),
-            tally=Tally.of(scores, decisions, places, shape, histogram=order.histograms),
-            losses=np.zeros(len(sites)),
-            weights={
-                name: np.empty((len(sites), *one.shape), one.dtype) for name, one in wanted.items()
-            },
-        )
+    def _stacks(self, questions: list[Question]) -> list[Shares]:
+        """Every site of every question in a line, cut into stacks of about equal size."""
+        line = [(at, site) for at, question in enumerate(questions) for site in question.sites]
+        count = -(-len(line) // min(map(self._largest_stack, questions)))
+        cuts = [len(line) * stack // count for stack in range(count + 1)]
+        return [
+            {
+                at: questions[at].narrowed([site for _, site in own])
+                for at, own in groupby(line[start:end], itemgetter(0))
+            }
+            for start, end in pairwise(cuts)
+        ]
 
-    def _stacks(self, orders: list[Order], replies: list[Replies]) -> Iterator[list[_Share]]:
-        """Stacks of about equal size, which may span folds."""
-        ends = np.cumsum([len(order.sites) if order.round else 0 for order in orders]).tolist()
-        stacks = -(-ends[-1] // self._largest_stack(orders[0].weights))
-        for stack in range(stacks):
-            low, high = ends[-1] * stack // stacks, ends[-1] * (stack + 1) // stacks
-            yield [
-                _Share(order, reply, slice(max(low - start, 0), min(high, end) - start))
-                for order, reply, start, end in zip(orders, replies, [0, *ends], ends, strict=False)
-                if max(low, start) < min(high, end)
-            ]
-
-    def _largest_stack(self, weights: Arrays) -> int:
-        if not (self.stack and self.model.stackable):
+    def _largest_stack(self, question: Question) -> int:
+        if question.round and not (self.stack and self.model.stackable):
             return 1
         factor = CUDA_FACTOR if self._on_cuda else 1
-        by_weights = factor * STACK_WEIGHTS // sum(value.size for value in weights.values())
-        return max(1, min(factor * STACK_ROWS // self.settings.batch_size, by_weights))
+        sites = factor * STACK_VALUES // sum(map(math.prod, question.terms.values()))
+        if question.round:
+            sites = min(sites, factor * STACK_ROWS // self.settings.batch_size)
+        return max(1, sites)
 
-    def _train(self, stack: list[_Share], model: Classifier) -> None:
-        orders = [share.order for share in stack]
-        sizes = [len(share.sites) for share in stack]
-        names = [name for share in stack for name in share.sites]
-        folds = np.repeat([order.fold for order in orders], sizes)
-        place = folds, [self.rows.sites[name] for name in names], Part.TRAIN
-        counts = self.rows.counts[place][:, : self.training_groups]
-        clients = Clients(names, self.rows.starts[place], counts)
-        told = _repeated([order.instructions for order in orders], sizes if sizes[1:] else [1])
-        weights = [order.weights for order in orders]
-        model.assign(_repeated(weights, sizes) if model.stackable else weights[0])
+    def _answer(self, shares: Shares, model: Classifier) -> list[tuple[int, Answer]]:
+        questions = list(shares.values())
+        terms = [self._tally(question, model) for question in questions]
+        if questions[0].round:
+            trained = self._train(questions, model)
+            end = 0
+            for own in terms:
+                start, end = end, end + len(own["rows"])
+                own |= {name: term[start:end] for name, term in trained.items()}
+        return list(zip(shares, map(Answer.of, questions, terms), strict=True))
 
-        round_number = orders[0].round
+    def _tally(self, question: Question, model: Classifier) -> Arrays:
+        sites, groups = list(question.sites), len(question.thresholds)
+        chosen, owners = self.rows.select(question.fold, sites, question.parts)
+        model.assign(question.weights)
+        scores, cells = model.scores(self.rows.features, chosen), self.rows.cells[chosen]
+        decisions = scores >= question.thresholds[cells // 2]
+        places, shape = owners * 2 * groups + cells, (len(sites), len(question.parts), groups)
+        tally = Tally.of(scores, decisions, places, shape, histogram=question.histograms)
+        counts = self.rows.counts[question.fold, [self.rows.sites[s] for s in sites], Part.TRAIN]
+        terms = {"rows": counts.sum(axis=(1, 2)), "tally": tally.sums}
+        return terms if tally.histogram is None else terms | {"tally/histogram": tally.histogram}
+
+    def _train(self, questions: list[Question], model: Classifier) -> Arrays:
+        """Each site's `loss` and `change`."""
+        sizes = [len(question.sites) for question in questions]
+        sites = [site for question in questions for site in question.sites]
+        folds = np.repeat([question.fold for question in questions], sizes)
+        place = folds, [self.rows.sites[site] for site in sites], Part.TRAIN
+        stack = Stack(
+            sites, self.rows.starts[place], self.rows.counts[place][:, : self.training_groups]
+        )
+        told = _repeated([one.instructions for one in questions], sizes if sizes[1:] else [1])
+        before = _repeated([question.weights for question in questions], sizes)
+        start = {
+            name: model.tensor(before[name] if model.stackable else before[name][0].copy())
+            for name, parameter in model.named_parameters()
+            if parameter.requires_grad
+        }
+        round_number = questions[0].round
         assert self.loss and round_number
         # A user's encoder may draw for itself, as dropout does.
-        own_draws = seeds.derive(self.settings.seed, "model", round_number, names[0])
+        own_draws = seeds.derive(self.settings.seed, "model", round_number, sites[0])
         with nullcontext() if model.stackable else seeded(own_draws):
-            losses = train_locally(
-                model, self.loss, self.rows.features, clients, told, self.settings, round_number
+            trained, losses = Learner(model, self.loss).train_locally(
+                start, self.rows.features, stack, told, self.settings, round_number
             )
-        trained = model.weights() if model.stackable else _repeated([model.weights()], [1])
-        for share, end, size in zip(stack, np.cumsum(sizes), sizes, strict=True):
-            share.replies.losses[share.span] = losses[end - size : end]
-            for name, values in trained.items():
-                share.replies.weights[name][share.span] = values[end - size : end]
+        after = {name: value.cpu().numpy() for name, value in trained.items()}
+        if not model.stackable:
+            # Through the model, which also holds buffers and weights that are tied or frozen.
+            model.load_state_dict(trained, strict=False)
+            after = model.weights()
+        rows = stack.counts.sum(axis=(1, 2))
+        scale = rows.astype(self.settings.precision)
+        with np.errstate(over="ignore", invalid="ignore"):  # Such a site is left out.
+            changes = {
+                f"change/{name}": ((after[name] - before[name]).T * scale).T for name in before
+            }
+        return {"loss": rows * losses} | changes
 
 
 @contextmanager

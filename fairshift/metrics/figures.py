@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fairshift.criteria import Criterion, by_rate
+from fairshift.criteria import Criterion, by_rate, ratio
 from fairshift.errors import listing
 from fairshift.metrics import histograms, intervals
 from fairshift.metrics.rates import count_figures, group_fractions, score_gaps
-from fairshift.metrics.tally import Tally, ratio
+from fairshift.metrics.tally import Tally
 
 SMALL_CELL = 30
 NEAR_CONSTANT_SHARE = 0.1

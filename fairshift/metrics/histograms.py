@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fairshift.metrics.tally import BINS, CENTRES, ratio
+from fairshift.criteria import ratio
+from fairshift.metrics.tally import BINS, CENTRES
 
 
 def figures(histogram: np.ndarray) -> dict[str, np.ndarray]:

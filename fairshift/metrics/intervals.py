@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fairshift.criteria import GAP_KEYS
+from fairshift.criteria import GAP_KEYS, ratio, spread
 from fairshift.metrics import rates
 from fairshift.metrics.histograms import placements
-from fairshift.metrics.tally import CENTRES, Tally, ratio, spread
+from fairshift.metrics.tally import CENTRES, Tally
 
 DRAWS = 2000
 Z = 1.959963984540054

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fairshift.criteria import GAP_KEYS, by_rate
-from fairshift.metrics.tally import Tally, ratio, spread
+from fairshift.criteria import GAP_KEYS, by_rate, ratio, spread
+from fairshift.metrics.tally import Tally
 
 
 def count_figures(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:

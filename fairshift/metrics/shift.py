@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fairshift.criteria import ratio
 from fairshift.metrics.histograms import coarse_bins
 from fairshift.metrics.rates import score_gaps
-from fairshift.metrics.tally import CENTRES, ratio
+from fairshift.metrics.tally import CENTRES
 
 BANDS = 8
 MOST_SITES = 50

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from fairshift.criteria import Criterion, by_rate
+from fairshift.criteria import Criterion, by_rate, ratio, spread
 from fairshift.packing import Record
 
+SUMS = 4
 BINS = 1024
 EDGES = 1 / (1 + np.exp(-2 * np.sinh(np.arange(1 - BINS // 2, BINS // 2) * 6 / (BINS - 2))))
 """Logits from -20 to 20, closest near 0. Bin k holds the scores from EDGES[k-1] up to EDGES[k]."""
@@ -16,10 +17,12 @@ _LEAST_PROBABILITY = np.finfo(float).eps
 
 
 class Tally(Record):
-    """Leading dimensions, such as sites, may come before (group, label)."""
+    """Sums by (group, label), after any leading dimensions such as sites. Tallies add with `+`.
+
+    They are `rows`, `selected` (positive decisions), `correct`, `scores` and `losses` (log loss).
+    """
 
     sums: np.ndarray
-    """Per cell: rows, positive decisions, the sum of scores, and the sum of log loss."""
     histogram: np.ndarray | None = None
 
     @classmethod
@@ -36,7 +39,7 @@ class Tally(Record):
         tally, size = cls.empty(shape, histogram=histogram), 2 * math.prod(shape)
         likelihoods = np.where(cells & 1, scores, 1 - scores).clip(_LEAST_PROBABILITY)
         for at, addend in enumerate((None, decisions, scores, -np.log(likelihoods))):
-            tally.sums.reshape(size, 4)[:, at] = np.bincount(cells, addend, size)
+            tally.sums.reshape(size, SUMS)[:, at] = np.bincount(cells, addend, size)
         if tally.histogram is not None:
             places = cells * BINS + EDGES.searchsorted(scores, "right")
             np.add.at(tally.histogram.reshape(-1), places, np.int32(1))
@@ -45,16 +48,7 @@ class Tally(Record):
     @classmethod
     def empty(cls, shape: tuple[int, ...], *, histogram: bool) -> Self:
         counts = np.zeros((*shape, 2, BINS), np.int32) if histogram else None
-        return cls(sums=np.zeros((*shape, 2, 4)), histogram=counts)
-
-    @classmethod
-    def join(cls, pieces: list[Self]) -> Self:
-        """One after another along the first dimension."""
-        histograms = [piece.histogram for piece in pieces if piece.histogram is not None]
-        return cls(
-            sums=np.concatenate([piece.sums for piece in pieces]),
-            histogram=np.concatenate(histograms) if histograms else None,
-        )
+        return cls(sums=np.zeros((*shape, 2, SUMS)), histogram=counts)
 
     def __getitem__(self, index: Any) -> Self:
         """Indexes the leading dimensions."""
@@ -62,7 +56,9 @@ class Tally(Record):
         return type(self)(sums=self.sums[index], histogram=histogram)
 
     def __add__(self, other: Self) -> Self:
-        return self.join([self[None], other[None]]).total()
+        if self.histogram is None or other.histogram is None:
+            return type(self)(sums=self.sums + other.sums)
+        return type(self)(sums=self.sums + other.sums, histogram=self.histogram + other.histogram)
 
     def add_at(self, positions: list[int], other: Self) -> None:
         self.sums[positions] += other.sums
@@ -71,7 +67,7 @@ class Tally(Record):
 
     def total(self) -> Self:
         """The sum over the first dimension."""
-        histogram = None if self.histogram is None else self.histogram.sum(0, np.int32)
+        histogram = None if self.histogram is None else self.histogram.sum(0)
         return type(self)(sums=self.sums.sum(0), histogram=histogram)
 
     def first_groups(self, count: int) -> Self:
@@ -109,13 +105,3 @@ class Tally(Record):
         if balanced:
             return float(ratio(self.correct.sum(0), self.rows.sum(0)).mean())
         return float(ratio(self.correct.sum(), self.rows.sum()))
-
-
-def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
-    return np.divide(part, np.where(np.asarray(whole) > 0, whole, np.nan))
-
-
-def spread(values: np.ndarray) -> np.ndarray:
-    """Largest minus smallest along the last dimension; NaN if fewer than two are defined."""
-    width = np.fmax.reduce(values, axis=-1) - np.fmin.reduce(values, axis=-1)
-    return np.where(np.isfinite(values).sum(-1) > 1, width, np.nan)

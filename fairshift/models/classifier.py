@@ -22,9 +22,13 @@ SCORED_VALUES = 1 << 19
 
 
 class Classifier(nn.Module):
-    """Wraps any torch encoder, which sees one client's rows, with categories as 0 and 1."""
+    """`model(inputs)` gives a logit for each row, and is `logits(represent(inputs))`.
+
+    This class wraps any torch encoder, which sees one site's rows, with categories as 0 and 1.
+    """
 
     stackable = False
+    """Whether, in a loss, each weight has a first dimension of sites."""
 
     def __init__(self, encoder: nn.Module, head: nn.Module, shape: Architecture) -> None:
         super().__init__()
@@ -87,18 +91,16 @@ class Classifier(nn.Module):
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
 
     def assign(self, weights: Arrays) -> None:
-        """Takes a copy of one model's weights or, if the model is stackable, of a stack's."""
-        for name, current in self.state_dict(keep_vars=True).items():
-            value = torch.tensor(weights[name], dtype=current.dtype, device=current.device)
-            if value.shape == current.shape:
-                current.detach().copy_(value)
-            else:
-                path, _, leaf = name.rpartition(".")
-                setattr(self.get_submodule(path), leaf, nn.Parameter(value))
+        for name, current in self.state_dict().items():
+            current.copy_(torch.tensor(weights[name]))
+
+    def buffer_names(self) -> list[str]:
+        """Of the weights that are measured and not learned, such as a batch norm's statistics."""
+        return [name for name, _ in self.named_buffers(remove_duplicate=False)]
 
 
 class TableClassifier(Classifier):
-    """A logistic model or an MLP. It runs a stack of clients as readily as one."""
+    """A logistic model or an MLP. It runs a stack of sites as readily as one."""
 
     stackable = True
 

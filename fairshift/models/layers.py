@@ -1,11 +1,14 @@
-"""Layers whose parameters may carry a leading dimension, with one copy for each client."""
+"""Layers whose parameters may carry a leading dimension, with one copy for each site."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+ONE_HOT_SLOTS = 32
+"""Up to this many slots a column, multiplying by one-hot rows is quicker than looking up."""
 
 
 class Inputs(NamedTuple):
@@ -18,8 +21,7 @@ class Inputs(NamedTuple):
         """The same rows with their categories written out as 0 and 1, after the numbers."""
         if self.codes is None:
             return self
-        flags = self.values.new_zeros(*self.codes.shape[:-1], slots).scatter_(-1, self.codes, 1)
-        return type(self)(torch.cat([self.values, flags], -1))
+        return type(self)(torch.cat([self.values, _flags(self.codes, slots, self.values)], -1))
 
 
 class Linear(nn.Module):
@@ -50,7 +52,7 @@ class TableLayer(Linear):
         if codes is None:
             weight = torch.cat([self.weight, self.table], -2)
         elif codes.shape[-1]:
-            offset = _SumOfRows.apply(self.table, codes) + self.bias
+            offset = _sum_of_rows(self.table, codes) + self.bias
         return lambda values: _affine(values, weight, offset)
 
 
@@ -62,21 +64,17 @@ def _affine(values: Tensor, weight: Tensor, offset: Tensor) -> Tensor:
     return torch.baddbmm(offset, values.expand(len(weight), -1, -1), weight)
 
 
-class _SumOfRows(torch.autograd.Function):
-    """`embedding_bag` for a stack of tables. Its own backward sorts, and is six times slower."""
+def _sum_of_rows(table: Tensor, codes: Tensor) -> Tensor:
+    """The quickest of three ways. `embedding_bag` sorts on its way back, and is then slow."""
+    slots, columns = table.shape[-2], codes.shape[-1]
+    if table.dim() == 2 and codes.dim() == 2 and not torch.is_grad_enabled():
+        return functional.embedding_bag(codes, table, mode="sum")
+    if slots <= ONE_HOT_SLOTS * columns:
+        return _flags(codes, slots, table) @ table
+    if table.dim() == 3:
+        codes = codes + slots * torch.arange(len(table), device=codes.device)[:, None, None]
+    return table.flatten(0, -2).index_select(0, codes.flatten()).unflatten(0, codes.shape).sum(-2)
 
-    @staticmethod
-    def forward(context: Any, table: Tensor, codes: Tensor) -> Tensor:
-        if table.dim() == 3:
-            starts = torch.arange(len(table), device=codes.device) * table.shape[1]
-            codes = codes + starts[:, None, None]
-        context.codes, context.shape = codes.flatten(0, -2), table.shape
-        sums = functional.embedding_bag(context.codes, table.detach().flatten(0, -2), mode="sum")
-        return sums.unflatten(0, codes.shape[:-1])
 
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        table, gradient = gradient.new_zeros(context.shape), gradient.flatten(0, -2).contiguous()
-        for column in context.codes.T.contiguous():
-            table.flatten(0, -2).index_add_(0, column, gradient)
-        return table, None
+def _flags(codes: Tensor, slots: int, like: Tensor) -> Tensor:
+    return like.new_zeros(*codes.shape[:-1], slots).scatter(-1, codes, 1)

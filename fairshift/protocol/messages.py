@@ -1,4 +1,4 @@
-"""The engine's three questions as values, for engines that send them to other processes."""
+"""What travels between the server and a node, in the engines that have nodes."""
 
 import json
 from typing import Any
@@ -7,25 +7,26 @@ import numpy as np
 
 from fairshift.encoding.survey import Survey
 from fairshift.packing import Record
-from fairshift.protocol.questions import Order, Replies
+from fairshift.protocol.answers import Answer
+from fairshift.protocol.questions import Question
 
 
-class Question(Record):
-    """Without an agreement it asks for surveys; with one and no orders, for counts."""
+class ToNode(Record):
+    """Without an agreement it asks for surveys; with one and no questions, for counts."""
 
     plan: str
     """Every setting, as JSON."""
     fits: int = 1
     agreement: str | None = None
     """As JSON, so that a node that has seen it need not read it again."""
-    orders: list[Order] = []
+    questions: list[Question] = []
 
     @property
     def settings(self) -> dict[str, Any]:
         return dict(json.loads(self.plan))
 
 
-class Answer(Record):
+class FromNode(Record):
     sites: list[str]
     """All that this node serves."""
     nodes: int | None = None
@@ -35,20 +36,7 @@ class Answer(Record):
     """Of a deployed site's rows, which may change during a run."""
     surveys: dict[str, Survey] = {}
     counts: dict[str, np.ndarray] = {}
-    replies: dict[int, Replies] = {}
-    """By the position of their order."""
-    widths: tuple[int, int] = (0, 0)
-    """Of the inputs and the representation, where the model is another app's own."""
-
-
-def narrowed(orders: list[Order], sites: list[str]) -> list[Order]:
-    """The orders as they apply to these sites. One that names none of them has no weights."""
-    own = set(sites)
-    kept = [[site for site in order.sites if site in own] for order in orders]
-    return [
-        order.model_copy(update={"sites": named} | ({} if named else _NOTHING))
-        for order, named in zip(orders, kept, strict=True)
-    ]
-
-
-_NOTHING: dict[str, Any] = {"weights": {}, "instructions": {}}
+    answers: dict[int, Answer] = {}
+    """By the position of their question."""
+    own_model: tuple[int, int, list[str]] | None = None
+    """Where it is another app's: the widths of its inputs and representation, and its buffers."""

@@ -1,7 +1,6 @@
 """After training: the sites tally the chosen models, and the tallies become metrics.json."""
 
 import platform
-from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
 from typing import Any
@@ -16,8 +15,9 @@ from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import verdict
 from fairshift.packing import Arrays, Record
 from fairshift.plan import Plan
-from fairshift.protocol.questions import Engine, Order, Replies
-from fairshift.protocol.screening import describe_absences, screen
+from fairshift.protocol.answers import Engine
+from fairshift.protocol.questions import Question
+from fairshift.protocol.screening import describe_absences
 from fairshift.runs.setup import Setup
 from fairshift.sites.splits import Part, fit_count
 
@@ -101,44 +101,38 @@ def _collect(
     position = {site: at for at, site in enumerate(setup.sites)}
     total = Tally.empty((len(position), 2, len(setup.agreement.all_groups)), histogram=True)
     seen, missing = [], dict[str, str]()
-    for order, replies, left_out in _answers(engine, setup, _orders(plan, setup, models)):
-        missing |= left_out
-        if replies and order.histograms:
-            total.add_at([position[site] for site in replies.sites], replies.tally)
-        elif replies:
-            seen.append(replies.tally.total().total())
+    questions = _questions(plan, setup, models)
+    at_once = max(1, HISTOGRAMS_AT_ONCE // total.rows.size)
+    for start in range(0, len(questions), at_once):
+        for answer in engine.ask(setup.agreement, questions[start : start + at_once]):
+            missing |= answer.left_out
+            if answer.sites and answer.by_site:
+                total.add_at([position[site] for site in answer.sites], answer.tally)
+            elif answer.sites:
+                seen.append(answer.tally.total())
     return total, seen, missing
 
 
-def _orders(plan: Plan, setup: Setup, models: list[Trained]) -> list[Order]:
-    orders = []
+def _questions(plan: Plan, setup: Setup, models: list[Trained]) -> list[Question]:
+    questions = []
     for fold, model in enumerate(models):
-        wanted = [[Part.TRAIN, Part.VALIDATION]] * bool(plan.method.limit())
-        wanted += [[Part.VALIDATION, Part.TEST]] * (
-            fold < fit_count(plan.settings, final_fit=False)
+        seen = Question(
+            fold=fold,
+            sites=setup.training_rows(fold),
+            weights=model.weights,
+            thresholds=decision_thresholds(plan, setup, model.thresholds),
+            parts=[Part.TRAIN, Part.VALIDATION],
         )
-        orders += [
-            Order(
-                fold=fold,
-                sites=setup.sites,
-                weights=model.weights,
-                thresholds=decision_thresholds(plan, setup, model.thresholds),
-                parts=parts,
-                histograms=Part.TEST in parts,
-            )
-            for parts in wanted
-        ]
-    return orders
-
-
-def _answers(
-    engine: Engine, setup: Setup, orders: list[Order]
-) -> Iterator[tuple[Order, Replies | None, dict[str, str]]]:
-    at_once = max(1, HISTOGRAMS_AT_ONCE // (4 * len(setup.sites) * len(orders[0].thresholds)))
-    for start in range(0, len(orders), at_once):
-        asked = orders[start : start + at_once]
-        for order, pieces in zip(asked, engine.ask(setup.agreement, asked), strict=True):
-            yield order, *screen(order, pieces, setup.training_rows(order.fold), engine.failures)
+        if plan.method.limit():
+            questions.append(seen)
+        if fold < fit_count(plan.settings, final_fit=False):
+            unseen = {
+                "parts": [Part.VALIDATION, Part.TEST],
+                "histograms": True,
+                "by_site": ["tally"],
+            }
+            questions.append(seen.model_copy(update=unseen))
+    return questions
 
 
 def _least_fair(tallies: list[Tally], groups: list[str], budget: Budget) -> Figures:

@@ -7,7 +7,7 @@ from fairshift.encoding.warnings import other_group_names
 from fairshift.errors import InputError, RunError, listing
 from fairshift.packing import Record
 from fairshift.plan import Plan
-from fairshift.protocol.questions import Engine
+from fairshift.protocol.answers import Engine
 from fairshift.protocol.screening import are_counts, describe_absences, is_sound_survey
 from fairshift.sites.splits import Part
 

@@ -1,19 +1,22 @@
-"""The server's side of training one model: orders out, replies in."""
+"""The server's side of training one model: questions out, totals in."""
 
 import math
 
 import numpy as np
 
 from fairshift import seeds
-from fairshift.errors import RunError
+from fairshift.errors import InputError, RunError
 from fairshift.metrics.tally import Tally
 from fairshift.packing import Arrays, Record
-from fairshift.protocol.questions import Order, Replies
-from fairshift.protocol.screening import describe_absences, screen
+from fairshift.protocol.answers import DIVERGED, Answer, is_finite
+from fairshift.protocol.questions import Question
+from fairshift.protocol.screening import describe_absences
 from fairshift.runs.results import Trained
 from fairshift.sites.splits import Part
+from fairshift.strategies import optimizers
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.federation import Federation, Feedback
+from fairshift.strategies.needs import Needs
 
 BOTH_PARTS = [Part.TRAIN, Part.VALIDATION]
 
@@ -24,13 +27,16 @@ class Progress(Record):
     round: int = 0
     weights: Arrays
     state: Arrays
-    latest: Tally
-    """Each site's last tally, as (site, part, group, label)."""
+    optimizer: Arrays = {}
+    latest: Tally | None = None
+    """Each site's last tally, as (site, part, group, label), if they are kept apart."""
     best: Trained | None = None
     best_merit: float | None = None
 
 
 class Fit:
+    """`buffers` are weights that are only averaged. Real sites `come_and_go`."""
+
     def __init__(
         self,
         method: FedAvg,
@@ -38,93 +44,140 @@ class Fit:
         weights: Arrays,
         thresholds: np.ndarray,
         fold: int = 0,
+        *,
+        buffers: list[str],
+        come_and_go: bool,
     ) -> None:
-        self.method, self.federation = method, federation
-        self.thresholds, self.fold = thresholds, fold
+        self.method, self.federation, self.needs = method, federation, Needs.of(method)
+        self.thresholds, self.fold, self.buffers = thresholds, fold, buffers
+        self.progress = Progress(weights=weights, state=method.start(federation))
+        self.warnings: set[str] = set()
         self._positions = {site: at for at, site in enumerate(federation.sites)}
-        self._rows = dict(
-            zip(federation.sites, federation.counts.sum((1, 2)).tolist(), strict=True)
-        )
-        latest = Tally.empty((len(federation.sites), 2, len(federation.groups)), histogram=False)
-        self.progress = Progress(weights=weights, state=method.start(federation), latest=latest)
+        self._rows = federation.counts.sum((1, 2))
+        # An absent site counts with its last tally, which must then be known by itself.
+        apart = self.needs.site_tallies or come_and_go or federation.settings.fraction < 1
+        self._by_site = ["tally"] * apart + ["change"] * self.needs.site_changes
 
-    def training_order(self) -> Order:
+    def training_question(self) -> Question:
         round_number = self.progress.round + 1
         told = self.method.instruct(self.progress.state, self.federation, round_number)
-        order = self._order(self._sample(round_number), self.method.reads_training_tallies)
-        order.round = round_number
-        order.instructions = {"class_weights": self.federation.class_weights} | told
-        return order
+        question = self._question(self._sample(round_number), self.needs.training_tallies)
+        question.round = round_number
+        question.instructions = {"class_weights": self.federation.class_weights} | told
+        return question
 
-    def closing_order(self) -> Order:
+    def closing_question(self) -> Question:
         """Asks every site to tally the last model."""
-        order = self._order(self.federation.sites, training_rows=True)
-        order.histograms = self.method.reads_histograms
-        return order
+        question = self._question(np.arange(len(self._rows)), training_rows=True)
+        question.histograms = self.needs.histograms
+        return question
 
-    def screen(
-        self, order: Order, pieces: list[Replies], failures: dict[str, str]
-    ) -> tuple[Replies, dict[str, str]]:
-        """Stops the run if too few sites gave a sound reply."""
-        replies, left_out = screen(order, pieces, self._rows, failures)
-        asked = len(order.sites)
-        needed = min(self.federation.settings.min_sites or asked // 2 + 1, asked)
-        if not replies or len(replies.sites) < needed:
-            diverged = any("NaN" in reason for reason in left_out.values())
-            raise RunError(
-                f"After round {self.progress.round}, {asked - len(left_out)} of {asked} sites gave "
-                f"a usable reply, and min_sites is {needed}. Left out: "
-                f"{describe_absences(left_out)}. "
-                + ("Try a lower learning_rate." if diverged else "Go on with --resume.")
-            )
-        return replies, left_out
-
-    def absorb(self, replies: Replies) -> Feedback:
-        """Ends a round. The replies' tallies are of the model that went out with it."""
-        progress, feedback = self.progress, self._feedback(replies)
+    def absorb(self, answer: Answer) -> Feedback:
+        """Ends a round. The answer's tallies are of the model that went out with it."""
+        progress, feedback = self.progress, self._feedback(answer)
         # The first tallies are of an untrained model, which says nothing and is never returned.
         if progress.round:
             self._consider(feedback)
             progress.state = self.method.update(progress.state, self.federation, feedback)
-        shares = self.method.shares(progress.state, self.federation)[feedback.replied]
-        progress.weights = average(replies.weights, shares if shares.any() else replies.rows)
+        self._advance(self._mean_change(answer, feedback.replied))
         progress.round += 1
         return feedback
 
-    def close(self, replies: Replies) -> Trained:
-        feedback = self._feedback(replies)
+    def close(self, answer: Answer) -> Trained:
+        feedback = self._feedback(answer)
         self._consider(feedback)
         last = Trained(weights=self.progress.weights, chosen=self.progress.round)
         chosen = self.progress.best or last
         chosen.thresholds = self.method.thresholds(self.federation, feedback)
         return chosen
 
-    def _order(self, sites: list[str], training_rows: bool) -> Order:
-        return Order(
+    def _question(self, sites: np.ndarray, training_rows: bool) -> Question:
+        names = [self.federation.sites[at] for at in sites]
+        return Question(
             fold=self.fold,
-            sites=sites,
+            sites=dict(zip(names, self._rows[sites].tolist(), strict=True)),
             weights=self.progress.weights,
             thresholds=self.thresholds,
             parts=BOTH_PARTS if training_rows else [Part.VALIDATION],
+            by_site=self._by_site,
         )
 
-    def _sample(self, round_number: int) -> list[str]:
-        sites, settings = self.federation.sites, self.federation.settings
-        wanted = max(round(settings.fraction * len(sites)), settings.min_sites or 1)
-        if wanted >= len(sites):
-            return sites
+    def _sample(self, round_number: int) -> np.ndarray:
+        sites, settings = len(self._rows), self.federation.settings
+        wanted = min(sites, max(round(settings.fraction * sites), settings.min_sites or 1))
         random = seeds.stream(settings.seed, "sites", round_number)
-        return [sites[at] for at in np.sort(random.choice(len(sites), wanted, replace=False))]
+        return np.sort(random.choice(sites, wanted, replace=False))
 
-    def _feedback(self, replies: Replies) -> Feedback:
-        replied = np.array([self._positions[site] for site in replies.sites])
-        tally, latest = (
-            replies.tally.first_groups(len(self.federation.groups)),
-            self.progress.latest,
+    def _require_enough(self, answer: Answer) -> None:
+        asked = len(answer.sites) + len(answer.left_out)
+        needed = min(self.federation.settings.min_sites or asked // 2 + 1, asked)
+        if len(answer.sites) < needed:
+            diverged = DIVERGED in answer.left_out.values()
+            raise RunError(
+                f"After round {self.progress.round}, {len(answer.sites)} of {asked} sites gave "
+                f"a usable reply, and min_sites is {needed}. Left out: "
+                f"{describe_absences(answer.left_out)}. "
+                + ("Try a lower learning_rate." if diverged else "Go on with --resume.")
+            )
+
+    def _feedback(self, answer: Answer) -> Feedback:
+        self._require_enough(answer)
+        groups, progress = len(self.federation.groups), self.progress
+        replied = np.array([self._positions[site] for site in answer.sites])
+        total = tally = answer.tally.first_groups(groups)
+        parts, known = tally.sums.shape[-4], {}
+        if "tally" in self._by_site:
+            latest = progress.latest or Tally.empty((len(self._rows), 2, groups), histogram=False)
+            latest.sums[replied, -parts:], progress.latest = tally.sums, latest
+            total = (latest if tally.histogram is None else tally).total()
+            known = {"site_tallies": latest[replied, 0]} if self.needs.site_tallies else {}
+        known["training_tallies"] = total[0]
+
+        def read(need: str) -> Tally:
+            if parts == 1 or need not in known:
+                fault = f"{type(self.method).__name__} reads {need.replace('_', ' ')} undeclared"
+                remedy = f'Give the class `needs = {{"{need}"}}`.'
+                if self.needs.strict:
+                    raise InputError(f"{fault}. {remedy}")
+                self.warnings.add(f"{fault}, and gets zeros. {remedy}")
+            return known[need]
+
+        return Feedback(total[-1], replied, read)
+
+    def _mean_change(self, answer: Answer, replied: np.ndarray) -> Arrays:
+        terms = {name: f"change/{name}" for name in self.progress.weights}
+        if not self.needs.site_changes:
+            return {name: answer.total[term] / answer.total["rows"] for name, term in terms.items()}
+        rows = self._rows[replied]
+        shares = self.method.shares(self.progress.state, self.federation)[replied]
+        shares = shares if shares.any() else rows
+        factors = shares / shares.sum() / rows
+        return {
+            name: np.einsum("s,s...->...", factors, answer.by_site[term])
+            for name, term in terms.items()
+        }
+
+    def _advance(self, change: Arrays) -> None:
+        progress, before = self.progress, self.progress.weights
+        averaged = {
+            name: before[name] + change.pop(name) for name in self.buffers if name in change
+        }
+        learned = {name: before[name].astype(float) for name in change}
+        state, learned = self.method.advance(
+            progress.state | progress.optimizer, self.federation, learned, change
         )
-        latest.sums[replied, -tally.sums.shape[1] :] = tally.sums
-        total = (latest if tally.histogram is None else tally).total()
-        return Feedback(total[0], total[1], replied, latest[replied, 0])
+        progress.optimizer = {key: state[key] for key in state if key.startswith(optimizers.OWN)}
+        progress.state = {key: state[key] for key in state if key not in progress.optimizer}
+        if self.federation.settings.server_optimizer != "average" and not progress.optimizer:
+            raise InputError("This method takes its own server step. Use server_optimizer=average.")
+        after, progress.weights = learned | averaged, {}
+        for name, old in before.items():
+            new = np.asarray(after.get(name, np.nan))
+            if new.shape != old.shape or not is_finite(new.ravel()):
+                raise RunError(f"The server's step gave no finite '{name}' of shape {old.shape}.")
+            progress.weights[name] = np.asarray(
+                new if old.dtype.kind == "f" else new.round(), old.dtype
+            )
 
     def _consider(self, feedback: Feedback) -> None:
         progress, merit = self.progress, self.method.merit(self.federation, feedback)
@@ -133,15 +186,3 @@ class Fit:
         if progress.best_merit is None or merit >= progress.best_merit:
             progress.best = Trained(weights=progress.weights, chosen=progress.round)
             progress.best_merit = float(merit)
-
-
-def average(stacked: Arrays, shares: np.ndarray) -> Arrays:
-    """In float64 and in the order given, so that the same replies give the same bytes."""
-    shares = shares / shares.sum()
-    averaged = {}
-    for name, values in stacked.items():
-        mean = np.einsum("s,s...->...", shares, values)
-        averaged[name] = np.asarray(
-            mean if values.dtype.kind == "f" else mean.round(), values.dtype
-        )
-    return averaged

@@ -10,7 +10,7 @@ from fairshift.metrics.figures import headline
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build, representation_width
 from fairshift.plan import Plan
-from fairshift.protocol.questions import Engine, Order, Replies
+from fairshift.protocol.answers import Engine
 from fairshift.runs.journal import Journal
 from fairshift.runs.results import Trained, decision_thresholds
 from fairshift.runs.setup import Setup
@@ -20,7 +20,7 @@ from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.federation import Federation
 
 
-def start_fits(plan: Plan, setup: Setup) -> list[Fit]:
+def start_fits(plan: Plan, setup: Setup, *, deployed: bool = False) -> list[Fit]:
     """Also meets whatever in the model or the method would stop the first round."""
     settings, agreement = plan.settings, setup.agreement
     assert isinstance(plan.method, FedAvg)
@@ -38,10 +38,22 @@ def start_fits(plan: Plan, setup: Setup) -> list[Fit]:
         federation = Federation(
             settings, sites, agreement.groups, counts[training], encoding, width
         )
-        fits.append(Fit(plan.method, federation, weights, decision_thresholds(plan, setup), fold))
-    replies = sum(len(fit.training_order().sites) for fit in fits)
+        thresholds, buffers = decision_thresholds(plan, setup), model.buffer_names()
+        fits.append(
+            Fit(
+                plan.method,
+                federation,
+                weights,
+                thresholds,
+                fold,
+                buffers=buffers,
+                come_and_go=deployed,
+            )
+        )
+    questions = [fit.training_question() for fit in fits]
+    kept = sum(len(question.sites) for question in questions if "change" in question.by_site)
     limits.enforce(
-        replies * sum(value.size for value in weights.values()),
+        kept * sum(value.size for value in weights.values()),
         limits.REPLY_VALUES,
         "weights returned in a round",
         "Lower `fraction`, or use a smaller model.",
@@ -50,30 +62,31 @@ def start_fits(plan: Plan, setup: Setup) -> list[Fit]:
 
 
 def train_federated(engine: Engine, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:
-    fits, settings = start_fits(plan, setup), plan.settings
+    fits, settings = start_fits(plan, setup, deployed=not engine.one_source), plan.settings
     for fit, stored in zip(fits, journal.state or [], strict=False):
         fit.progress = Progress.model_validate(stored)
 
-    def exchange(orders: list[Order]) -> tuple[list[Replies], dict[str, str]]:
-        answers = zip(fits, orders, engine.ask(setup.agreement, orders), strict=True)
-        screened = [fit.screen(order, pieces, engine.failures) for fit, order, pieces in answers]
-        left_out = {site: reason for _, absent in screened for site, reason in absent.items()}
-        return [replies for replies, _ in screened], left_out
+    def pass_on_warnings() -> None:
+        told = setup.reading.warnings
+        told += sorted({warning for fit in fits for warning in fit.warnings}.difference(told))
 
     for round_number in range(fits[0].progress.round + 1, settings.rounds + 1):
         began = time.perf_counter()
-        replies, left_out = exchange([fit.training_order() for fit in fits])
-        feedback = [fit.absorb(own) for fit, own in zip(fits, replies, strict=True)]
+        answers = engine.ask(setup.agreement, [fit.training_question() for fit in fits])
+        feedback = list(map(Fit.absorb, fits, answers))
         first, *rest = [one.validation for one in feedback[: fit_count(settings, final_fit=False)]]
         line = {
             "round": round_number,
             "of": settings.rounds,
-            "loss": float(np.mean([np.average(own.losses, weights=own.rows) for own in replies])),
+            "loss": float(np.mean([one.total["loss"] / one.total["rows"] for one in answers])),
             "validation": headline(sum(rest, first)),
-            "sites": len(replies[0].sites),
-            "left_out": left_out,
+            "sites": len(answers[0].sites),
+            "left_out": {site: why for one in answers for site, why in one.left_out.items()},
             "seconds": round(time.perf_counter() - began, 6),
         }
+        pass_on_warnings()
         journal.record(line, [fit.progress for fit in fits])
-    replies, _ = exchange([fit.closing_order() for fit in fits])
-    return [fit.close(own) for fit, own in zip(fits, replies, strict=True)]
+    answers = engine.ask(setup.agreement, [fit.closing_question() for fit in fits])
+    models = list(map(Fit.close, fits, answers))
+    pass_on_warnings()
+    return models

@@ -13,7 +13,7 @@ from pydantic import Field
 from fairshift.criteria import Budget
 from fairshift.packing import Arrays
 from fairshift.settings import BudgetText
-from fairshift.strategies.wfds import Wfds
+from fairshift.strategies.wfds import WfdsPenalty
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,7 +26,7 @@ STUCK = 0.7
 """A violation that keeps this share of its size from one round to the next is stuck."""
 
 
-class Constrained(Wfds):
+class Constrained(WfdsPenalty):
     """One constraint for each ordered pair of groups and choice of signs: Σ ±Δrate <= budget.
 
     A difference of global rates is a sum over rows, so each site adds a price for each of its
@@ -34,7 +34,7 @@ class Constrained(Wfds):
     unless they are set.
     """
 
-    reads_training_tallies = True
+    needs = {"training_tallies"}
 
     budget: BudgetText = Field(description="--budget KIND=GAP, as in --budget eo=0.05")
     multiplier_step: float = Field(1.0, gt=0)
@@ -42,9 +42,6 @@ class Constrained(Wfds):
     """How many steps' worth of the present violation is added to a multiplier for one round."""
     aim: float = Field(0.8, ge=0, le=1)
     """The share of the budget to steer for, so that many rounds fall within it."""
-    fairness_weight: float = Field(0.0, ge=0)
-    pgd_steps: int = Field(0, ge=0, le=100)
-    smoothing: float = Field(0.0, ge=0)
 
     def limit(self) -> Budget:
         return Budget.parse(self.budget)
@@ -75,7 +72,7 @@ class Constrained(Wfds):
         gains = _adapted_gains(state, change)
         change = gains * change
         multipliers = (state["multipliers"] + change).clip(0)
-        return {"multipliers": multipliers, "change": change, "gains": gains}
+        return state | {"multipliers": multipliers, "change": change, "gains": gains}
 
     def merit(self, federation: Federation, feedback: Feedback) -> float:
         """Accuracy within the budget. Outside it, the smaller the gap the better."""

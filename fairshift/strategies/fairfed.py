@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
+from fairshift.criteria import ratio
 from fairshift.methods import require_two_groups
-from fairshift.metrics.tally import Tally, ratio
+from fairshift.metrics.tally import Tally
 from fairshift.packing import Arrays
 from fairshift.settings import Settings
 from fairshift.strategies.fedavg import FedAvg
@@ -29,7 +30,7 @@ class FairFed(FedAvg):
     where the site's gap is undefined. The gap is of selection rates for dp, and otherwise of TPR.
     """
 
-    reads_training_tallies = True
+    needs = {"training_tallies", "site_tallies"}
 
     beta: float = Field(1.0, ge=0)
 
@@ -55,7 +56,7 @@ class FairFed(FedAvg):
         distances = np.where(np.isnan(distances), abs(accuracies - overall.accuracy()), distances)
         shares = state["shares"].copy()
         shares[feedback.replied] -= self.beta * (distances - distances.mean())
-        return {"shares": shares.clip(0) / shares.clip(0).sum()}
+        return state | {"shares": shares.clip(0) / shares.clip(0).sum()}
 
     def shares(self, state: Arrays, federation: Federation) -> np.ndarray:
         return state["shares"]

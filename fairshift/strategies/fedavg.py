@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from fairshift.methods import Method
 from fairshift.packing import Arrays
+from fairshift.strategies.optimizers import OPTIMIZERS
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -25,10 +27,11 @@ class FedAvg(Method):
     """
 
     family = "federated"
+    needs: ClassVar[Set[str]] = frozenset()
+    """What the server steps read of `feedback` beyond validation tallies. Parents' needs count."""
     reads_training_tallies: ClassVar[bool] = False
-    """Otherwise sites tally only their validation rows each round, which is quicker."""
     reads_histograms: ClassVar[bool] = False
-    """Whether `thresholds` gets the score histograms of the last model."""
+    """Older ways to declare `needs`."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -37,7 +40,7 @@ class FedAvg(Method):
     # At each site
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
-        """One value for each client of the stack."""
+        """One value for each site of the stack."""
         return self.objective(model(batch.inputs), batch)
 
     def objective(self, logits: Tensor, batch: Batch) -> Tensor:
@@ -59,8 +62,16 @@ class FedAvg(Method):
         return state
 
     def shares(self, state: Arrays, federation: Federation) -> np.ndarray:
-        """Each site's weight in the average, on any scale."""
+        """Each site's weight in the mean, on any scale. If overridden, changes are kept apart."""
         return federation.counts.sum(axis=(1, 2))
+
+    def advance(
+        self, state: Arrays, federation: Federation, weights: Arrays, change: Arrays
+    ) -> tuple[Arrays, Arrays]:
+        """The next state and weights, given the mean `change` that the sites made to `weights`."""
+        return OPTIMIZERS[federation.settings.server_optimizer](
+            state, federation.settings, weights, change
+        )
 
     def merit(self, federation: Federation, feedback: Feedback) -> float | None:
         """The global model of the highest merit is returned. With None, the last one is."""

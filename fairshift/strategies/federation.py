@@ -1,5 +1,6 @@
 """What the server knows, as a method sees it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,11 +44,20 @@ class Federation:
 
 @dataclass(frozen=True)
 class Feedback:
-    """The sites' tallies of the global model. A site that was not heard counts with its last."""
+    """The sites' tallies of the global model. An unsampled site counts with its last."""
 
-    train: Tally
     validation: Tally
     replied: np.ndarray
     """The positions, in `Federation.sites`, of the sites heard this time."""
-    by_site: Tally
-    """Their training rows, as (site, group, label)."""
+    read: Callable[[str], Tally]
+    """Gives what the method `needs`."""
+
+    @property
+    def train(self) -> Tally:
+        """Of the training rows. It needs `training_tallies`."""
+        return self.read("training_tallies")
+
+    @property
+    def by_site(self) -> Tally:
+        """The same for each site heard, as (site, group, label). It needs `site_tallies`."""
+        return self.read("site_tallies")

@@ -27,7 +27,7 @@ class FedFB(FedAvg):
     of the rows; eopp moves only that of the positives.
     """
 
-    reads_training_tallies = True
+    needs = {"training_tallies"}
 
     alpha: float = Field(0.01, ge=0)
 
@@ -64,4 +64,4 @@ class FedFB(FedAvg):
             slope = (means[1] - means[0]) * cells.all(0) * [criterion == "eo", True]
             ceiling = shares.sum(0)
         step = self.alpha * slope / (np.linalg.norm(slope) or 1)
-        return {"mass": (state["mass"] + step).clip(0, ceiling)}
+        return state | {"mass": (state["mass"] + step).clip(0, ceiling)}

@@ -20,7 +20,8 @@ class Reweighing(FedAvg):
     counts: Literal["global", "local"] = "global"
 
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
-        return {"cells": federation.cells.astype(float)} if self.counts == "global" else {}
+        told = super().instruct(state, federation, round_number)
+        return told | ({"cells": federation.cells.astype(float)} if self.counts == "global" else {})
 
     def objective(self, logits: Tensor, batch: Batch) -> Tensor:
         cells = batch.instructions.get("cells", batch.counts)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from fairshift.criteria import Budget, by_rate
+from fairshift.criteria import Budget, by_rate, ratio
 from fairshift.errors import InputError
-from fairshift.metrics.tally import EDGES, ratio
+from fairshift.metrics.tally import EDGES
 from fairshift.settings import BudgetText, Settings
 from fairshift.strategies.fedavg import FedAvg
 
@@ -24,7 +24,7 @@ CUTS = np.r_[0, EDGES, np.nextafter(1, 2)]
 class Thresholds(FedAvg):
     """The most accurate thresholds within the budget, on the training and validation rows."""
 
-    reads_histograms = True
+    needs = {"histograms"}
 
     budget: BudgetText = Field(description="--budget KIND=GAP, as in --budget dp=0.02")
 

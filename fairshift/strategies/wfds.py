@@ -6,6 +6,7 @@ docs/methods.md says which parts are published and which are reconstructed.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -23,18 +24,20 @@ if TYPE_CHECKING:
     from fairshift.strategies.federation import Federation
 
 
-class Wfds(FedAvg):
-    """loss = cross-entropy(x') + fairness_weight · φ(x') + smoothing · MMD²(g(x'), reference)
+class WfdsPenalty(FedAvg):
+    """loss = a method's own loss(x') + fairness_weight · φ(x') + smoothing · MMD²(g(x'), reference)
 
     φ is the criterion's gap in scores, and x' the batch moved by PGD to where φ is largest.
+    Any method takes it as its first base: `class Both(WfdsPenalty, Reweighing)`. Each term is off
+    until it is set.
     """
 
-    fairness_weight: float = Field(0.5, ge=0)
-    pgd_steps: int = Field(3, ge=0, le=100)
+    fairness_weight: float = Field(0.0, ge=0)
+    pgd_steps: int = Field(0, ge=0, le=100)
     pgd_step_size: float = Field(0.005, gt=0)
     pgd_radius: float = Field(0.01, gt=0)
     perturb: Literal["numeric", "all"] = "numeric"
-    smoothing: float = Field(0.1, ge=0)
+    smoothing: float = Field(0.0, ge=0)
     reference: str = "latent"
     smoothing_layer: Literal["representation", "logit"] = "representation"
     kernel_width: float = Field(1.0, gt=0)
@@ -48,17 +51,19 @@ class Wfds(FedAvg):
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
     ) -> list[str]:
+        warnings = super().check(settings, sites=sites, groups=groups, numbers=numbers)
         if self.pgd_steps and self.perturb == "numeric" and not (numbers or settings.image):
-            return ["No input is numeric, so PGD has nothing to perturb. Try --set perturb=all."]
-        return []
+            warnings += ["No input is numeric, so PGD has nothing to perturb. Set perturb=all."]
+        return warnings
 
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
         from fairshift.strategies.reference import draw_reference
 
+        told = super().instruct(state, federation, round_number)
         if not self.smoothing:
-            return {}
+            return told
         width = federation.representation_width if self.smoothing_layer == "representation" else 1
-        return draw_reference(self.reference, federation, round_number, width)
+        return told | draw_reference(self.reference, federation, round_number, width)
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         from fairshift.client.objectives import SoftGap, worst_fair
@@ -80,7 +85,10 @@ class Wfds(FedAvg):
                 )
         representation = encode(values)
         logits = model.logits(representation)
-        loss = self.objective(logits, batch)
+        if super(WfdsPenalty, type(self)).loss is FedAvg.loss:
+            loss = self.objective(logits, batch)  # Spares a second pass through the model.
+        else:
+            loss = super().loss(model, replace(batch, inputs=inputs._replace(values=values)))
         if self.fairness_weight:
             loss = loss + self.fairness_weight * gap(logits)
         if self.smoothing:
@@ -103,3 +111,11 @@ class Wfds(FedAvg):
             if self.smoothing_layer == "logit":
                 reference = model.logits(reference).unsqueeze(-1)
         return squared_mmd(points, reference, self.kernel_width)
+
+
+class Wfds(WfdsPenalty):
+    """FedAvg with all three terms."""
+
+    fairness_weight: float = Field(0.5, ge=0)
+    pgd_steps: int = Field(3, ge=0, le=100)
+    smoothing: float = Field(0.1, ge=0)

@@ -1,42 +1,68 @@
+"""The local step is a pure function."""
+
 import numpy as np
 import pytest
-from scipy import stats
+import torch
 
-from fairshift import seeds
-from fairshift.client.training import Clients, draw_batches
-from fairshift.settings import Settings
+from fairshift import Batch, Inputs, Settings
+from fairshift.client.training import Learner
+from fairshift.encoding.inputs import Encoding
+from fairshift.models.architecture import Architecture
+from fairshift.models.classifier import build
+from fairshift.strategies.fedprox import FedProx
+from fairshift.strategies.wfds import Wfds
 
-COUNTS = np.array([[[70, 10], [17, 3]], [[0, 0], [30, 20]]])
-CLIENTS = Clients(["a", "b"], np.array([0, 100]), COUNTS)
-CELL_OF_ROW = np.repeat(np.tile(np.arange(4), 2), COUNTS.ravel())
-
-
-@pytest.mark.parametrize("batches", ["uniform", "even_cells"])
-def test_a_sites_draws_do_not_depend_on_its_stack(batches):
-    settings = Settings(batches=batches)
-    together = draw_batches(CLIENTS, settings, 3)[0]
-    alone = draw_batches(Clients(["b"], np.array([100]), COUNTS[1:]), settings, 3)[0]
-    assert (together[:, 1:] == alone).all()
-    assert (draw_batches(CLIENTS, settings, 4)[0] != together).any()
+SITES, ROWS = 3, 8
 
 
-@pytest.mark.parametrize("batches", ["uniform", "even_cells"])
-def test_weighted_batches_stand_for_the_sites_rows(batches):
-    rows, cells, importance = draw_batches(CLIENTS, Settings(batches=batches, batch_size=4000), 1)
-    assert (CELL_OF_ROW[rows] == cells).all()
-    assert set(rows[:, 0].ravel()) == set(range(100))
-    assert set(rows[:, 1].ravel()) == set(range(100, 150))
-    shares = np.bincount(cells[:, 0].ravel(), importance[:, 0].ravel()) / cells[:, 0].size
-    assert shares == pytest.approx([0.7, 0.1, 0.17, 0.03], abs=0.01)
+def learner_and_work(method, slots):
+    settings = Settings(precision="float64", weight_decay=0.1)
+    shape = Architecture.of(settings, [Encoding.standard(2)]).model_copy(update={"slots": slots})
+    model, random = build(shape), np.random.default_rng(0)
+    tensor = model.tensor
+    weights = {
+        name: tensor(random.normal(size=(SITES, *value.shape)) / 4)
+        for name, value in model.named_parameters()
+    }
+    cells = tensor(random.integers(4, size=(SITES, ROWS)))
+    values, codes = (
+        random.normal(size=(SITES, ROWS, 2)),
+        random.integers(slots, size=(SITES, ROWS, 2)),
+    )
+    told = {"class_weights": np.ones((1, 2, 2)), "reference": random.normal(size=(1, 1, ROWS, 1))}
+    batch = Batch(
+        inputs=Inputs(tensor(values), tensor(codes)),
+        cells=cells,
+        labels=(cells % 2).double(),
+        importance=tensor(np.ones((SITES, ROWS))),
+        counts=tensor(np.ones((SITES, 2, 2))),
+        instructions={name: tensor(value) for name, value in told.items()},
+        step=0,
+        settings=settings,
+        start={name: value / 2 for name, value in weights.items()},
+    )
+    return Learner(model, method.loss), weights, batch
 
 
-def test_even_batches_hold_each_present_cell_equally():
-    cells = draw_batches(CLIENTS, Settings(batches="even_cells", batch_size=8), 1)[1]
-    assert np.bincount(cells[0, 0]).tolist() == [2, 2, 2, 2]
-    assert np.bincount(cells[0, 1]).tolist() == [0, 0, 4, 4]
+@pytest.mark.parametrize("slots", [5, 500])
+@pytest.mark.parametrize("method", [Wfds(smoothing_layer="logit"), FedProx(mu=1)])
+def test_a_step_changes_nothing_and_torch_func_accepts_it(method, slots):
+    learner, weights, batch = learner_and_work(method, slots)
+    given, own = {name: value.clone() for name, value in weights.items()}, learner.model.weights()
+    expected = learner.step(weights, batch, 0.1)
+    torch.testing.assert_close(weights, given, rtol=0, atol=0)
+    np.testing.assert_equal(learner.model.weights(), own)
+
+    twice = {name: torch.stack([value, 2 * value]) for name, value in weights.items()}
+    stepped, losses = torch.func.vmap(lambda each: learner.step(each, batch, 0.1))(twice)
+    torch.testing.assert_close(
+        ({name: both[0] for name, both in stepped.items()}, losses[0]), expected
+    )
 
 
-def test_uniform_numbers_are_splitmix64():
-    # The first output of the reference implementation from state 0.
-    assert seeds.uniform([0], 1)[0, 0] == (0xE220A8397B1DCDAF >> 11) / 2**53
-    assert stats.kstest(seeds.uniform([seeds.derive(1, "a")], 5000)[0], "uniform").pvalue > 0.01
+@pytest.mark.slow
+@pytest.mark.parametrize("method", [Wfds(smoothing_layer="logit", pgd_steps=1), FedProx(mu=1)])
+def test_a_step_compiles_as_one_graph(method):
+    learner, weights, batch = learner_and_work(method, 5)
+    compiled = torch.compile(learner.step, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(weights, batch, 0.1), learner.step(weights, batch, 0.1))

@@ -5,18 +5,19 @@ import re
 
 import pandas as pd
 
-from fairshift.metrics.tally import BINS
-from fairshift.protocol.messages import Answer
+from fairshift.metrics.tally import BINS, SUMS
+from fairshift.protocol.messages import FromNode
 from fairshift.protocol.wire import from_content
 
 PERSON = "Ingrid Quisthaven"
 ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
 
 # Spelled out, so that a new field fails here until docs/privacy.md accounts for it.
-FIELDS = """sites nodes error fingerprint surveys counts replies widths
+FIELDS = """sites nodes error fingerprint surveys counts answers own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories
-    tally losses weights sums histogram 0 $Array float32 float64 int32 int64"""
+    backbone categorical decimals text_label suspects .
+    total by_site tally tally/histogram loss 0 $Array float32 float64 int32 int64"""
 AGREED = "bergen oslo tromso  skill years degree name  none college master  f m  yes no"
 
 
@@ -37,16 +38,25 @@ def assert_only_sums_and_model(reply, model, groups):
     assert set(reply.content) == {"fairshift", "arrays"}
     assert set(reply.content["fairshift"]) == {"version", "json"}
     content = json.loads(reply.content["fairshift"]["json"])
-    assert _words_in(content) <= {*FIELDS.split(), *AGREED.split(), *model}
+    assert _words_in(content) <= {
+        *FIELDS.split(),
+        *AGREED.split(),
+        *(f"change/{name}" for name in model),
+    }
     assert _longest_list(content) <= 5
 
-    answer = from_content(reply.content, Answer)
+    answer = from_content(reply.content, FromNode)
     shapes = [(counts, (1, 3, 3, 2)) for counts in answer.counts.values()]
-    for own in answer.replies.values():
+    for own in answer.answers.values():
         cells = 1, min(own.tally.sums.shape[1], 2), groups, 2
-        shapes += [(own.rows, (1,)), (own.losses, (1,)), (own.tally.sums, (*cells, 4))]
-        shapes += [(own.tally.histogram, (*cells, BINS))] * (own.tally.histogram is not None)
-        shapes += [(value, (1, *model[name].shape)) for name, value in own.weights.items()]
+        allowed = {
+            "rows": (),
+            "loss": (),
+            "tally": (*cells, SUMS),
+            "tally/histogram": (*cells, BINS),
+        }
+        allowed |= {f"change/{name}": value.shape for name, value in model.items()}
+        shapes += [(term, allowed[name]) for name, term in (own.total | own.by_site).items()]
     assert [array.shape for array, _ in shapes] == [shape for _, shape in shapes]
     carried = sum(array.numpy().size for array in reply.content["arrays"].values())
     assert carried == sum(array.size for array, _ in shapes)

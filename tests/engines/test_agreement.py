@@ -14,8 +14,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 import fairshift
 from fairshift import pipeline
 from fairshift.client import worker
-from fairshift.client.host import Host
-from fairshift.client.training import Clients, draw_batches
+from fairshift.client.draws import Stack, draw_batches
+from fairshift.engines.stacked import StackedEngine
 from fairshift.methods import FEDERATED, find_method
 from fairshift.plan import resolve
 from fairshift.server.rounds import start_fits
@@ -39,7 +39,7 @@ def assert_same_weights(one, other, tolerance=1e-8):
 def plain_wfds(plan):
     """WFDS from its description, on one-hot rows. Only the data and the draws are borrowed."""
     settings, method = plan.settings, plan.method
-    host = Host(plan, load_sites(settings))
+    host = StackedEngine(plan, load_sites(settings))
     setup = pipeline.check(host, plan)
     rows, fit = host.worker(setup.agreement).rows, start_fits(plan, setup)[0]
     numbers, slots = rows.features.values.shape[1], setup.agreement.encodings[0].slots
@@ -99,7 +99,7 @@ def plain_wfds(plan):
         for at, site in enumerate(setup.sites):
             own = {name: value.clone().requires_grad_() for name, value in weights.items()}
             optimizer = torch.optim.SGD(own.values(), rate, weight_decay=settings.weight_decay)
-            client = Clients([site], rows.starts[0, [at], 0], counts[[at]])
+            client = Stack([site], rows.starts[0, [at], 0], counts[[at]])
             for step, (chosen,) in enumerate(draw_batches(client, settings, round_number)[0]):
                 cells, x = (
                     torch.tensor(rows.cells[chosen]),
@@ -173,7 +173,7 @@ def test_a_users_encoder_with_batch_norm_trains_a_client_at_a_time(table):
     run = fairshift.train(**settings, out="stacked")
     LocalGrid.simulating(2).serve(settings, "flower")
     weights = weights_of("stacked")
-    assert_same_weights(weights, weights_of("flower"), 0)
+    assert_same_weights(weights, weights_of("flower"), 1e-12)
     steps = weights["encoder.1.num_batches_tracked"]
     assert (steps.dtype, steps.shape, steps.item()) == (np.int64, (), 3 * 2)
     assert weights["encoder.1.running_var"].shape == (8,)

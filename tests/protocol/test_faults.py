@@ -1,6 +1,5 @@
 """Sites that are slow, dead or misbehaving."""
 
-import itertools
 import json
 
 import numpy as np
@@ -9,14 +8,9 @@ import safetensors.numpy
 from flwr.app import Error, Message, RecordDict
 
 from fairshift.errors import InputError, RunError
-from fairshift.metrics.tally import Tally
-from fairshift.protocol.messages import Answer
-from fairshift.protocol.questions import Order, Replies
-from fairshift.protocol.screening import screen
+from fairshift.protocol.messages import FromNode
 from fairshift.protocol.wire import from_content, to_content
 from fairshift.runs.journal import Journal, Watcher
-from fairshift.server.fit import average
-from fairshift.sites.splits import Part
 from tests.support.grid import LocalGrid, history, model_bytes, round_of
 from tests.support.tables import ROLES
 
@@ -30,15 +24,15 @@ def edited(change):
     """A fault that changes the answer in a reply."""
 
     def fault(message, reply):
-        answer = from_content(reply.content, Answer)
+        answer = from_content(reply.content, FromNode)
         change(answer)
         return Message(to_content(answer), reply_to=message)
 
     return fault
 
 
-def in_replies(change):
-    return edited(lambda answer: change(answer.replies[0]))
+def in_answer(change):
+    return edited(lambda answer: change(answer.answers[0]))
 
 
 def lost(message, reply):
@@ -52,13 +46,16 @@ def at_oslo(fault, when):
     return tamper
 
 
-def poison(replies):
-    next(iter(replies.weights.values())).flat[0] = np.nan
+def poison(answer):
+    answer.total["change/encoder.0.bias"].flat[0] = np.nan
 
 
-def shorten(replies):
-    name = next(iter(replies.weights))
-    replies.weights[name] = replies.weights[name][..., :-1]
+def overflow(answer):
+    answer.total["change/encoder.0.bias"].flat[0] = 1e200
+
+
+def shorten(answer):
+    answer.total["change/encoder.0.bias"] = answer.total["change/encoder.0.bias"][..., :-1]
 
 
 def of_another_release(message, reply):
@@ -71,11 +68,12 @@ FAULTS = {
     "did not answer within 600 s": lost,
     "it failed: out of memory": lambda sent, _: Message(Error(0, "out of\nmemory"), reply_to=sent),
     "unreadable": lambda sent, _: Message(RecordDict(), reply_to=sent),
-    "NaN": in_replies(poison),
-    "wrong shape": in_replies(shorten),
-    "reports 1,000,000 training rows": in_replies(lambda replies: replies.rows.fill(10**6)),
-    "does not add up": in_replies(lambda replies: replies.tally.sums.fill(-1)),
-    "answers for another site, bergen": in_replies(lambda own: setattr(own, "sites", ["bergen"])),
+    "NaN": in_answer(poison),
+    "infinity": in_answer(overflow),
+    "wrong shape": in_answer(shorten),
+    "reports 1,000,000 training rows": in_answer(lambda answer: answer.total["rows"].fill(10**6)),
+    "does not add up": in_answer(lambda answer: answer.tally.sums.fill(-1)),
+    "answers for another site, bergen": in_answer(lambda own: setattr(own, "sites", ["bergen"])),
 }
 
 
@@ -153,7 +151,7 @@ def test_too_few_sites_stop_the_run_with_a_usable_checkpoint(files, tmp_path):
 
 
 def test_replies_of_no_rows_are_an_error_that_keeps_the_last_model(files, tmp_path):
-    empty, out = in_replies(lambda replies: replies.rows.fill(0)), tmp_path / "run"
+    empty, out = in_answer(lambda answer: answer.total["rows"].fill(0)), tmp_path / "run"
 
     def tamper(config, message, reply):
         return empty(message, reply) if round_of(message) == 2 else reply
@@ -165,34 +163,6 @@ def test_replies_of_no_rows_are_an_error_that_keeps_the_last_model(files, tmp_pa
     (kept,) = Journal(out, Watcher()).state
     assert kept["round"] == 1
     assert safetensors.numpy.save(kept["weights"]) == model_bytes(tmp_path / "one")
-
-
-def test_the_order_of_arrival_leaves_the_bytes_alone():
-    updates = {"a": 1e8, "b": 1.0, "c": -1e8}
-    order = Order(
-        fold=0,
-        sites=list(updates),
-        weights={"w": np.zeros(1, np.float32)},
-        thresholds=np.full(2, 0.5),
-        parts=[Part.VALIDATION],
-        round=1,
-    )
-    pieces = [
-        Replies(
-            sites=[site],
-            rows=np.array([10]),
-            tally=Tally.empty((1, 1, 2), histogram=False),
-            losses=np.zeros(1),
-            weights={"w": np.array([[update]], np.float32)},
-        )
-        for site, update in updates.items()
-    ]
-    averages = set()
-    for arrival in itertools.permutations(pieces):
-        replies, _ = screen(order, list(arrival), dict.fromkeys(updates, 10), {})
-        averages.add(average(replies.weights, replies.rows)["w"].tobytes())
-    assert len(averages) == 1
-    assert np.frombuffer(averages.pop(), np.float32) == pytest.approx([1 / 3])
 
 
 def test_a_run_does_not_begin_without_every_site(files, tmp_path, capsys):

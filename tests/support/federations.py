@@ -19,4 +19,5 @@ def tally_of(rows, selected):
 
 def feedback_of(by_site):
     total = by_site.total()
-    return Feedback(total, Tally(sums=0 * total.sums), np.arange(len(by_site.sums)), by_site)
+    known = {"training_tallies": total, "site_tallies": by_site}
+    return Feedback(Tally(sums=0 * total.sums), np.arange(len(by_site.sums)), known.get)

@@ -11,7 +11,7 @@ from flwr.supercore.task_identity import TaskIdentity
 
 from fairshift.app import app as server_app
 from fairshift.client.app import app as client_app
-from fairshift.protocol.messages import Question
+from fairshift.protocol.messages import ToNode
 from fairshift.protocol.wire import from_content
 
 _run_ids = itertools.count(1)
@@ -19,8 +19,8 @@ _run_ids = itertools.count(1)
 
 def round_of(message):
     """The round that a message asks to train, or None."""
-    orders = from_content(message.content, Question).orders
-    return orders[0].round if orders else None
+    questions = from_content(message.content, ToNode).questions
+    return questions[0].round if questions else None
 
 
 def history(out):

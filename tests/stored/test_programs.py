@@ -1,0 +1,31 @@
+"""A program written against a release keeps working. Its files here are never edited."""
+
+import importlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fairshift.plan import as_format_1
+
+HERE = Path(__file__).parent
+RECORDED = json.loads((HERE / "programs/release_1.json").read_text())
+
+
+@pytest.fixture
+def program(monkeypatch, no_report):
+    shutil.copy(HERE / "format-1/applicants.csv", ".")
+    monkeypatch.syspath_prepend(HERE / "programs")
+    return importlib.import_module("release_1")
+
+
+def test_it_runs_with_todays_defaults(program):
+    figures = program.main()
+    assert figures.keys() == RECORDED.keys()
+    assert figures["Everything"][0] > 0.55
+
+
+def test_with_the_old_defaults_it_gives_the_figures_of_its_release(program):
+    expected = {name: pytest.approx(figures, abs=1e-8) for name, figures in RECORDED.items()}
+    assert program.main(**as_format_1({})) == expected
