@@ -139,7 +139,7 @@ class Column:
 
         That table may have kept 250.10 apart from 250.1, so the spelling is tried first.
         """
-        known = pd.Index(keys, dtype=TEXT)
+        known = pd.Index(list(keys), dtype=TEXT)
         by_spelling = known.get_indexer(pd.Index(_folded(pd.Series(self.spellings, dtype=TEXT))))
         return np.where(by_spelling < 0, known.get_indexer(self.keys), by_spelling)
 

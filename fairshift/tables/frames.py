@@ -3,6 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -52,7 +53,7 @@ def is_category(cells: pd.Series) -> bool:
 def plain_cells(cells: pd.Series) -> pd.Series:
     """Numbers and booleans stay what they are, and all else becomes text."""
     if isinstance(cells.dtype, pd.SparseDtype):
-        cells = cells.sparse.to_dense()
+        cells = pd.Series(np.asarray(cells), name=cells.name)
     if is_category(cells):
         codes, values = pd.factorize(cells)
         distinct = plain_cells(pd.Series(list(values), dtype=object, name=cells.name))
