@@ -10,7 +10,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairshift.client.fixed_header import require_in_header
 from fairshift.client.policy import Policy
 from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.survey import survey
@@ -75,7 +74,6 @@ def _own_node(policy: Policy, sent: ToNode) -> _Node:
     if policy.site not in _latest or _latest[policy.site][0] != state:
         _latest.pop(policy.site, None)
         plan = policy.accept(sent.settings)
-        require_in_header(path, plan.settings)
         site = load_own_site(plan.settings, policy.site, path, policy.smallest_count)
         _latest[policy.site] = state, _Node(plan, [site])
     return _latest[policy.site][1]

@@ -130,7 +130,7 @@ def _read_source(
     frames, names = [], dict[str, str]()
     rows = 0
     for origin in data:
-        frame = _read_frame(origin, needed, settings)
+        frame = _read_frame(origin, needed, settings, deployed=floor is not None)
         frame.columns = [names.setdefault(key(name), name) for name in frame.columns]
         frames.append(frame)
         rows += len(frame)
@@ -172,14 +172,16 @@ def _read_source(
     return source, file_of_row[cohort.rows]
 
 
-def _read_frame(origin: str, needed: list[str], settings: Settings) -> pd.DataFrame:
+def _read_frame(
+    origin: str, needed: list[str], settings: Settings, *, deployed: bool
+) -> pd.DataFrame:
     """Its `attrs` say how it was read."""
     if origin in PRESETS:
         frame = tidy(PRESETS[origin].read(), needed, origin)
         frame.attrs = {CATEGORIES: [], DECIMALS: {}}
         return frame
     path = Path(origin)
-    frame = read_table(path, needed, settings)
+    frame = read_table(path, needed, settings, fixed_header=deployed)
     categories = frame.attrs[CATEGORIES]
     if settings.image:
         frame = images.anchor_paths(frame, settings.image, path.parent)

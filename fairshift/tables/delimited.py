@@ -4,7 +4,7 @@ import csv
 import gzip
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
@@ -15,21 +15,21 @@ import pyarrow as pa
 
 from fairshift import limits
 from fairshift.errors import InputError
-from fairshift.tables.header import HEADER_SEARCH_LINES, find_header
+from fairshift.tables.header import HEADER_SEARCH_LINES, Header
 
 log = logging.getLogger("fairshift")
 SEPARATORS = ",;\t|"
 BLOCK_CELLS = 100_000
 
 
-def read_delimited(path: Path, needed: Sequence[str], encoding: str) -> tuple[pd.DataFrame, str]:
-    """The cells as text, and the separator: the one that finds the `needed` columns."""
+def read_delimited(path: Path, wanted: Header, encoding: str) -> tuple[pd.DataFrame, str]:
+    """The cells as text, and the separator: the one that finds the `wanted` header."""
     with _open(path, encoding) as file:
         top = [line.lstrip("\ufeff") for line in itertools.islice(file, HEADER_SEARCH_LINES)]
         if "\0" in "".join(top[:1]):
             raise UnicodeError
         readings = _readings(top)
-        found = find_header([cells for _, _, cells in readings], needed, path.name)
+        found = wanted.find([cells for *_, cells in readings], [line for line, *_ in readings])
         above, separator, header = readings[found]
         # Counting lines is far quicker than parsing them, so a file past a limit is met at once.
         lines = len(top) - above

@@ -16,7 +16,7 @@ from fairshift.storage import replacing
 from fairshift.tables.columns import WHITE, key, matches
 from fairshift.tables.delimited import read_delimited
 from fairshift.tables.frames import as_text, is_category, plain_cells, with_named_index
-from fairshift.tables.header import HEADER_SEARCH_LINES, find_header
+from fairshift.tables.header import HEADER_SEARCH_LINES, Header
 from fairshift.tables.written_numbers import LOCALISED
 
 PARQUET = (".parquet", ".pq")
@@ -27,18 +27,22 @@ _FORMULA = f"(?:[\t\r]|{WHITE}*[=@+-]).*"
 _SIGNED_NUMBER = " *[+-][0-9.,]*(?:[0-9][eE][+-]?[0-9]+)?%? *"
 
 
-def read_table(path: Path, needed: Sequence[str], form: FileFormat) -> pd.DataFrame:
+def read_table(
+    path: Path, needed: Sequence[str], form: FileFormat, *, fixed_header: bool = False
+) -> pd.DataFrame:
     """The rows under the header, which is the first line that names the `needed` columns."""
     if not path.is_file():
         hint = "Check the path." if path.suffix else "`fairshift data list` shows the presets."
         raise InputError(f"There is no file {path}. {hint}")
+    header = Header(needed, path.name, fixed_header)
     try:
         if path.suffix.lower() in PARQUET:
             frame, localised = _read_parquet(path), False
+            header.find([list(frame.columns)])
         elif path.suffix.lower() in WORKBOOKS:
-            frame, localised = _read_workbook(path, needed, form.sheet), True
+            frame, localised = _read_workbook(path, header, form.sheet), True
         else:
-            frame, separator = read_delimited(path, needed, form.encoding)
+            frame, separator = read_delimited(path, header, form.encoding)
             localised = separator != ","
     except (UnicodeError, LookupError):
         raise InputError(
@@ -55,7 +59,7 @@ def read_table(path: Path, needed: Sequence[str], form: FileFormat) -> pd.DataFr
             "Parquet or Excel.",
             found=f"({error})",
         ) from None
-    frame = tidy(frame, needed, path.name)
+    frame = tidy(frame, [], path.name)
     frame.attrs[LOCALISED] = localised
     return frame
 
@@ -64,7 +68,7 @@ def tidy(frame: pd.DataFrame, needed: Sequence[str], source: str) -> pd.DataFram
     """Plain columns under distinct, trimmed names, among them the `needed` ones."""
     limits.enforce_table(*frame.shape)
     frame = with_named_index(frame)
-    find_header([[str(name) for name in frame.columns]], needed, source)
+    Header(needed, source).find([list(frame.columns)])
     if not len(frame):
         raise InputError(f"{source} has a header and no rows.")
     columns: dict[str, pd.Series] = {}
@@ -116,7 +120,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return frame.astype({name: "category" for name in frame.columns if name in categories})
 
 
-def _read_workbook(path: Path, needed: Sequence[str], sheet: str | None) -> pd.DataFrame:
+def _read_workbook(path: Path, wanted: Header, sheet: str | None) -> pd.DataFrame:
     with pd.ExcelFile(path, engine="calamine") as book:
         names = [str(name) for name in book.sheet_names]
         if sheet and sheet not in names:
@@ -126,7 +130,7 @@ def _read_workbook(path: Path, needed: Sequence[str], sheet: str | None) -> pd.D
             cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).fillna("")
             top = cells.head(HEADER_SEARCH_LINES).astype(str).to_numpy().tolist()
             try:
-                header = find_header(top, needed, path.name)
+                header = wanted.find(top)
                 tables[name] = cells.iloc[header + 1 :].set_axis(top[header], axis="columns")
             except InputError as refusal:
                 refusals.append((cells.size, refusal))

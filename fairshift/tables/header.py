@@ -1,6 +1,7 @@
 """Finding the header among titles and notes: it is the first row that names the needed columns."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from fairshift.errors import InputError, listing, suggest
 from fairshift.tables.columns import column_of, key
@@ -8,24 +9,45 @@ from fairshift.tables.columns import column_of, key
 HEADER_SEARCH_LINES = 100
 
 
-def find_header(candidates: Sequence[Sequence[str]], needed: Sequence[str], source: str) -> int:
-    """The `needed` names may carry cut points."""
-    absent = [_absent(needed, set(map(key, cells))) for cells in candidates]
-    widths = [sum(bool(cell.strip()) for cell in cells) for cells in candidates]
-    if not any(widths):
-        raise InputError(f"{source} is empty.")
-    best = min(range(len(candidates)), key=lambda at: (len(absent[at]), -widths[at]))
-    if absent[best]:
-        first, *others = absent[best]
-        raise InputError(
-            f"{source} has no column '{first}'"
-            + (f", nor {listing(repr(name) for name in others)}" if others else "")
-            + ". It needs a header row that names the columns.",
-            found=suggest(first, [cell.strip() for cell in candidates[best]]),
+@dataclass(frozen=True)
+class Header:
+    needed: Sequence[str]
+    """Names, which may carry cut points."""
+    source: str
+    fixed: bool = False
+    """Only the first line with two or more cells can be it. A deployed site insists on that:
+    a run could otherwise give a row's values as names, and be sent the rest of that row."""
+
+    def find(self, rows: Sequence[Sequence[str]], lines: Sequence[int] = ()) -> int:
+        """Its position. `lines` numbers the rows, if several are readings of one line."""
+        widths = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+        if not any(widths):
+            raise InputError(f"{self.source} is empty.")
+        eligible: Sequence[int] = range(len(rows))
+        if self.fixed:
+            lines = lines or eligible
+            first = next((lines[at] for at in eligible if widths[at] > 1), lines[0])
+            eligible = [at for at in eligible if lines[at] == first]
+        absent = {at: self._absent(rows[at]) for at in eligible}
+        best = min(eligible, key=lambda at: (len(absent[at]), -widths[at]))
+        if absent[best]:
+            raise self._refusal(absent[best], rows[best])
+        return next(at for at in eligible if not absent[at]) if self.needed else best
+
+    def _absent(self, cells: Sequence[str]) -> list[str]:
+        keys = set(map(key, cells))
+        names = (column_of(spec, keys) for spec in self.needed)
+        return list({key(name): name for name in names if key(name) not in keys}.values())
+
+    def _refusal(self, absent: list[str], cells: Sequence[str]) -> InputError:
+        first, *others = absent
+        names = f"'{first}'" + (f", nor {listing(map(repr, others))}" if others else "")
+        message = (
+            f"{self.source} has no column {names}. It needs a header row that names the columns."
         )
-    return absent.index([]) if needed else best
-
-
-def _absent(needed: Sequence[str], keys: set[str]) -> list[str]:
-    names = (column_of(spec, keys) for spec in needed)
-    return list({key(name): name for name in names if key(name) not in keys}.values())
+        if self.fixed:
+            message = (
+                f"Its file has no column {names} in its header, which is the first line with two "
+                "or more cells. Add the column there, or change the run's settings."
+            )
+        return InputError(message, found=suggest(first, [cell.strip() for cell in cells]))
