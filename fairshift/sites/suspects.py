@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from fairshift.packing import Record
 from fairshift.sites.cohort import Cohort
@@ -11,11 +12,12 @@ from fairshift.tables.columns import Column, Kind, matches
 
 _FEWEST_ROWS = 50
 _SAMPLE = 10_000
+_UNIT_SAMPLE = 200
 _FEWEST_CHANGES = 20
 _GIVEAWAY = 0.15
 """The share of chance's changes that a copy has if about 4% of its rows are wrong."""
 _UNLIKELY_REPEATS = 8
-_UNIT = r"[^0-9 .,+<>=-][^0-9 ]{0,3}"
+_UNIT = r"[^0-9 .,+<>=-][^0-9 ]{0,7}"
 _WITH_UNIT = rf"-?[0-9][0-9 .,']* ?{_UNIT}|{_UNIT} ?[0-9][0-9 ']*[.,][0-9.,]*[0-9]"
 
 Secrets = list[tuple[Literal["label", "attribute"], str, np.ndarray]]
@@ -53,7 +55,7 @@ def _signs(column: Column, secrets: Secrets, rows: np.ndarray, floor: int) -> It
     if _is_identifier(column):
         yield Suspect(column=column.name, sign="identifier")
     codes = column.codes[rows]
-    if Kind.TEXT in column.kinds and matches(column.keys[codes], _WITH_UNIT).mean() > 0.9:
+    if Kind.TEXT in column.kinds and _has_a_unit(column.keys[codes[:_UNIT_SAMPLE]]):
         yield Suspect(column=column.name, sign="unit")
     # Words are numbered as they first appear, which would bring the file's order back.
     shuffled = np.random.default_rng(0).permutation(len(column.keys))
@@ -61,6 +63,13 @@ def _signs(column: Column, secrets: Secrets, rows: np.ndarray, floor: int) -> It
     for sign, name, secret in secrets:
         if _comes_in_runs(secret[in_order], floor):
             yield Suspect(column=column.name, sign=sign, of=name)
+
+
+def _has_a_unit(values: pd.Index) -> bool:
+    """Nearly all are numbers beside one and the same word."""
+    filled = values[values != ""]
+    units = filled[matches(filled, _WITH_UNIT)].str.replace("[-0-9 .,']", "", regex=True)
+    return len(units) > 0 and units.value_counts().iloc[0] > 0.9 * len(filled)
 
 
 def _comes_in_runs(values: np.ndarray, floor: int) -> bool:

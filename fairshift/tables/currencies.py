@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from fairshift.tables.columns import matches
+
 SPACE = "[ \u00a0\u202f'\u2019]"
 """What sets off thousands, or a currency."""
 COMMON_SIGNS = "[$€£¥]"
@@ -13,14 +15,18 @@ _ISO_CODES = """AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP 
     THB TRY TWD TZS UAH UGX USD VND ZAR"""
 _ABBREVIATIONS = "kr dkr nkr skr fr sfr zł kč ft lei rs rp rm tl ksh руб грн лв"  # noqa: RUF001
 _WORDS = "|".join((_ISO_CODES + " " + _ABBREVIATIONS).split())
-# Letters that run straight into digits, as in rs1234, are a code.
 CURRENCY = rf"(?:(?:[A-Z]{{1,3}})?\$|{_SIGNS}|(?i:{_WORDS})(?:\.|{SPACE}|$))"
+JOINED = f"(?i:{_WORDS})[0-9]+[.,][0-9]|(?:{'|'.join(_ISO_CODES.split())})[1-9][0-9]{{2}}"
+"""Letters that run into digits are a code, as rs1234 is, unless their column has one of these."""
 NO_CENTS = "([0-9][.,])[-\u2013\u2014]"
 """As in kr 1.200,- where the dash is no minus sign."""
+IN_AN_AMOUNT = f"{CURRENCY}|{JOINED}|{NO_CENTS}"
 
 
 def in_dollars(cells: pd.Series) -> pd.Series:
     """With a $ for any currency, and without a dash in place of the cents."""
+    if matches(cells, f"-?(?:{JOINED}).*").any():
+        cells = cells.str.replace(f"^(-?)(?i:{_WORDS})([0-9])", r"\1$\2", regex=True)
     dollars = cells.str.replace(CURRENCY, "$", regex=True)
     return dollars.str.replace(f"{NO_CENTS}({SPACE}?[$])?$", r"\1\2", regex=True)
 

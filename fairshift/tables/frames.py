@@ -54,6 +54,11 @@ def plain_cells(cells: pd.Series) -> pd.Series:
     """Numbers and booleans stay what they are, and all else becomes text."""
     if isinstance(cells.dtype, pd.SparseDtype):
         cells = pd.Series(np.asarray(cells), name=cells.name)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
+        # Parquet has neither the other byte order nor long doubles.
+        cells = cells.astype(f"{cells.dtype.kind}{min(cells.dtype.itemsize, 8)}")
+    if str(cells.dtype) == "string_view[pyarrow]":
+        cells = pd.Series(pa.array(cells).to_pylist(), dtype=TEXT, name=cells.name)
     if is_category(cells):
         codes, values = pd.factorize(cells)
         distinct = plain_cells(pd.Series(list(values), dtype=object, name=cells.name))

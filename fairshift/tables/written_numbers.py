@@ -11,7 +11,7 @@ from fairshift.errors import InputError, listing
 from fairshift.settings import Roles
 from fairshift.tables import currencies
 from fairshift.tables.columns import NUMBER, PLACEHOLDERS, TEXT, key, marked_missing, matches
-from fairshift.tables.currencies import COMMON_SIGNS, CURRENCY, NO_CENTS, SPACE
+from fairshift.tables.currencies import COMMON_SIGNS, IN_AN_AMOUNT, SPACE
 
 LOCALISED = "localised"
 """In a frame's `attrs`: it was saved in a form in which 1.234 may well mean 1234."""
@@ -25,7 +25,7 @@ _VALID = {
 }
 _DURATION = r"-?[0-9]{1,5} days(?: \+?[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?)?"
 _NOT_PLAIN = (
-    rf"[,%(−]|{CURRENCY}|{NO_CENTS}|{_DURATION}|[0-9]{SPACE}[0-9]|[0-9]- *$"
+    rf"[,%(−]|{IN_AN_AMOUNT}|{_DURATION}|[0-9]{SPACE}[0-9]|[0-9]- *$"
     r"|[1-9][0-9]{0,2}\.[0-9]{3}(?:[^0-9]|$)"
 )
 
@@ -111,7 +111,7 @@ class _Spelled:
         raw = pd.Series(distinct).str.strip()
         if missing := marked_missing(roles.missing, str(cells.name)):
             raw[raw.str.lower().isin([value.strip().lower() for value in missing])] = ""
-        amounts = roles.reader_version > 1 and matches(raw, f".*(?:{CURRENCY}|{NO_CENTS}).*").any()
+        amounts = roles.reader_version > 1 and matches(raw, f".*(?:{IN_AN_AMOUNT}).*").any()
         bare = _bare(currencies.in_dollars(raw) if amounts else raw)
         if roles.reader_version > 1 and matches(raw, f"(?:{_DURATION})?").all():
             bare = _in_days(raw)

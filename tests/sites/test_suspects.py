@@ -79,6 +79,7 @@ def test_amounts_are_not(scale):
 
 def test_numbers_in_an_unknown_unit_are_not_called_an_identifier_alone():
     assert "with a unit or an unknown currency" in warnings_on([f"{x:.3f} MNT" for x in NOISE])[1]
+    assert len(warnings_on([f"{1000 + at} {'ABCDE'[at % 5]}X" for at in range(600)])) == 1
 
 
 def test_a_site_says_nothing_of_fewer_people_than_its_smallest_count():

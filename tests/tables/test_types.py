@@ -130,6 +130,16 @@ def test_a_category_of_numbers_is_no_quantity_in_a_frame_or_its_parquet_file():
         assert understand(data).encoding.categorical[2].categories == ["", "10", "20"]
 
 
+@pytest.mark.parametrize("dtype", [">f8", ">i4", np.longdouble, pd.ArrowDtype(pa.string_view())])
+def test_types_that_parquet_lacks_are_read_too(dtype):
+    numbers = np.arange(120) % 7
+    if isinstance(dtype, pd.ArrowDtype):
+        cells = pd.arrays.ArrowExtensionArray(pa.array(map(str, numbers), dtype.pyarrow_dtype))
+    else:
+        cells = numbers.astype(dtype)
+    assert learnt_from(ROWS.assign(x=cells)) == learnt_from(ROWS.assign(x=numbers))
+
+
 def test_a_duration_is_a_number_of_days():
     (site,) = sites_of(ROWS.assign(stay=pd.to_timedelta(["36h", "-6h", None] * 40)))
     stay = site.source.inputs["stay"]
