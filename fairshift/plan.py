@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from fairshift.backbones.names import full_name
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, suggest
 from fairshift.methods import FEDERATED, Method, find_method
@@ -16,6 +17,7 @@ from fairshift.settings import FORMAT_1, Names, Settings
 from fairshift.storage import check_format
 
 DEFAULT_CLIENTS = 5
+BACKBONE_IMAGE_SIZE = 128
 SHARED = "shared."
 """Before a key, it names the shared setting even if the method has a field of that name."""
 Checked = TypeVar("Checked", bound=BaseModel)
@@ -52,7 +54,12 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
     merged = _as_named_for(kind, _qualified(inherited)) | given
     merged = _as_named_for(kind, kind.defaults(merged)) | merged
     merged |= {"method": name, "data": [_anchored(source) for source in data]}
-    if merged.get("image"):
+    named = "shared.backbone" if "backbone" in kind.model_fields else "backbone"
+    if merged.get(named):
+        merged = (
+            {"image_size": BACKBONE_IMAGE_SIZE} | merged | {named: full_name(str(merged[named]))}
+        )
+    elif merged.get("image"):
         merged.setdefault("model", "cnn")
     natural = len(data) > 1 or merged.get("site") or merged.get("rotate")
     if simulate_sites and not natural and merged.get("clients") is None:

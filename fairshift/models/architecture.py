@@ -24,9 +24,9 @@ class Architecture(Record):
             kind=settings.model,
             hidden=list(settings.hidden),
             encoder=settings.encoder,
-            numbers=len(encodings[0].numeric),
+            numbers=encodings[0].numbers,
             slots=max(encoding.slots for encoding in encodings),
-            image_size=settings.image_size if settings.image else None,
+            image_size=settings.image_size if settings.pixels else None,
             precision=settings.precision,
         )
 

@@ -66,6 +66,8 @@ def are_counts(counts: np.ndarray | None, shape: tuple[int, ...]) -> bool:
 
 
 def is_sound_survey(survey: Survey, fits: int) -> bool:
+    if survey.backbone and not survey.backbone.is_sound(fits):
+        return False
     return len(survey.fits) == (1 if survey.held_out else fits) and all(
         len(sums.kinds) == len(Kind)
         and min(*sums.kinds, sums.numbers, sums.squared_deviations, *sums.categories.values()) >= 0

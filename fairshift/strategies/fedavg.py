@@ -35,7 +35,8 @@ class FedAvg(Method):
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return {"batch_size": 32, "learning_rate": 0.05} if given.get("image") else {}
+        pixels = given.get("image") and not cls.has_backbone(given)
+        return {"batch_size": 32, "learning_rate": 0.05} if pixels else {}
 
     # At each site
 

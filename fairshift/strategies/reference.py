@@ -17,7 +17,7 @@ def draw_reference(reference: str, federation: Federation, round_number: int, wi
     shape, codes = (settings.local_steps, settings.batch_size), None
     if reference == "latent":
         values = random.standard_normal((*shape, width))
-    elif reference == "input" and settings.image:
+    elif reference == "input" and settings.pixels:
         picture = 1, settings.image_size, settings.image_size
         values = random.normal(0, PIXEL_SPREAD, (*shape, *picture)).clip(-1, 1)
     elif reference == "input":

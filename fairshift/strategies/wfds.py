@@ -81,7 +81,7 @@ class WfdsPenalty(FedAvg):
                     steps=self.pgd_steps,
                     step_size=self.pgd_step_size,
                     radius=self.pgd_radius,
-                    pixels=bool(settings.image),
+                    pixels=settings.pixels,
                 )
         representation = encode(values)
         logits = model.logits(representation)
