@@ -25,8 +25,9 @@ def as_written(column: Column, cells: pd.Series, files: np.ndarray, *, whole: bo
     spellings = written.where(is_number, pd.Series(column.spellings[value]))
     own_keys = spellings.str.lower()
 
-    seen = pd.DataFrame({"file": files, "value": column.codes})
-    seen["spelling"] = pd.factorize(own_keys)[0][cell_of_row]
+    in_doubt = np.flatnonzero((np.bincount(value) > 1)[column.codes])
+    seen = pd.DataFrame({"file": files[in_doubt], "value": column.codes[in_doubt]})
+    seen["spelling"] = pd.factorize(own_keys)[0][cell_of_row[in_doubt]]
     seen = seen.drop_duplicates()
     spelled_twice = np.isin(value, seen["value"][seen.duplicated(["file", "value"])])
     keys = own_keys.where(is_number & spelled_twice, pd.Series(column.keys[value]))

@@ -20,7 +20,7 @@ JOINED = f"(?i:{_WORDS})[0-9]+[.,][0-9]|(?:{'|'.join(_ISO_CODES.split())})[1-9][
 """Letters that run into digits are a code, as rs1234 is, unless their column has one of these."""
 NO_CENTS = "([0-9][.,])[-\u2013\u2014]"
 """As in kr 1.200,- where the dash is no minus sign."""
-IN_AN_AMOUNT = f"{CURRENCY}|{JOINED}|{NO_CENTS}"
+IN_AN_AMOUNT = f"[0-9].{{0,3}}{CURRENCY}|{CURRENCY}.{{0,3}}[0-9]|{JOINED}|{NO_CENTS}"
 
 
 def in_dollars(cells: pd.Series) -> pd.Series:
