@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from fairshift.cli.options import Overwrite, check_csv_target, with_flags
+from fairshift.cli.options import Commands, Overwrite, check_csv_target, with_flags
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, suggest
 
-app = typer.Typer(no_args_is_help=True, help="The data sets that run by name, and X-ray manifests.")
+app = Commands(no_args_is_help=True, help="The data sets that run by name, and X-ray manifests.")
 
 
 class Origin(StrEnum):

@@ -5,18 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from fairshift.cli.options import EVERY_FLAG, Config, NoRepeats, Out, Overwrite, Resume, with_flags
+from fairshift.cli.options import EVERY_FLAG, Commands, Config, Out, Overwrite, Resume, with_flags
 from fairshift.deploy.layout import DEFAULT_PORT, LOOPBACK, SITE_CONFIG, SITES, Layout
 from fairshift.errors import InputError, listing
 
-app = typer.Typer(no_args_is_help=True, help="Train across machines, with each file at its site.")
+app = Commands(no_args_is_help=True, help="Train across machines, with each file at its site.")
 
 DEFAULT_FOLDER = Path("federation")
 _SIMULATION_FLAGS = "site", "clients", "partition", "rotate", "engine"
 _RUN_FLAGS = [name for name in EVERY_FLAG if name not in _SIMULATION_FLAGS]
 
 
-@app.command(cls=NoRepeats)
+@app.command()
 @with_flags(*_RUN_FLAGS)
 def init(
     sites: Annotated[
@@ -85,7 +85,7 @@ def up(
     local.serve_site(folder, data)
 
 
-@app.command(cls=NoRepeats)
+@app.command()
 @with_flags(*_RUN_FLAGS)
 def run(
     folder: Annotated[Path, typer.Argument(help="The federation's folder.")] = DEFAULT_FOLDER,

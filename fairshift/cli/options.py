@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 import yaml
@@ -14,6 +14,7 @@ from typer.core import TyperCommand
 from fairshift.errors import InputError
 
 Command = Callable[..., None]
+Wrapped = TypeVar("Wrapped", bound=Callable[..., Any])
 
 Data = Annotated[
     list[str] | None,
@@ -77,6 +78,13 @@ class NoRepeats(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+class Commands(typer.Typer):
+    """A group in which every command refuses a repeated flag."""
+
+    def command(self, *arguments: Any, **options: Any) -> Callable[[Wrapped], Wrapped]:
+        return super().command(*arguments, cls=NoRepeats, **options)
+
+
 def with_flags(*names: str) -> Callable[[Command], Command]:
     """Adds these flags to a command, which gets the ones that were given as `settings`."""
 
@@ -85,8 +93,13 @@ def with_flags(*names: str) -> Callable[[Command], Command]:
         def collect(**arguments: Any) -> None:
             flags = {name: arguments.pop(name) for name in names}
             given = {name: value for name, value in flags.items() if value not in (None, [])}
-            assigned = _assignments(given.pop("set", []))
-            command(**arguments, settings=given | assigned)
+            for key, value in map(_assignment, given.pop("set", [])):
+                if str(given.setdefault(key, value)) != str(value):
+                    raise InputError(
+                        f"{key} was given twice, as {given[key]} and as {value}. Give it once; "
+                        "several values go in one list, as in --set 'drop=[a, b]'."
+                    )
+            command(**arguments, settings=given)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
         parameters = own + _parameters(names)
@@ -123,16 +136,13 @@ def _parameters(names: tuple[str, ...]) -> list[inspect.Parameter]:
     return parameters
 
 
-def _assignments(pairs: list[str]) -> dict[str, Any]:
+def _assignment(pair: str) -> tuple[str, Any]:
     """A value stays text, for its setting to read, unless it is a [list] or null."""
-    settings: dict[str, Any] = {}
-    for pair in pairs:
-        key, equals, text = (part.strip() for part in pair.partition("="))
-        if not (key and equals):
-            raise InputError(f"Write --set KEY=VALUE, not --set {pair}.")
-        try:
-            value = yaml.load(text, yaml.BaseLoader) if text.startswith("[") else text
-        except yaml.YAMLError:
-            raise InputError(f"--set {pair} is not a list such as [a, b].") from None
-        settings[key.replace("-", "_")] = None if value == "null" else value
-    return settings
+    key, equals, text = (part.strip() for part in pair.partition("="))
+    if not (key and equals):
+        raise InputError(f"Write --set KEY=VALUE, not --set {pair}.")
+    try:
+        value = yaml.load(text, yaml.BaseLoader) if text.startswith("[") else text
+    except yaml.YAMLError:
+        raise InputError(f"--set {pair} is not a list such as [a, b].") from None
+    return key.replace("-", "_"), None if value == "null" else value
