@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,22 @@ FORMAT = 2
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft beside `path`, which takes its place once the block has succeeded."""
+    """Yields a draft beside `path`, which takes its place once the block has succeeded.
+
+    An error names `path`, since the user has never heard of the draft.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.errno and str(error.filename or draft) == str(draft):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -61,13 +61,26 @@ class Journal:
                 content = unpack(file.metadata()["json"], safetensors.numpy.load_file(path))
             check_format(content.get("format"), path)
             self.setup, self.state = Setup.model_validate(content["setup"]), content["state"]
-            # A line may have been written after the last checkpoint.
-            kept = (folder / HISTORY).read_text().splitlines()[: content["lines"]]
-            self.history = [json.loads(line) for line in kept]
+            lines = int(content["lines"])
         except InputError:
             raise
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
             raise InputError(
                 f"Cannot resume from {path} ({error}). Start again with --overwrite."
             ) from None
-        write_text(folder / HISTORY, "".join(f"{line}\n" for line in kept))
+        self._restore_history(folder / HISTORY, lines)
+
+    def _restore_history(self, path: Path, lines: int) -> None:
+        """A line may have been written after the last checkpoint, and is dropped."""
+        stored = path.read_bytes().splitlines() if path.exists() else []
+        for text in stored[:lines]:
+            try:
+                self.history.append(dict(json.loads(text)))
+            except (ValueError, TypeError):
+                break
+        if len(self.history) < lines:
+            raise InputError(
+                f"Cannot resume: line {len(self.history) + 1} of {path} is damaged or missing. "
+                "Restore that file, or start again with --overwrite."
+            )
+        write_text(path, "".join(json.dumps(line) + "\n" for line in self.history))

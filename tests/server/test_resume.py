@@ -101,5 +101,5 @@ def test_a_damaged_checkpoint_is_named(files, tmp_path, name):
     with broken_off(checkpoints=1):
         train(files, SETTINGS, out)
     (out / name).write_bytes((out / name).read_bytes()[:40])
-    with pytest.raises(InputError, match=r"Cannot resume from .*checkpoint.* --overwrite"):
+    with pytest.raises(InputError, match=f"Cannot resume.*{name}.* --overwrite"):
         train(files, {}, out, resume=True)
