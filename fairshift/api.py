@@ -52,8 +52,11 @@ def train_with(
     progress: bool,
 ) -> Run:
     """`train`, for settings whose keys came from a user and may be any text."""
-    with staged(data) as given:
-        plan, folder = prepare(given | settings, config, out, resume=resume, overwrite=overwrite)
+    with (
+        staged(data) as given,
+        prepare(given | settings, config, out, resume=resume, overwrite=overwrite) as prepared,
+    ):
+        plan, folder = prepared
 
         from fairshift import pipeline
         from fairshift.report.console import LineWatcher, print_metrics
@@ -61,11 +64,12 @@ def train_with(
 
         if not (resume and folder.finished):
             pipeline.run(plan, folder, LineWatcher() if progress else Watcher(), resume=resume)
-    run = load(folder.path)
+        run = load(folder.path)
+        metrics = run.metrics
     if progress:
-        print_metrics(run.metrics, folder.path)
+        print_metrics(metrics, folder.path)
     else:
-        for warning in run.metrics["warnings"]:
+        for warning in metrics["warnings"]:
             logging.getLogger("fairshift").warning(warning)
     return run
 

@@ -2,7 +2,8 @@
 
 Its run config takes every setting by its key, with "" for one that is not given, and also `out`,
 `resume`, `overwrite`, `config` (a YAML file) and `settings` (the same as JSON text). A deployment
-adds `nodes`, the node id of each site as JSON text.
+adds `nodes`, the node id of each site as JSON text. The launcher adds `claimed`: it holds the
+folder's locks itself, and this process ends with it.
 """
 
 import json
@@ -36,26 +37,22 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift.report.console import LineWatcher, print_metrics
     from fairshift.runs.folder import METRICS
     from fairshift.runs.journal import Journal, Watcher
+    from fairshift.runs.out_folder import COMMAND, WRITER
     from fairshift.runs.request import prepare
     from fairshift.storage import read_json
 
     given = {key.replace("-", "_"): value for key, value in run_config.items() if value != ""}
-    resume, overwrite = (given.pop(key, False) is True for key in ("resume", "overwrite"))
+    switches = "resume", "overwrite", "claimed"
+    resume, overwrite, claimed = (given.pop(key, False) is True for key in switches)
     out, config = given.pop("out", None), given.pop("config", None)
     nodes = json.loads(given.pop("nodes", "{}"))
     given = json.loads(given.pop("settings", "{}")) | given
-    plan, folder = prepare(
-        given,
-        config,
-        out,
-        resume=resume,
-        overwrite=overwrite,
-        flower=True,
-        simulate_sites=not nodes,
-    )
-    if not (resume and folder.finished):
-        begun = Journal(folder.path, Watcher()).setup if resume and nodes else None
-        engine = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
-        setup, journal = pipeline.begin(engine, plan, folder, LineWatcher(), resume=resume)
-        pipeline.finish(engine, plan, setup, journal, folder)
-    print_metrics(read_json(folder.path / METRICS), folder.path)
+    locks = [] if claimed else [WRITER] if nodes else [COMMAND, WRITER]
+    how: dict[str, Any] = {"flower": True, "simulate_sites": not nodes, "locks": locks}
+    with prepare(given, config, out, resume=resume, overwrite=overwrite, **how) as (plan, folder):
+        if not (resume and folder.finished):
+            begun = Journal(folder.path, Watcher()).setup if resume and nodes else None
+            engine = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
+            setup, journal = pipeline.begin(engine, plan, folder, LineWatcher(), resume=resume)
+            pipeline.finish(engine, plan, setup, journal, folder)
+        print_metrics(read_json(folder.path / METRICS), folder.path)

@@ -1,5 +1,6 @@
 """One run from its plan to its folder, in this process or through Flower."""
 
+import os
 from importlib.util import find_spec
 from typing import Any
 
@@ -43,7 +44,9 @@ def goes_through_flower(plan: Plan) -> bool:
 
 def check(engine: Engine, plan: Plan, *, final_fit: bool = True) -> Setup:
     """All that can refuse a run before it trains."""
-    choose_device(plan.settings.device if engine.one_source else "cpu")
+    on_a_cluster = goes_through_flower(plan) and os.environ.get("RAY_ADDRESS")
+    if engine.one_source and not on_a_cluster:
+        choose_device(plan.settings.device)
     setup = set_up(engine, plan, fit_count(plan.settings, final_fit=final_fit))
     check_learnable(setup, plan)
     if plan.method.family == "federated":

@@ -23,8 +23,8 @@ def fairshift(folder, engine, most_nodes=None):
 
     launcher.MOST_NODES = most_nodes or launcher.MOST_NODES
     settings = json.loads((folder / "plan.json").read_text()) | {"engine": engine}
-    plan, run = prepare(settings, None, folder / "run", resume=False, overwrite=True)
-    pipeline.run(plan, run, Clock(), resume=False)
+    with prepare(settings, None, folder / "run", resume=False, overwrite=True) as (plan, run):
+        pipeline.run(plan, run, Clock(), resume=False)
 
 
 def loop(folder):

@@ -12,6 +12,7 @@ from fairshift.auditing.settings import AuditSettings
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml
 from fairshift.runs.folder import CONFIG, METRICS, RunFolder
+from fairshift.runs.out_folder import claim
 from fairshift.storage import FORMAT, write_json, write_text
 
 if TYPE_CHECKING:
@@ -51,10 +52,11 @@ def audit(
     elif data is not None:
         values["data"] = []
     checked = AuditSettings.of(values)
-    if out and RunFolder(Path(out).expanduser()).holds_model:
-        raise InputError(f"{out} holds a trained model. Choose another --out.")
-    folder = RunFolder.choose(out, "audit", resume=False, overwrite=overwrite)
+    with claim(out, "audit", overwrite=overwrite) as folder:
+        return _audit(data, checked, folder)
 
+
+def _audit(data: object, checked: AuditSettings, folder: RunFolder) -> Audit:
     import pandas as pd
 
     from fairshift.auditing.measuring import measure

@@ -6,13 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-from flwr.proto.control_pb2 import ListNodesRequest, RegisterNodeRequest, UnregisterNodeRequest
-from flwr.supercore.control import ControlHttpClient
-from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 
+from fairshift.deploy.flower_private import (
+    ControlHttpClient,
+    ListNodesRequest,
+    RegisterNodeRequest,
+    UnregisterNodeRequest,
+    public_key_to_bytes,
+)
 from fairshift.deploy.keys import MAKE_KEY, read_public_key
 from fairshift.deploy.layout import AUTHORITY, MEMBERS, SERVER, Layout
 from fairshift.deploy.services import SUPERLINK_VARIABLE, Wiring
+from fairshift.engines.processes import unproxied
 from fairshift.errors import InputError, RunError
 
 
@@ -20,8 +25,7 @@ from fairshift.errors import InputError, RunError
 def connected(layout: Layout) -> Iterator[ControlHttpClient]:
     address = os.environ.get(SUPERLINK_VARIABLE) or Wiring.local(layout).superlink
     # Flower's client would otherwise go through any proxy that the environment names.
-    unproxied = filter(None, [address.rpartition(":")[0], os.environ.get("no_proxy")])
-    os.environ["no_proxy"] = ",".join(unproxied)
+    os.environ.update(unproxied(address.rpartition(":")[0]))
     authority = (layout.folder / SERVER / AUTHORITY).read_bytes()
     try:
         with ControlHttpClient.from_server_address(address, False, authority, []) as client:

@@ -19,8 +19,7 @@ from fairshift.deploy.layout import SERVER, SITES, Layout
 from fairshift.deploy.services import Wiring
 from fairshift.deploy.submission import check_sites, refuse_undeployable
 from fairshift.errors import InputError
-from fairshift.runs.request import prepare
-from fairshift.storage import FORMAT
+from fairshift.runs.request import flower_plan
 from fairshift.tables.columns import key
 from fairshift.tables.files import PARQUET, WORKBOOKS, file_stem
 
@@ -79,10 +78,7 @@ def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, Any]) ->
     site_names = [member.name for member in members]
     _check_names(site_names)
     refuse_undeployable(settings)
-    given = {**settings, "data": [str(layout.folder)]}
-    plan, _ = prepare(
-        given, None, None, resume=False, overwrite=False, flower=True, simulate_sites=False
-    )
+    plan = flower_plan({**settings, "data": [str(layout.folder)]}, simulate_sites=False)
     check_sites(plan.settings, site_names)
 
     hosts = [layout.host or names.LOOPBACK, names.LOOPBACK, "localhost", "superlink", "gateway"]
@@ -94,7 +90,7 @@ def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, Any]) ->
     for wiring in (Wiring.containers(layout), *([Wiring.local(layout)] if layout.host else [])):
         files[f"{SERVER}/{wiring.gateway_config}"] = gateway_config(wiring)
     here = {m.name: m.file if m.file.is_absolute() else None for m in members if m.file}
-    description = {"format": FORMAT, "host": layout.host, "port": layout.port}
+    description = {"format": layout.format, "host": layout.host, "port": layout.port}
     files |= {
         ".gitignore": f"*.key\n/{SITES}/\n/{names.STATE}/\n/{names.LOGS}/\n",
         "docker-compose.yml": compose_file(layout, here, submit="label" in settings),

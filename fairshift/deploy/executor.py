@@ -14,16 +14,22 @@ import time
 from collections.abc import Sequence
 
 import httpx
-from flwr.common.constant import SubStatus
-from flwr.proto.message_pb2 import PullObjectRequest, PullObjectResponse
-from flwr.proto.runtime_pb2 import AcquireTaskRequest
-from flwr.supercore.constant import TaskType
-from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
-from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor
-from flwr.supercore.runtime import RuntimeHttpClient
-from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
 
 from fairshift.client.app import app
+from fairshift.deploy.flower_private import (
+    AcquireTaskRequest,
+    HeartbeatSender,
+    PullObjectRequest,
+    PullObjectResponse,
+    RuntimeHttpClient,
+    RuntimeTokenHttpInterceptor,
+    SubStatus,
+    TaskType,
+    make_task_heartbeat_fn_http,
+    pull_task_input,
+    push_message,
+    push_task_output,
+)
 from fairshift.deploy.layout import LOOPBACK
 
 POLL_SECONDS = 0.5

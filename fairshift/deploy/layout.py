@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from fairshift.errors import InputError
-from fairshift.storage import read_json
+from fairshift.storage import FORMAT, read_json
 
 SERVER, SITES, STATE, RUNS, LOGS = "server", "sites", "state", "runs", "logs"
 DESCRIPTION = f"{SERVER}/federation.json"
@@ -25,6 +25,8 @@ class Layout:
     host: str | None
     """The server's name for other machines. Without one, the federation stays on this machine."""
     port: int
+    format: int = FORMAT
+    """The one in which it was made, which decides what its settings leave unsaid."""
 
     def __post_init__(self) -> None:
         if self.host is not None and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]*", self.host):
@@ -43,7 +45,7 @@ class Layout:
                 "its folder."
             )
         stored = read_json(folder / DESCRIPTION)
-        return cls(folder.absolute(), stored["host"], stored["port"])
+        return cls(folder.absolute(), stored["host"], stored["port"], stored["format"])
 
     @property
     def address(self) -> str:

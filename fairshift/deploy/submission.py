@@ -11,25 +11,26 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-from flwr.cli.build import build_fab_from_disk
-from flwr.common.serde import user_config_to_proto
-from flwr.proto.control_pb2 import (
+
+from fairshift.client.policy import refuse_site_forming
+from fairshift.deploy.control import admit, connected
+from fairshift.deploy.flower_private import (
+    ControlHttpClient,
+    Fab,
     ListRunsRequest,
     StartRunRequest,
     StopRunRequest,
     StreamLogsRequest,
+    build_fab_from_disk,
+    user_config_to_proto,
 )
-from flwr.proto.fab_pb2 import Fab
-from flwr.supercore.control import ControlHttpClient
-
-from fairshift.client.policy import refuse_site_forming
-from fairshift.deploy.control import admit, connected
 from fairshift.deploy.layout import SETTINGS, SITES, Layout
 from fairshift.engines.launcher import failure_told, write_app
 from fairshift.errors import InputError, RunError, listing, suggest
-from fairshift.plan import with_config
-from fairshift.runs.folder import CONFIG
-from fairshift.runs.request import prepare
+from fairshift.plan import Plan, as_format_1, with_config
+from fairshift.runs.folder import RunFolder
+from fairshift.runs.out_folder import COMMAND
+from fairshift.runs.request import own_config, prepare
 from fairshift.settings import Settings
 from fairshift.sites.cohort import role_columns
 from fairshift.tables.columns import key
@@ -47,17 +48,20 @@ def submit(
     overwrite: bool,
 ) -> None:
     """The server writes the run folder, so it shares a disk with whoever submits."""
-    if resume and out and not config and (out / CONFIG).exists():
-        config = out / CONFIG
-    config, sites = config or layout.folder / SETTINGS, list(layout.members)
+    config, sites = config or own_config(out, resume=resume), list(layout.members)
     # A config file may come from a simulation. Its files are replaced by the sites' own.
-    refuse_undeployable(with_config(config, {"data": None} | dict(settings)))
-    given = {**settings, "data": [str(layout.folder / SITES / site) for site in sites]}
-    plan, folder = prepare(
-        given, config, out, resume=resume, overwrite=overwrite, flower=True, simulate_sites=False
-    )
-    role_columns(plan.settings)
-    check_sites(plan.settings, sites)
+    values = with_config(config or layout.folder / SETTINGS, {"data": None} | dict(settings))
+    refuse_undeployable(values)
+    values = as_format_1(values) if layout.format == 1 and not config else values
+    values["data"] = [str(layout.folder / SITES / site) for site in sites]
+    how: dict[str, Any] = {"flower": True, "simulate_sites": False, "locks": [COMMAND]}
+    with prepare(values, None, out, resume=resume, overwrite=overwrite, **how) as (plan, folder):
+        role_columns(plan.settings)
+        check_sites(plan.settings, sites)
+        _run(layout, plan, folder, resume=resume, overwrite=overwrite)
+
+
+def _run(layout: Layout, plan: Plan, folder: RunFolder, *, resume: bool, overwrite: bool) -> None:
     with connected(layout) as client:
         run_config = {
             "settings": json.dumps(plan.flat()),
@@ -105,7 +109,7 @@ def _start(client: ControlHttpClient, run_config: dict[str, Any]) -> int:
 
 
 def _stop_runs_into(client: ControlHttpClient, out: Path) -> None:
-    """A run outlives a submitter that was killed, and two must never write one folder."""
+    """A run outlives a submitter that was killed, and holds the folder until it stops."""
     for run_id, run in client.ListRuns(ListRunsRequest()).run_dict.items():
         if run.status.status != "finished" and run.override_config["out"].string == str(out):
             with suppress(httpx.HTTPStatusError):

@@ -4,6 +4,7 @@ import json
 import os
 import ssl
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import IO, Any
 import httpx
 import tomli_w
 
+from fairshift.engines.gpus import gpu_share
 from fairshift.engines.processes import Processes, free_port, usable_cores
 from fairshift.errors import InputError, RunError
 from fairshift.plan import Plan
@@ -27,14 +29,13 @@ START_SECONDS = 180
 
 def simulate(plan: Plan, sites: int, folder: RunFolder, watcher: Watcher, done: int) -> None:
     """Continues the run that has been begun in `folder`, of which `done` rounds are stored."""
-    from fairshift.models.classifier import choose_device  # A deployment's launcher needs no torch.
-
     nodes = min(sites, max(MOST_NODES, usable_cores()))
-    run_config = {"settings": json.dumps(plan.flat()), "out": str(folder.path), "resume": True}
+    run_config: dict[str, Any] = {"settings": json.dumps(plan.flat()), "out": str(folder.path)}
+    run_config |= {"resume": True, "claimed": True}
     with Processes() as processes, (folder.path / LOG).open("wb") as log:
         app = write_app(processes.home / "app", run_config)
-        cuda = choose_device(plan.settings.device).type == "cuda"
-        submission = submit_simulation(processes, app, nodes, log, cuda=cuda)
+        share = _gpu_share(processes, plan.settings.device, nodes, log)
+        submission = submit_simulation(processes, app, nodes, log, gpus=share)
         history = _Tail(folder.path / HISTORY, done, watcher.progressed)
         while submission.poll() is None:
             time.sleep(0.1)
@@ -44,18 +45,33 @@ def simulate(plan: Plan, sites: int, folder: RunFolder, watcher: Watcher, done: 
 
 
 def submit_simulation(
-    processes: Processes, app: Path, nodes: int, log: IO[bytes], *, cuda: bool = False
+    processes: Processes, app: Path, nodes: int, log: IO[bytes], *, gpus: float = 0
 ) -> subprocess.Popen[bytes]:
     """Starts a SuperLink and `flwr run`, which ends when the run does."""
     port, workers = free_port(), min(nodes, usable_cores())
     superlink = ["flower-superlink", "--insecure", "--simulation", "--port", str(port)]
     wait_until_healthy(processes.start(superlink, log), f"http://127.0.0.1:{port}/health", log.name)
     resources = [f"num-supernodes={nodes}", "client-resources-num-cpus=1"]
+    resources += [f"client-resources-num-gpus={gpus:.4f}"] * bool(gpus)
     if not os.environ.get("RAY_ADDRESS"):
         resources += [f"init-args-num-cpus={workers}"]
-        resources += [f"client-resources-num-gpus={100 // workers / 100}"] * cuda
     command = ["flwr", "run", str(app), "--stream", "--federation-config", " ".join(resources)]
     return processes.start(command, log, FLWR_LOCAL_SUPERLINK_HTTP_API_PORT=str(port))
+
+
+def _gpu_share(processes: Processes, device: str, nodes: int, log: IO[bytes]) -> float:
+    if device == "cpu":
+        return 0
+    if not (address := os.environ.get("RAY_ADDRESS")):
+        import torch  # A deployment's launcher needs none.
+
+        return gpu_share([{"CPU": min(nodes, usable_cores()), "GPU": torch.cuda.device_count()}])
+    answer = processes.home / "gpu-share"
+    if processes.start([sys.executable, "-m", "fairshift.engines.gpus", answer], log).wait():
+        raise RunError(f"Cannot use the Ray cluster at RAY_ADDRESS={address}. See {log.name}.")
+    if not (share := float(answer.read_text())) and device == "cuda":
+        raise InputError("device=cuda, but the cluster at RAY_ADDRESS has no GPU. Use device=auto.")
+    return share
 
 
 def write_app(folder: Path, run_config: Mapping[str, Any]) -> Path:

@@ -74,7 +74,6 @@ def _private_environment(home: Path) -> dict[str, str]:
     # Only this file stops Ray from probing cloud metadata addresses.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     own_ray = {"RAY_TMPDIR": str(home), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    unproxied = ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy")]))
     return {
         **OFFLINE,
         **({} if os.environ.get("RAY_ADDRESS") else own_ray),
@@ -86,10 +85,19 @@ def _private_environment(home: Path) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
         "PYTHONUNBUFFERED": "1",
-        "no_proxy": unproxied,
+        **unproxied("127.0.0.1", "localhost"),
         # Ray's workers would write their titles over the environment, and the reaper's mark.
         "SPT_NOENV": "1",
     }
+
+
+def unproxied(*hosts: str) -> dict[str, str]:
+    """The user's exceptions to a proxy, and these hosts. Programs differ in the name they read."""
+    names = "no_proxy", "NO_PROXY"
+    own = [entry.strip() for name in names for entry in os.environ.get(name, "").split(",")]
+    # Some programs take * for every host only where it stands alone.
+    entries = ["*"] if "*" in own else dict.fromkeys(filter(None, [*own, *hosts]))
+    return dict.fromkeys(names, ",".join(entries))
 
 
 def free_port() -> int:

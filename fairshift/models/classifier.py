@@ -1,5 +1,6 @@
 """An encoder g and a head h, whose output is one logit a row."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -153,6 +154,10 @@ def choose_device(setting: str) -> torch.device:
     available = setting != "cpu" and torch.cuda.is_available()
     if setting == "cuda" and not available:
         raise InputError("device=cuda, but torch finds no CUDA device. Use device=auto.")
+    if available and not torch.are_deterministic_algorithms_enabled():
+        # Otherwise CUDA adds in whatever order its threads finish, and a seed gives other bytes.
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
     return torch.device("cuda" if available else "cpu")
 
 

@@ -1,15 +1,16 @@
-"""The run folder: what is in it, and when it may be written."""
+"""The run folder: what is in it, and how a run begins or goes on there."""
 
-import itertools
-import time
+import logging
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import yaml
 
 from fairshift.errors import InputError
-from fairshift.plan import Plan, read_config, resolve
+from fairshift.plan import Plan, read_config, read_yaml, resolve
+from fairshift.runs.provenance import Provenance
 from fairshift.storage import FORMAT, write_text
 
 CONFIG = "config.yaml"
@@ -24,43 +25,15 @@ REPORT = "report.html"
 LOG = "flower.log"
 TRANSLATIONS, TRANSLATED_IMAGES = EVIDENCE = "translations.json", "translations.png"
 FILES = METRICS, REPORT, MODEL, WEIGHTS, CHECKPOINT, HISTORY, LOG, *EVIDENCE, CONFIG
+RESULTS, MARKDOWN, LATEX = "results.csv", "tables.md", "tables.tex"
+STUDY_FILES = RESULTS, MARKDOWN, LATEX, SUMMARY, REPORT
 FREE_ON_RESUME = {"data", "engine", "device", "min_sites", "round_timeout"}
 """Settings that do not shape the model. The data is checked by its fingerprint instead."""
-
-
-def new_folder(name: str) -> Path:
-    stem = f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{name}"
-    names = itertools.chain([stem], (f"{stem}-{count}" for count in itertools.count(2)))
-    return next(Path(path) for path in names if not Path(path).exists())
 
 
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
-
-    @classmethod
-    def choose(cls, out: str | Path | None, name: str, *, resume: bool, overwrite: bool) -> Self:
-        """Refuses a folder whose files would be lost. Writes nothing."""
-        if resume and overwrite:
-            raise InputError("Give --resume or --overwrite, not both.")
-        if out is None:
-            if resume:
-                raise InputError("--resume needs --out, the folder of the run to continue.")
-            out = new_folder(name.rpartition(":")[2].lower())
-        folder = cls(Path(out).expanduser().absolute())
-        for place in (folder.path, *folder.path.parents):
-            if place.exists() and not place.is_dir():
-                raise InputError(f"{place} is a file. Give --out a folder.")
-        if (folder.path / STUDY).exists():
-            raise InputError(f"{out} holds a study. Choose another --out.")
-        taken = [name for name in FILES if (folder.path / name).exists()]
-        if taken and not (overwrite or (resume and (folder.path / CONFIG).exists())):
-            go_on = "" if folder.finished else "continue it with --resume, "
-            raise InputError(
-                f"{out} already holds {taken[0]}. Choose another --out, {go_on}or replace it with "
-                "--overwrite."
-            )
-        return folder
 
     @property
     def finished(self) -> bool:
@@ -69,7 +42,14 @@ class RunFolder:
 
     @property
     def holds_model(self) -> bool:
-        return (self.path / WEIGHTS).exists() or (self.path / CHECKPOINT).exists()
+        return any((self.path / name).exists() for name in (MODEL, WEIGHTS, CHECKPOINT))
+
+    @property
+    def device(self) -> str:
+        """For predicting. A model from a GPU must also run where there is none."""
+        with suppress(InputError):
+            return "cpu" if read_yaml(self.path / CONFIG).get("device") == "cpu" else "auto"
+        return "auto"
 
     def check_same_plan(self, plan: Plan) -> None:
         if not (self.path / CONFIG).exists():
@@ -85,8 +65,28 @@ class RunFolder:
     def begin(self, plan: Plan, *, resume: bool) -> None:
         if not resume:
             self.clear()
-        settings = yaml.safe_dump(plan.flat(), sort_keys=False, allow_unicode=True)
-        write_text(self.path / CONFIG, f"# fairshift settings, format {FORMAT}\n{settings}")
+        digests = self._digests() or Provenance().digests(plan)
+        lines = [f"# fairshift settings, format {FORMAT}"]
+        lines += [f"# digest of {key}: {digest}" for key, digest in digests.items()]
+        lines += [yaml.safe_dump(plan.flat(), sort_keys=False, allow_unicode=True)]
+        write_text(self.path / CONFIG, "\n".join(lines))
+
+    def warn_of_reuse(self, plan: Plan) -> None:
+        """On resuming. An edit is no reason to refuse, since it may mend what stopped the run."""
+        log, before = logging.getLogger("fairshift"), self._digests()
+        if self.finished:
+            log.warning(f"The run in {self.path} had finished already, so nothing was trained.")
+        now = Provenance().digests(plan) if before else {}
+        if changed := [key for key in before if now.get(key) != before[key]]:
+            log.warning(
+                f"This has changed since the run began: {', '.join(changed)}. What was trained "
+                "before the change is kept; --overwrite starts again."
+            )
+
+    def _digests(self) -> dict[str, str]:
+        """Of the user's code and files, as they were when the run began."""
+        text = (self.path / CONFIG).read_text("utf-8") if (self.path / CONFIG).exists() else ""
+        return dict(re.findall(r"^# digest of (\S+): (\w+)$", text, re.MULTILINE))
 
     def clear(self) -> None:
         """Removes an earlier run's files, and no others."""

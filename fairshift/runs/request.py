@@ -1,14 +1,17 @@
-"""From what a user asks for to a plan and a folder. Nothing is read or written yet."""
+"""From what a user asks for to a plan, and a folder that no one else writes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from fairshift.errors import InputError
 from fairshift.plan import Plan, resolve, with_config
 from fairshift.runs.folder import CONFIG, RunFolder
+from fairshift.runs.out_folder import COMMAND, WRITER, claim
 
 
+@contextmanager
 def prepare(
     given: Mapping[str, Any],
     config: str | Path | None,
@@ -18,15 +21,27 @@ def prepare(
     overwrite: bool,
     flower: bool = False,
     simulate_sites: bool = True,
-) -> tuple[Plan, RunFolder]:
+    locks: Sequence[str] = (COMMAND, WRITER),
+) -> Iterator[tuple[Plan, RunFolder]]:
     """A run that resumes takes the settings that are not given from its own folder."""
-    if resume and out and not config and (Path(out) / CONFIG).exists():
-        config = Path(out) / CONFIG
-    values = with_config(config, given) | ({"engine": "flower"} if flower else {})
-    plan = resolve(values, simulate_sites=simulate_sites)
-    if flower and plan.method.family != "federated":
+    values = with_config(config or own_config(out, resume=resume), given)
+    plan = (flower_plan if flower else resolve)(values, simulate_sites=simulate_sites)
+    name = plan.settings.method
+    with claim(out, "run", name=name, resume=resume, overwrite=overwrite, locks=locks) as folder:
+        if resume:
+            folder.check_same_plan(plan)
+            if COMMAND in locks:
+                folder.warn_of_reuse(plan)
+        yield plan, folder
+
+
+def own_config(out: str | Path | None, *, resume: bool) -> Path | None:
+    path = Path(out or "").expanduser() / CONFIG
+    return path if resume and out and path.exists() else None
+
+
+def flower_plan(values: Mapping[str, Any], *, simulate_sites: bool) -> Plan:
+    plan = resolve({**values, "engine": "flower"}, simulate_sites=simulate_sites)
+    if plan.method.family != "federated":
         raise InputError(f"{plan.settings.method} pools the rows. Run it with `fairshift train`.")
-    folder = RunFolder.choose(out, plan.settings.method, resume=resume, overwrite=overwrite)
-    if resume:
-        folder.check_same_plan(plan)
-    return plan, folder
+    return plan

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from fairshift.datasets.staging import staged
 from fairshift.errors import InputError
 from fairshift.methods import find_method
 from fairshift.plan import for_method, method_name, resolve, with_config
-from fairshift.runs.folder import new_folder
+from fairshift.runs.out_folder import claim
 from fairshift.studies.definition import Study, read_study
 
 if TYPE_CHECKING:
@@ -80,14 +81,13 @@ def compare(
             "tables": [{"rows": ["method"], "figures": COMPARED}],
         }
         definition = Study.of(values | content, {}, quick=False)
-        folder = Path(out or new_folder("compare"))
-        return _conduct(definition, "comparison", folder, jobs, resume, overwrite, progress)
+        return _conduct(definition, "comparison", out or None, jobs, resume, overwrite, progress)
 
 
 def _conduct(
     definition: Study,
     kind: str,
-    folder: Path,
+    out: str | Path | None,
     workers: int | None,
     resume: bool,
     overwrite: bool,
@@ -95,28 +95,35 @@ def _conduct(
 ) -> StudyResult:
     from rich.progress import MofNCompleteColumn, Progress
 
-    from fairshift.report.console import print_summary, terminal
-    from fairshift.studies import execution
-    from fairshift.studies.folder import RECORDS, check_free, check_views, claim, sum_up
+    from fairshift.report.console import print_summary, say, terminal
+    from fairshift.studies import execution, records
+    from fairshift.studies.folder import begin, check_views, continued, sum_up
     from fairshift.studies.jobs import expand
 
-    folder = folder.expanduser().absolute()
-    jobs, skipped = expand(definition)
-    check_views(definition, jobs)
-    check_free(folder, definition, resume=resume, overwrite=overwrite)
-    every = {job.name: job for job in jobs}
-    left = every if overwrite else execution.unfinished(jobs, folder / RECORDS)
-    execution.check_data(left)
-    claim(folder, definition, overwrite=overwrite)
+    goes_on = out is not None and not overwrite
+    with claim(out, "study", name="compare", resume=goes_on, overwrite=overwrite) as claimed:
+        folder, stored = claimed.path, claimed.path / records.RECORDS
+        definition = continued(folder, definition, resume=resume) if goes_on else definition
+        jobs, skipped = expand(definition)
+        check_views(definition, jobs)
+        jobs = records.with_stored_names(jobs, stored) if goes_on else jobs
+        review = records.review(jobs, stored, overwrite=overwrite)
+        execution.check_data(review.left)
+        begin(folder, definition, overwrite=overwrite)
+        for note in review.notes + review.warnings * (not progress):
+            (say if progress else logging.getLogger("fairshift").warning)(note)
 
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=terminal(), disable=not progress) as bar:
-        done = len(every) - len(left)
-        task = bar.add_task("Runs", total=len(every), completed=done)
-        execution.execute(
-            left, folder / RECORDS, workers, lambda count: bar.update(task, completed=done + count)
-        )
-    result = sum_up(folder, definition, kind, jobs, skipped)
+        columns = *Progress.get_default_columns(), MofNCompleteColumn()
+        with Progress(*columns, console=terminal(), disable=not progress) as bar:
+            total = len({job.name for job in jobs})
+            done = total - len(review.left)
+            task = bar.add_task("Runs", total=total, completed=done)
+            execution.execute(
+                review, stored, workers, lambda count: bar.update(task, completed=done + count)
+            )
+        lacking = [f"{skipped:,} runs were skipped: they need data that was not given."]
+        result = sum_up(folder, definition, kind, jobs, lacking * bool(skipped) + review.warnings)
+        summary = result.summary
     if progress:
-        print_summary(result.summary, folder)
+        print_summary(summary, folder)
     return result

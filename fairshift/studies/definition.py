@@ -10,6 +10,7 @@ from fairshift import limits
 from fairshift.errors import InputError, suggest
 from fairshift.plan import read_yaml, validated
 from fairshift.settings import Names, Options
+from fairshift.storage import FORMAT
 
 Grid = dict[str, Annotated[list[Any] | dict[Any, dict[str, Any]], Field(min_length=1)]]
 """Each axis is a setting and its values, or a name for some named bundles of settings."""
@@ -49,6 +50,8 @@ def _as_seeds(value: Any) -> Any:
 
 
 class Study(Options):
+    format: int = FORMAT
+    """In format 1, a run keeps the behaviour of that time for the settings that came later."""
     title: str = ""
     description: str = ""
     seeds: Annotated[list[NonNegativeInt], BeforeValidator(_as_seeds)] = Field([0], min_length=1)
@@ -64,7 +67,7 @@ class Study(Options):
     def of(cls, content: Mapping[str, Any], overrides: Mapping[str, Any], *, quick: bool) -> Self:
         """From a file's keys. `quick` replaces its seeds or axes, and overrides other settings."""
         content = dict(content)
-        if content.pop("format", 1) != 1:
+        if content.get("format", FORMAT) not in range(1, FORMAT + 1):
             raise InputError("This study file has a later format. Upgrade fairshift to run it.")
         smaller = content.pop("quick", None) or {"seeds": 1}
         if not isinstance(smaller, dict):

@@ -17,6 +17,7 @@ from fairshift.runs.folder import METRICS, RunFolder
 from fairshift.sites.loading import load_sites
 from fairshift.storage import read_json, write_json
 from fairshift.studies.jobs import Job
+from fairshift.studies.records import Review
 
 RAY_LOG = "ray.log"
 
@@ -39,13 +40,6 @@ def attempt(settings: dict[str, Any]) -> dict[str, Any]:
         return {"settings": settings, "error": f"{type(error).__name__}: {error}"}
 
 
-def unfinished(jobs: list[Job], records: Path) -> dict[str, Job]:
-    """Runs that failed are tried again."""
-    paths = {job.name: records / f"{job.name}.json" for job in jobs}
-    done = {name for name, path in paths.items() if path.exists() and "metrics" in read_json(path)}
-    return {job.name: job for job in jobs if job.name not in done}
-
-
 def check_data(jobs: dict[str, Job]) -> None:
     """Refuses a study none of whose data can be read, before Ray starts."""
     refusals = []
@@ -60,9 +54,10 @@ def check_data(jobs: dict[str, Job]) -> None:
 
 
 def execute(
-    jobs: dict[str, Job], records: Path, workers: int | None, on_done: Callable[[int], None]
+    review: Review, records: Path, workers: int | None, on_done: Callable[[int], None]
 ) -> None:
     """`on_done` hears how many of the jobs have ended."""
+    jobs = review.left
     for name in jobs:
         (records / f"{name}.json").unlink(missing_ok=True)
     workers = min(workers or usable_cores(), len(jobs))
@@ -70,23 +65,24 @@ def execute(
     through_flower = any(job.plan.settings.engine == "flower" for job in jobs.values())
     spread = workers > 1 or (workers and os.environ.get("RAY_ADDRESS"))
     if spread and not through_flower and find_spec("ray"):
-        _on_ray(jobs, records, workers, on_done)
+        _on_ray(review, records, workers, on_done)
         return
     for count, (name, job) in enumerate(jobs.items(), 1):
-        write_json(records / f"{name}.json", attempt(job.plan.flat()))
+        write_json(records / f"{name}.json", attempt(job.plan.flat()) | review.marks[name])
         on_done(count)
 
 
-def _on_ray(
-    jobs: dict[str, Job], records: Path, workers: int, on_done: Callable[[int], None]
-) -> None:
+def _on_ray(review: Review, records: Path, workers: int, on_done: Callable[[int], None]) -> None:
     """Ray's driver gets its own process, whose private environment keeps it from calling out."""
-    wanted = {f"{name}.json" for name in jobs}
+    wanted = {f"{name}.json" for name in review.left}
     records.mkdir(parents=True, exist_ok=True)
     with Processes() as processes, (records.parent / RAY_LOG).open("wb") as log:
         orders = processes.home / "runs.json"
-        paths = {str(records / f"{name}.json"): job.plan.flat() for name, job in jobs.items()}
-        orders.write_text(json.dumps(paths))
+        runs = {
+            str(records / f"{name}.json"): {"settings": job.plan.flat(), **review.marks[name]}
+            for name, job in review.left.items()
+        }
+        orders.write_text(json.dumps(runs))
         command = [sys.executable, "-m", "fairshift.studies.ray_driver", str(orders), str(workers)]
         driver = processes.start(command, log)
         while driver.poll() is None:

@@ -8,20 +8,17 @@ from typing import Any
 import pandas as pd
 
 from fairshift.errors import InputError
+from fairshift.plan import as_format_1
 from fairshift.report.page import write_report
-from fairshift.runs.folder import METRICS, REPORT, STUDY, SUMMARY, RunFolder
+from fairshift.runs.folder import LATEX, MARKDOWN, RESULTS, STUDY, SUMMARY
 from fairshift.storage import read_json, write_json, write_text
 from fairshift.studies.definition import Study
 from fairshift.studies.jobs import Job
 from fairshift.studies.markup import latex, markdown
+from fairshift.studies.records import RECORDS, stored_in
 from fairshift.studies.results import Results, joined
 from fairshift.studies.tables import Table, curves, tables
 from fairshift.tables.files import write_csv
-
-RESULTS = "results.csv"
-MARKDOWN = "tables.md"
-LATEX = "tables.tex"
-RECORDS = "records"
 
 
 @dataclass(frozen=True)
@@ -38,29 +35,23 @@ class StudyResult:
         return read_json(self.folder / SUMMARY)
 
 
-def check_free(folder: Path, study: Study, *, resume: bool, overwrite: bool) -> None:
-    """The same study may go on in a folder. Anything else there would be lost."""
-    if folder.is_file() or (folder / METRICS).exists() or RunFolder(folder).holds_model:
-        raise InputError(f"{folder} is a file or a single run's folder. Choose another --out.")
-    if overwrite or (resume and (folder / RECORDS).exists()):
-        return
-    if (folder / STUDY).exists():
-        before = read_json(folder / STUDY)
-        if all(before.get(key) == value for key, value in _runs_part(study).items()):
-            return
+def continued(folder: Path, study: Study, *, resume: bool) -> Study:
+    """The study as it goes on in a folder: in that folder's format, unless it names its own."""
+    if not (folder / STUDY).exists():
+        return study
+    before = Study.of(read_json(folder / STUDY), {}, quick=False)
+    if "format" not in study.model_fields_set:
+        study = study.model_copy(update={"format": before.format})
+    if not resume and _as_understood(before) != _as_understood(study):
         raise InputError(
             f"{folder} holds a study with other settings. Choose another --out, keep the runs "
             "that still apply with --resume, or start again with --overwrite."
         )
-    for name in (RESULTS, MARKDOWN, LATEX, SUMMARY, REPORT):
-        if (folder / name).exists():
-            raise InputError(
-                f"{folder} already holds {name}. Choose another --out, or --overwrite."
-            )
+    return study
 
 
-def claim(folder: Path, study: Study, *, overwrite: bool) -> None:
-    for record in (folder / RECORDS).glob("[0-9a-f]" * 16 + ".json") if overwrite else ():
+def begin(folder: Path, study: Study, *, overwrite: bool) -> None:
+    for record in stored_in(folder / RECORDS) if overwrite else ():
         record.unlink()
     write_json(folder / STUDY, study.model_dump(mode="json"))
 
@@ -70,7 +61,9 @@ def check_views(study: Study, jobs: list[Job]) -> None:
     _views(study, Results.of(jobs, [{"error": "not yet run"}] * len(jobs)))
 
 
-def sum_up(folder: Path, study: Study, kind: str, jobs: list[Job], skipped: int) -> StudyResult:
+def sum_up(
+    folder: Path, study: Study, kind: str, jobs: list[Job], warnings: list[str]
+) -> StudyResult:
     records = [read_json(folder / RECORDS / f"{job.name}.json") for job in jobs]
     results = Results.of(jobs, records)
     made, drawn = _views(study, results)
@@ -80,10 +73,7 @@ def sum_up(folder: Path, study: Study, kind: str, jobs: list[Job], skipped: int)
         for job, record in zip(jobs, records, strict=True)
         if (error := record.get("error"))
     ]
-    warnings = [f"{skipped:,} runs were skipped: they need data that was not given."] * bool(
-        skipped
-    )
-    warnings += [f"The tables leave out {len(failed):,} runs that failed."] * bool(failed)
+    warnings = warnings + [f"The tables leave out {len(failed):,} runs that failed."] * bool(failed)
     # What every run warns of belongs to the data, not to one setting.
     warnings += [
         warning
@@ -118,3 +108,9 @@ def _views(study: Study, results: Results) -> tuple[list[Table], list[dict[str, 
 
 def _runs_part(study: Study) -> dict[str, Any]:
     return study.model_dump(mode="json", include={"seeds", "grid", "settings", "overrides"})
+
+
+def _as_understood(study: Study) -> dict[str, Any]:
+    """A comparison's config file of format 1 now brings keys that it did not bring then."""
+    part: dict[str, Any] = _runs_part(study) | {"format": study.format}
+    return part | {"settings": as_format_1(part["settings"])} if study.format == 1 else part

@@ -12,7 +12,7 @@ from typing import Any
 from fairshift import limits
 from fairshift.errors import InputError, suggest
 from fairshift.methods import find_method
-from fairshift.plan import Plan, for_method, method_name, resolve, validated
+from fairshift.plan import SHARED, Plan, as_format_1, for_method, method_name, resolve, validated
 from fairshift.settings import Settings
 from fairshift.sites.loading import load_sites
 from fairshift.studies.definition import Grid, Study
@@ -27,6 +27,12 @@ class Job:
     plan: Plan
     name: str
     """The same for the same settings and data, so that a run is done once."""
+    data: list[str]
+    """A digest of each file."""
+
+
+def job_name(settings: dict[str, Any], data: list[str]) -> str:
+    return hashlib.sha256(json.dumps(settings | {"data": data}).encode()).hexdigest()[:16]
 
 
 def expand(study: Study) -> tuple[list[Job], int]:
@@ -44,6 +50,7 @@ def expand(study: Study) -> tuple[list[Job], int]:
     for seed, (labels, values) in itertools.product(study.seeds, runnable):
         own = _for_its_method(values) | {"seed": seed}
         shown = {axis: text for axis, text in labels.items() if axis in own or axis not in values}
+        own = as_format_1(own) if study.format == 1 else own
         plans = [(shown, resolve({"engine": "stacked"} | own))]
         if (settings := plans[0][1].settings).hold_out == ("each",):
             plans = [
@@ -51,9 +58,9 @@ def expand(study: Study) -> tuple[list[Job], int]:
                 for site in site_names(_as_far_as_sites(settings))
             ]
         for named, plan in plans:
-            text = json.dumps(plan.flat() | {"data": list(map(digest, plan.settings.data))})
-            name = hashlib.sha256(text.encode()).hexdigest()[:16]
-            jobs[f"{named}{name}"] = Job(named, plan, name)
+            data = list(map(digest, plan.settings.data))
+            name = job_name(plan.flat(), data)
+            jobs[f"{named}{name}"] = Job(named, plan, name, data)
         _check_size(len(jobs))
     return list(jobs.values()), (len(points) - len(runnable)) * len(study.seeds)
 
@@ -98,7 +105,7 @@ def _refuse_unused_keys(points: list[Point]) -> None:
     known = {key for name in methods for key in find_method(name).model_fields}
     known |= Settings.model_fields.keys()
     for key in dict.fromkeys(key for _, values in points for key in values):
-        if key.replace("-", "_") not in known:
+        if key.replace("-", "_").removeprefix(SHARED) not in known:
             nearest = suggest(key, sorted(known | Study.model_fields.keys()))
             raise InputError(
                 f"'{key}' is not a setting of {' or '.join(sorted(methods))}. {nearest}"

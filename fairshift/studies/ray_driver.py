@@ -11,27 +11,31 @@ from typing import Any
 
 import ray
 
+from fairshift.engines.gpus import cluster_share
 from fairshift.storage import write_json
 from fairshift.studies.execution import attempt
 
 
 def spread(runs: dict[str, dict[str, Any]], workers: int) -> None:
+    """`runs` holds the start of each record, with its settings, by the record's path."""
     if os.environ.get("RAY_ADDRESS"):
         ray.init()
     else:
         ray.init("local", num_cpus=workers, include_dashboard=False, object_store_memory=1 << 27)
-    gpus = ray.cluster_resources().get("GPU", 0)
-    share = min(1, 100 * gpus // ray.cluster_resources()["CPU"] / 100)
-    task = ray.remote(num_cpus=1, num_gpus=share, max_retries=1, max_calls=0)(attempt)
-    pending = {task.remote(settings): path for path, settings in runs.items()}
+    share = cluster_share()
+    task = ray.remote(num_cpus=1, max_retries=1, max_calls=0)(attempt)
+    pending = {}
+    for path, run in runs.items():
+        gpus = 0 if run["settings"]["device"] == "cpu" else share
+        pending[task.options(num_gpus=gpus).remote(run["settings"])] = path
     while pending:
         (ready,), _ = ray.wait(list(pending))
         path = pending.pop(ready)
         try:
             record = ray.get(ready)
         except ray.exceptions.RayError as error:
-            record = {"settings": runs[path], "error": str(error)}
-        write_json(Path(path), record)
+            record = {"error": str(error)}
+        write_json(Path(path), runs[path] | record)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
         )
         drivers = list(cluster.home.glob("ray/session_latest/logs/python-core-driver-*"))
     assert resumed.returncode == 0, resumed.stderr
-    assert len(drivers) == 2, "the cluster's own, and the run's"
+    assert len(drivers) == 3, "the cluster's own, the one that counts its GPUs, and the run's"
     assert carrying(token) == []
     rounds = [
         json.loads(line)["round"] for line in Path("run/history.jsonl").read_text().splitlines()
