@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
+LOWEST ?= .venv-lowest
 
-.PHONY: run test test-quick lint drills
+.PHONY: run test test-quick test-lowest lint drills
 
 run: $(READY)
 	$(BIN)/fairshift train
@@ -13,6 +14,9 @@ test: $(READY)
 
 test-quick: $(READY)
 	$(BIN)/pytest -m "not slow and not drill"
+
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/pytest -m "not slow and not drill"
 
 drills: $(READY)
 	$(BIN)/pytest -m drill -v --durations=0
@@ -26,4 +30,14 @@ lint: $(READY)
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# The lowest version of each dependency that pyproject.toml allows, and the tests' tools that fit them.
+$(LOWEST)/installed: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --upgrade \
+		--only-binary :all: --output-file $(LOWEST)/versions.txt pyproject.toml
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/versions.txt \
+		--editable ".[dev]"
 	touch $@
