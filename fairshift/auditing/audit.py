@@ -57,14 +57,17 @@ def audit(
 
 
 def _audit(data: object, checked: AuditSettings, folder: RunFolder) -> Audit:
-    import pandas as pd
-
     from fairshift.auditing.measuring import measure
     from fairshift.report.page import write_report
+    from fairshift.tables.frames import as_pandas, type_name
 
-    if not isinstance(data, pd.DataFrame) and len(checked.data) != 1:
-        raise InputError("Give one file, or one DataFrame, with the labels and the model's output.")
-    metrics = measure(data if isinstance(data, pd.DataFrame) else Path(checked.data[0]), checked)
+    frame = as_pandas(data)
+    if frame is None and len(checked.data) != 1:
+        raise InputError(
+            "Give one file, or one pandas, polars or Arrow frame, with the labels and the model's "
+            "output." + f" The data is of type {type_name(data)}." * (data is not None)
+        )
+    metrics = measure(Path(checked.data[0]) if frame is None else frame, checked)
     stored = checked.model_dump(mode="json")
     text = yaml.safe_dump(stored, sort_keys=False, allow_unicode=True)
     folder.clear()

@@ -30,11 +30,13 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in
 
 _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
     "Columns": {
-        "label": (str, "COL", "The outcome."),
+        "label": (str, "COL", "The outcome; grade:10 cuts a number."),
         "positive": (list[str], "VALUE", "The outcome's value that counts as 1. May repeat."),
+        "negative": (list[str], "VALUE", "Its value that counts as 0, if several do. May repeat."),
         "sensitive": (list[str], "COL", "The groups; age:25,60 cuts numbers. Repeat to intersect."),
         "use_sensitive": (bool, "", "Also give the attribute to the model."),
         "subject": (str, "COL", "Rows of one person stay on one side of every split."),
+        "weight": (str, "COL", "How much each row counts, such as a survey weight."),
         "drop": (list[str], "COL", "Not an input. May repeat."),
         "categorical": (list[str], "COL", "Numbers that are codes. May repeat."),
         "missing": (list[str], "COL=VALUE", "A value that stands for a blank. May repeat."),
