@@ -26,6 +26,7 @@ class View(Options):
     title: str = ""
     per: Names = ()
     where: dict[str, Names] = {}
+    tune: Names = ()
 
 
 class TableView(View):

@@ -56,7 +56,7 @@ class Results:
 
     def check(self, view: View, axes: Sequence[str], figures: Sequence[str]) -> None:
         known = [*self.axes, *_FACTS[1:]]
-        for axis in (*view.per, *view.where, *axes):
+        for axis in (*view.per, *view.where, *view.tune, *axes):
             if axis not in known:
                 raise InputError(f"The study has no axis '{axis}'. {suggest(axis, known)}")
         for figure in figures:
@@ -68,12 +68,25 @@ class Results:
         runs = self.frame[self.frame["error"] == ""]
         for axis, values in view.where.items():
             runs = runs[runs[axis].isin(values)]
+        if view.tune:
+            runs = self._tuned(runs, view.tune)
         for labels, part in split(runs, view.per):
             named = [
                 f"{axis} = {label}" if re.fullmatch(NUMBER, label) else label
                 for axis, label in zip(view.per, labels, strict=True)
             ]
             yield ": ".join(filter(None, [view.title, joined(named)])), part
+
+    def _tuned(self, runs: pd.DataFrame, axes: Sequence[str]) -> pd.DataFrame:
+        """Of the runs that differ only on these axes, the one with the best validation AUROC.
+
+        Each seed and held-out site chooses alone: one's validation rows are another's test rows.
+        """
+        others = [axis for axis in self.axes if axis not in axes]
+        ranked = runs.sort_values("validation_auroc", ascending=False, kind="stable")
+        best = ranked.drop_duplicates([*others, "seed"]).index
+        first = runs.groupby([*others, "seed"], sort=False).ngroup()[best].sort_values().index
+        return runs.loc[first].assign(**dict.fromkeys(axes, "tuned"))
 
     def free_axes(self, runs: pd.DataFrame, taken: Sequence[str]) -> list[str]:
         """Those that vary among these runs. Held-out sites are averaged unless they are named."""
