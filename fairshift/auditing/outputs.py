@@ -66,8 +66,8 @@ def _means_positive(prediction: Column, cohort: Cohort) -> np.ndarray:
     keys = pd.Index(cohort.label.keys_of(list(prediction.spellings)))
     values, labels = set(keys), set(cohort.label.keys)
     strangers = values - labels - set(cohort.positive)
-    # `predict` writes 1 and 0 if several values are positive, and both may be negative labels.
-    bits = len(cohort.positive) > 1 and values == {"0", "1"} and "1" not in cohort.positive
+    # Beside a label of many values, 1 and 0 are a yes and a no, as `predict` writes them.
+    bits = values == {"0", "1"} and len(labels | set(cohort.positive)) > 2
     if not (strangers or bits):
         return keys.isin(cohort.positive)
     # Where "no" is the positive label, a 1 could stand for the positive or for "yes".

@@ -84,6 +84,7 @@ def test_a_far_other_share_of_selected_rows_is_pointed_out_with_its_cause(caplog
         (["no", "late", "yes"], {"positive": "yes", "negative": ["no", "late"]}, {"no", "yes"}),
         ([0, 1, 2, 3], {"positive": [2, 3], "negative": [0, 1]}, {0, 1}),
         ([1, 0, 2], {"positive": [], "negative": 1}, {0, 1}),
+        ([2, 0, 1], {"positive": [0, 1]}, {0, 1}),
         ([3, 9.5, 10, 20], {"label": "hired:10", "positive": []}, {"under-10", "10-up"}),
     ],
 )
