@@ -30,6 +30,7 @@ _SITE_OPTIONS = """
 # allow_method = "module:Class"
 # allow_encoder = "module:function"
 # allow_image = "the column that holds image paths"
+# allow_backbone = "resnet18"
 """
 _SITE_README = f"""Install fairshift, and run this in this folder:
 
