@@ -15,6 +15,10 @@ class InputError(ValueError):
         self.shareable = message
 
 
+class Refusal(InputError):
+    """A site's refusal whose text depends on no row, so that any run may send it."""
+
+
 class RunError(RuntimeError):
     """A run that started and could not finish."""
 
