@@ -12,7 +12,7 @@ from PIL import Image
 
 import fairshift
 from fairshift import pipeline
-from fairshift.plan import as_format_1, resolve
+from fairshift.plan import SHARED, as_format_1, resolve
 from fairshift.settings import FORMAT_1
 from fairshift.studies import records
 from fairshift.studies.definition import Study
@@ -25,9 +25,8 @@ OWN_CODE = {
     "aid.py": "RATE = 1\n",
     "own_encoder.py": "import torch\ndef small(inputs): return torch.nn.Linear(inputs, 2)\n",
 }
-METRICS = json.loads(
-    Path(__file__, "../../stored/format-1/finished/metrics.json").resolve().read_text()
-)
+STORED = Path(__file__).parents[1] / "stored" / "format-1"
+METRICS = json.loads((STORED / "finished" / "metrics.json").read_text())
 
 
 @pytest.fixture
@@ -57,6 +56,7 @@ def edit(name):
 def rewrite_as_format_1():
     """As that release stored them: without the later keys, and named after what is left."""
     study = json.loads(Path("out/study.json").read_text()) | {"format": 1}
+    study["settings"] = {key: v for key, v in study["settings"].items() if SHARED not in key}
     (data,) = {tuple(job.data) for job in expand(Study.of(study, {}, quick=False))[0]}
     Path("out/study.json").write_text(json.dumps(study))
     for path in list(Path("out/records").iterdir()):
@@ -129,6 +129,14 @@ def test_a_comparison_of_format_1_goes_on_in_format_1(measured):
     assert len(measured) == 4 + 3
     compare(methods, budget="dp=0.1", overwrite=True)
     assert json.loads(Path("out/study.json").read_text())["format"] > 1
+
+
+def test_a_comparison_of_format_1_from_a_config_file_goes_on(measured):
+    config = STORED / "finished" / "config.yaml"
+    fairshift.compare(config=config, methods=["fedavg"], seeds=1, jobs=1, out="out")
+    rewrite_as_format_1()
+    fairshift.compare(config=config, methods=["fedavg"], seeds=1, jobs=1, out="out")
+    assert len(measured) == 1
 
 
 @pytest.mark.parametrize("marker", [{"format": 1}, {}])
