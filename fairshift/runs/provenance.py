@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import marshal
 import os
+import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairshift.backbones import weights
 from fairshift.errors import InputError
 from fairshift.methods import import_object
 from fairshift.plan import Plan
@@ -31,7 +33,7 @@ class Provenance:
     """It reads each thing once, so make a new one for each command."""
 
     def __init__(self) -> None:
-        self._code, self._file = cache(_code_stamp), cache(_file_stamp)
+        self._code, self._file = cache(code_stamp), cache(_file_stamp)
         self._images: dict[tuple[object, ...], Stamp] = {}
 
     def stamps(self, plan: Plan) -> dict[str, Stamp]:
@@ -40,6 +42,8 @@ class Provenance:
         for key, value in plan.flat().items():
             if key in ("method", "encoder") and ":" in (value or ""):
                 found[key] = self._code(value)
+            elif key == "backbone" and isinstance(value, str) and os.path.isdir(value):
+                found[key] = self._file(os.path.join(value, weights.FILE))
             elif isinstance(value, str) and os.path.isfile(value):
                 found[key] = self._file(value)
         if settings.image and all(map(os.path.isfile, settings.data)):
@@ -62,8 +66,8 @@ def release() -> str:
 def _stamp(paths: Iterable[Path], more: Iterable[bytes] = ()) -> Stamp:
     digest, modified = hashlib.sha256(b"".join(more)), 0.0
     for path in paths:
-        with suppress(OSError), path.open("rb") as file:  # The run will name what is missing.
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        with suppress(OSError):  # The run will name what is missing.
+            digest.update(weights.file_hash(str(path)).encode())
             modified = max(modified, path.stat().st_mtime)
     return Stamp(digest.hexdigest()[:16], modified)
 
@@ -82,7 +86,7 @@ def _image_files(settings: Settings) -> list[Path]:
     return list(map(Path, sorted(set(images.paths)))) if images else []
 
 
-def _code_stamp(path: str) -> Stamp:
+def code_stamp(path: str) -> Stamp:
     """The loaded code counts too: a notebook has no file, and Python does not reread an edit."""
     try:
         thing = import_object(path)
@@ -106,7 +110,10 @@ def _source_files(module: str) -> list[Path]:
 
 
 def _files_of(module: str) -> list[Path]:
-    spec = None if module == "__main__" else find_spec(module)
+    if module == "__main__":
+        script = getattr(sys.modules[module], "__file__", None)
+        return [Path(script)] if script else []
+    spec = find_spec(module)
     if spec and spec.submodule_search_locations:
         folders = map(Path, spec.submodule_search_locations)
         return sorted(file for folder in folders for file in folder.rglob("*.py"))

@@ -25,6 +25,26 @@ def test_a_method_that_has_no_file_is_known_by_its_code(monkeypatch):
     assert digests(1) == digests(1) != digests(2)
 
 
+def test_a_method_in_the_running_script_is_known_by_that_file(monkeypatch):
+    script = ModuleType("__main__")
+    script.__file__, script.Own = "script.py", fairshift.FedAvg
+    monkeypatch.setitem(sys.modules, "__main__", script)
+    found = []
+    for text in ("STEP = 1", "STEP = 20"):
+        Path("script.py").write_text(text)
+        found.append(Provenance().digests(resolve({"method": "__main__:Own"})))
+    assert found[0] != found[1]
+
+
+def test_a_backbone_in_a_folder_is_known_by_its_weights():
+    def digests(weights):
+        Path("own/model.safetensors").write_bytes(weights)
+        return Provenance().digests(resolve({"data": "digits", "backbone": "./own"}))
+
+    Path("own").mkdir()
+    assert digests(b"one") == digests(b"one") != digests(b"other")
+
+
 def test_resuming_says_that_a_run_had_finished_and_what_has_changed(table, caplog, no_report):
     applicants(50).to_csv("public.csv", index=False)
     fairshift.train(table, out="run", method="wfds", reference="public.csv", **ROLES | QUICK)

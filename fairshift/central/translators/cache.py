@@ -21,6 +21,7 @@ from fairshift.errors import InputError, RunError
 from fairshift.methods import import_object
 from fairshift.models.classifier import seeded
 from fairshift.packing import pack, unpack
+from fairshift.runs.provenance import code_stamp
 from fairshift.storage import write_bytes
 
 VERSION = 1
@@ -53,7 +54,8 @@ def translations(gan: str, recipe: Recipe, sources: Sources) -> nn.ModuleList:
 
 def _key(gan: str, recipe: Recipe, task: Task) -> str:
     sources = task.sources
-    about = VERSION, gan, recipe.model_dump(), task.layout, sources.settings.seed
+    code = gan if gan.startswith("fairshift.") else gan + code_stamp(gan).digest
+    about = VERSION, code, recipe.model_dump(), task.layout, sources.settings.seed
     digest = hashlib.blake2b(repr((*about, len(sources.names))).encode(), digest_size=16)
     digest.update(sources.domains.tobytes() + sources.cells.tobytes())
     for positions in chunks(task):
