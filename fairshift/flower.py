@@ -24,6 +24,7 @@ from fairshift.server.fit import BOTH_PARTS, Fit
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.federation import Federation
 from fairshift.strategies.needs import Needs
+from fairshift.strategies.rule import DecisionRule
 
 __all__ = ["Strategy", "train_site"]
 
@@ -38,7 +39,12 @@ class Strategy(strategy.Strategy):
     def __init__(self, *, sites: int, groups: int = 2, **settings: Any) -> None:
         self._sites, self._groups, self._settings = sites, groups, settings
         self._plan = resolve(settings | {"data": "own"})
-        if not isinstance(self._plan.method, FedAvg) or Needs.of(self._plan.method).histograms:
+        method = self._plan.method
+        if (
+            not isinstance(method, FedAvg)
+            or isinstance(method, DecisionRule)
+            or Needs.of(method).histograms
+        ):
             raise InputError(f"{self._plan.settings.method} runs only with `fairshift train`.")
 
     def start(  # type: ignore[override]

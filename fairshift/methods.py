@@ -15,6 +15,7 @@ FEDERATED = {
     "fedprox": "fairshift.strategies.fedprox:FedProx",
     "wfds": "fairshift.strategies.wfds:Wfds",
     "constrained": "fairshift.strategies.constrained:Constrained",
+    "rule": "fairshift.strategies.rule:DecisionRule",
     "thresholds": "fairshift.strategies.thresholds:Thresholds",
     "reweighing": "fairshift.strategies.reweighing:Reweighing",
     "fairfed": "fairshift.strategies.fairfed:FairFed",
@@ -38,6 +39,8 @@ class Method(Options):
     """A way to train. Its fields are its own settings."""
 
     family: ClassVar[Literal["federated", "central"]]
+    keeps_calibration: ClassVar[bool] = False
+    """Whether `class_weight` moves only its decisions, and leaves its scores alone."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -61,6 +64,10 @@ class Method(Options):
     def limit(self) -> Budget | None:
         """The budget that this method is asked to meet, if it takes one."""
         return None
+
+    def estimates_group(self, settings: Settings) -> bool:
+        """Whether the model gets a second network, which estimates each person's group."""
+        return False
 
 
 def require_two_groups(method: str, groups: Sequence[str]) -> None:

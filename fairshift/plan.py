@@ -20,6 +20,7 @@ DEFAULT_CLIENTS = 5
 BACKBONE_IMAGE_SIZE = 128
 SHARED = "shared."
 """Before a key, it names the shared setting even if the method has a field of that name."""
+_ONLY_RULES = "select", "each_site", "confidence"
 Checked = TypeVar("Checked", bound=BaseModel)
 _names = TypeAdapter[tuple[str, ...]](Names).validate_python
 
@@ -77,8 +78,19 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
 
 
 def method_name(given: Mapping[str, Any]) -> str:
-    name = str(given.get("method") or ("constrained" if given.get("budget") else "wfds"))
+    name = str(given.get("method") or _implied_method(given))
     return name if ":" in name else name.lower()
+
+
+def _implied_method(given: Mapping[str, Any]) -> str:
+    """A budget selects `constrained`, unless something is asked that only a rule can do."""
+    texts = {
+        key.replace("-", "_"): str(value).strip().lower() for key, value in given.items() if value
+    }
+    asked = any(texts.get(key, "false") not in ("false", "no", "0") for key in _ONLY_RULES)
+    if asked or texts.get("budget", "").startswith("ratio"):
+        return "rule"
+    return "constrained" if "budget" in texts else "wfds"
 
 
 def for_method(values: Mapping[str, Any], name: str) -> dict[str, Any]:

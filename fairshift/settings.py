@@ -23,6 +23,9 @@ FORMAT_1: dict[str, Any] = {
     "weight": None,
     "reader_version": 1,
     "backbone": None,
+    "favourable": None,
+    "min_group": 1,
+    "set_aside": 0.0,
     "server_optimizer": "average",
     "server_learning_rate": None,
 }
@@ -78,6 +81,7 @@ class Roles(FileFormat):
     label: str | None = None
     positive: Names = ()
     negative: Names = ()
+    favourable: Annotated[str, BeforeValidator(str)] | None = None
     sensitive: Names = ()
     site: str | None = None
     subject: str | None = None
@@ -111,6 +115,7 @@ class Settings(Roles):
     hold_out: Names = ()
     folds: int | None = Field(None, ge=2, le=20)
     seed: int = Field(0, ge=0)
+    set_aside: float = Field(0.0, ge=0, le=0.9)
 
     model: Literal["logistic", "mlp", "cnn", "resnet18"] = "mlp"
     hidden: Widths = Field((32, 16), min_length=1)
@@ -119,6 +124,7 @@ class Settings(Roles):
 
     method: str = "wfds"
     criterion: Criterion = "dp"
+    min_group: PositiveInt = 30
     class_weight: Literal["none", "balanced"] = "none"
     batch_size: int = Field(128, ge=2, le=8192)
     learning_rate: float = Field(0.5, gt=0)

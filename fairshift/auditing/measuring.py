@@ -17,9 +17,10 @@ from fairshift.errors import InputError
 from fairshift.metrics.histograms import by_rank
 from fairshift.metrics.summary import summarize
 from fairshift.metrics.tally import Tally
-from fairshift.metrics.verdict import audit_verdict
+from fairshift.metrics.verdict import Judge
 from fairshift.runs.results import versions
 from fairshift.sites.cohort import Cohort, blank_warnings, role_columns
+from fairshift.sites.labels import is_adverse
 from fairshift.tables.columns import key, named_by, row_hashes
 from fairshift.tables.files import read_table, tidy
 from fairshift.tables.table import Table
@@ -43,26 +44,32 @@ def measure(data: Path | pd.DataFrame, settings: AuditSettings) -> dict[str, Any
     outputs = Outputs.of(score, prediction, settings.threshold, cohort)
 
     groups = list(cohort.group.spellings[cohort.group.keys.argsort()])
-    budget = Budget.parse(settings.budget) if settings.budget else None
-    summary = summarize(_tally_sites(cohort, outputs), groups, budget.criterion if budget else "eo")
+    positive, values = cohort.label.keys.isin(cohort.positive), cohort.label.spellings
+    adverse = is_adverse(settings.favourable, cohort.positive, list(values[~positive]))
+    budget = Budget.parse(settings.budget).turned(adverse) if settings.budget else None
+    sites, criterion = _tally_sites(cohort, outputs), budget.criterion if budget else None
+    summary = summarize(
+        sites, groups, criterion or "eo", adverse=adverse, min_group=settings.min_group
+    )
     if not outputs.probabilities:
         withhold(summary, ranked=score is not None)
     warnings = _warnings(cohort, settings, summary["test"]) + summary["test"]["notes"]
-    judged = audit_verdict(budget, summary["test"]) if budget else None
-    if judged and not judged["met"]:
-        warnings.append(judged["summary"])
+    judged = None
+    if budget:
+        total = Tally(sums=np.sum([site.sums for site in sites.values()], 0))
+        judged = Judge(budget, groups, settings.min_group).audit(total, summary["test"])
+        warnings += [] if judged["met"] else [judged["summary"]]
     used = cohort.label, cohort.group, cohort.site, score, prediction, cohort.weight
     columns = [one for one in used if one]
-    positive = cohort.label.keys.isin(cohort.positive)
     return {
         "kind": "audit",
-        "criterion": judged["criterion"] if judged else None,
+        "criterion": criterion,
         **summary,
         "budget": judged,
         "warnings": warnings,
         "data": {
-            "positive": list(cohort.label.spellings[positive]) or cohort.positive,
-            "negative": " or ".join(cohort.label.spellings[~positive]) or "any other value",
+            "positive": list(values[positive]) or cohort.positive,
+            "negative": " or ".join(values[~positive]) or "any other value",
             "columns": outputs.readings,
             "fingerprint": f"{int(row_hashes(columns).sum()):016x}",
         },

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from fairshift.errors import InputError, suggest
 from fairshift.plan import validated
-from fairshift.settings import BudgetText, Names, Roles
+from fairshift.settings import AnyBudgetText, Names, Roles
 
 
 class AuditSettings(Roles):
@@ -18,7 +18,8 @@ class AuditSettings(Roles):
     score: str | None = None
     prediction: str | None = None
     threshold: float | None = None
-    budget: BudgetText | None = None
+    budget: AnyBudgetText | None = None
+    min_group: PositiveInt = 1
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:

@@ -6,14 +6,14 @@ import typer
 from fairshift.cli.options import FILE_FORMAT, Config, Out, Overwrite, with_flags
 
 OVER_BUDGET = 3
-_ROLES = "label", "positive", "sensitive", "site", "subject", "missing"
+_ROLES = "label", "positive", "sensitive", "site", "subject", "missing", "favourable"
 
 
 def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="The model")
 
 
-@with_flags(*_ROLES, *FILE_FORMAT)
+@with_flags(*_ROLES, "min_group", *FILE_FORMAT)
 def audit(
     file: Annotated[
         Path | None, typer.Argument(help="Labels, groups and a model's output.", show_default=False)
@@ -28,7 +28,8 @@ def audit(
         float | None, _option("T", "The decision is score >= T; 0.5 for probabilities.")
     ] = None,
     budget: Annotated[
-        str | None, _option("KIND=GAP", "Exit with 3 if the dp, eopp or eo gap is larger.")
+        str | None,
+        _option("KIND=GAP", "Exit with 3 if dp, eopp or eo is larger, or ratio smaller."),
     ] = None,
     out: Out = None,
     config: Config = None,

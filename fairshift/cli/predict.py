@@ -11,6 +11,10 @@ def predict(
     folder: Annotated[Path, typer.Argument(help="A run's folder.")],
     file: Annotated[Path, typer.Argument(help="Raw rows; no label is needed.")],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where the rows go.")],
+    site: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose rows these are, if each site has its own rule."),
+    ] = None,
     overwrite: Overwrite = False,
     *,
     settings: dict[str, Any],
@@ -21,6 +25,6 @@ def predict(
     from fairshift.api import load
     from fairshift.tables.files import write_csv
 
-    rows = load(folder).predict(file, **settings)
+    rows = load(folder).predict(file, site=site, **settings)
     write_csv(rows, out)
     print(f"Wrote {len(rows):,} rows to {out}")

@@ -31,7 +31,7 @@ class Host:
         """The rows are encoded once for an agreement."""
         if not self._prepared or self._prepared[0] is not agreement:
             settings = self.plan.settings
-            shape = Architecture.of(settings, agreement.encodings)
+            shape = Architecture.for_run(self.plan, agreement)
             model = build(shape, settings.seed, settings.device)
             loss = getattr(self.plan.method, "loss", None)
             rows, groups = Rows.encode(self.sites, agreement), len(agreement.groups)

@@ -22,6 +22,7 @@ from fairshift.models.classifier import Classifier, seeded
 from fairshift.packing import Arrays
 from fairshift.protocol.answers import Answer
 from fairshift.protocol.questions import Question
+from fairshift.rules.sums import Scored
 from fairshift.settings import Settings
 from fairshift.sites.splits import Part
 
@@ -98,12 +99,19 @@ class Worker:
         sites, groups = list(question.sites), len(question.thresholds)
         chosen, owners = self.rows.select(question.fold, sites, question.parts)
         model.assign(question.weights)
-        scores, cells = model.scores(self.rows.features, chosen), self.rows.cells[chosen]
+        features, cells, subjects = self.rows.features, self.rows.cells[chosen], self.rows.subjects
+        scores, ruled = model.scores(features, chosen), Arrays()
         decisions = scores >= question.thresholds[cells // 2]
+        if question.rule or question.sums:
+            people = None if subjects is None else subjects[chosen]
+            scored = Scored(
+                scores, cells, groups, model.memberships(features, chosen), subjects=people
+            )
+            decisions, ruled = _by_rules(question, scored, owners // len(question.parts), decisions)
         places, shape = owners * 2 * groups + cells, (len(sites), len(question.parts), groups)
         tally = Tally.of(scores, decisions, places, shape, histogram=question.histograms)
         counts = self.rows.counts[question.fold, [self.rows.sites[s] for s in sites], Part.TRAIN]
-        terms = {"rows": counts.sum(axis=(1, 2)), "tally": tally.sums}
+        terms = {"rows": counts.sum(axis=(1, 2)), "tally": tally.sums} | ruled
         return terms if tally.histogram is None else terms | {"tally/histogram": tally.histogram}
 
     def _train(self, questions: list[Question], model: Classifier) -> Arrays:
@@ -142,6 +150,23 @@ class Worker:
                 f"change/{name}": ((after[name] - before[name]).T * scale).T for name in before
             }
         return {"loss": rows * losses} | changes
+
+
+def _by_rules(
+    question: Question, scored: Scored, owners: np.ndarray, decisions: np.ndarray
+) -> tuple[np.ndarray, Arrays]:
+    """The decisions, and each site's `sums`. The rows are in the order of their `owners`."""
+    starts, answers = owners.searchsorted(np.arange(len(question.sites) + 1)), []
+    for site, (start, end) in zip(question.sites, pairwise(starts), strict=True):
+        own = scored[start:end]
+        if rule := question.site_rules.get(site, question.rule):
+            decisions[start:end] = own.decided(rule)
+        answers.append([asked.answer(own) for asked in question.sums])
+    return decisions, {
+        f"sums/{at}/{name}": np.array([site[at][name] for site in answers])
+        for at, first in enumerate(answers[0])
+        for name in first
+    }
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Sites' rows, encoded and laid out for quick batches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,8 @@ class Rows:
     """Rows by (fit, site, part, group, label)."""
     starts: np.ndarray
     """The first row of each (fit, site, part)."""
+    subjects: np.ndarray | None = None
+    """Equal numbers for the rows of one person."""
 
     @classmethod
     def encode(cls, sites: Sequence[Site], agreement: Agreement) -> Self:
@@ -40,7 +42,12 @@ class Rows:
             fits = zip(agreement.encodings, chosen, strict=True)
             features = TableFeatures.join([_encoded(source, *fit) for fit in fits])
         names = [site.name for site in sites]
-        return cls.of(features, np.concatenate(cells), names, np.stack(counts))
+        rows, subject = (
+            cls.of(features, np.concatenate(cells), names, np.stack(counts)),
+            source.cohort.subject,
+        )
+        subjects = subject.codes[np.concatenate(chosen)].astype(np.int64) if subject else None
+        return replace(rows, subjects=subjects)
 
     @classmethod
     def of(

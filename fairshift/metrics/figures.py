@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fairshift.criteria import Criterion, by_rate, ratio
+from fairshift.criteria import Criterion, by_rate, impact_ratio, ratio
 from fairshift.errors import listing
 from fairshift.metrics import histograms, intervals
 from fairshift.metrics.rates import count_figures, group_fractions, score_gaps
@@ -33,13 +33,22 @@ _COUNTED_ROWS = {"dp": "rows", "eopp": "positive rows", "eo": "rows of a label"}
 
 
 def figures(
-    tally: Tally, groups: Sequence[str], criterion: Criterion = "eo", *, with_intervals: bool = True
+    tally: Tally,
+    groups: Sequence[str],
+    criterion: Criterion = "eo",
+    *,
+    with_intervals: bool = True,
+    adverse: bool = False,
+    min_group: int = 1,
 ) -> Figures:
     """An undefined figure is None, and `undefined` says why.
 
-    A group is small if a rate that the `criterion` compares rests on few of its rows.
+    A group is small if a rate that the `criterion` compares rests on few of its rows, or if it
+    has fewer than `min_group`. With `adverse`, the favourable decision is the negative one.
     """
-    values = headline(tally)
+    rows, selected = tally.rows.sum(1), tally.selected.sum(1)
+    favoured = rows - selected if adverse else selected
+    values = headline(tally) | _plain({"impact_ratio": impact_ratio(ratio(favoured, rows))})
     if tally.histogram is not None:
         values |= _plain(histograms.figures(tally.histogram))
     fractions = group_fractions(tally)
@@ -51,13 +60,16 @@ def figures(
         | {"intervals": _plain_pairs({key: ends[at] for key, ends in group_intervals.items()})}
         for at, name in enumerate(groups)
     }
-    values["intervals"] = _plain_pairs(intervals.overall(tally)) if with_intervals else {}
+    values["intervals"] = {}
+    if with_intervals:
+        of_ratio = {"impact_ratio": intervals.for_impact_ratio(favoured, rows)}
+        values["intervals"] = _plain_pairs(intervals.overall(tally) | of_ratio)
     values["undefined"] = {
         figure: _why_undefined(figure, tally) for figure, value in values.items() if value is None
     }
     values["near_constant"] = is_near_constant(tally)
-    values["small_groups"] = _small_groups(tally, groups, criterion)
-    values["notes"] = _notes(tally, groups, criterion, values)
+    values["small_groups"] = _small_groups(tally, groups, criterion, min_group)
+    values["notes"] = _notes(tally, groups, criterion, min_group, values)
     return values
 
 
@@ -79,12 +91,17 @@ def is_near_constant(tally: Tally) -> bool:
     )
 
 
-def _small_groups(tally: Tally, groups: Sequence[str], criterion: Criterion) -> list[str]:
-    small = (by_rate(tally.rows, criterion).min(0) < SMALL_CELL) & (tally.rows.sum(1) > 0)
+def _small_groups(
+    tally: Tally, groups: Sequence[str], criterion: Criterion, min_group: int
+) -> list[str]:
+    rows, thinnest = tally.rows.sum(1), by_rate(tally.rows, criterion).min(0)
+    small = ((thinnest < SMALL_CELL) | (rows < min_group)) & (rows > 0)
     return [name for name, is_small in zip(groups, small, strict=True) if is_small]
 
 
-def _notes(tally: Tally, groups: Sequence[str], criterion: Criterion, values: Figures) -> list[str]:
+def _notes(
+    tally: Tally, groups: Sequence[str], criterion: Criterion, min_group: int, values: Figures
+) -> list[str]:
     notes = []
     if values["near_constant"]:
         share = tally.selected.sum() / tally.rows.sum()
@@ -97,9 +114,11 @@ def _notes(tally: Tally, groups: Sequence[str], criterion: Criterion, values: Fi
             f"gaps mean little.{advice if rare else ''}"
         )
     if values["small_groups"]:
+        least = f"{SMALL_CELL} {_COUNTED_ROWS[criterion]}"
+        if min_group > SMALL_CELL:
+            least = f"{min_group} rows" + f" or {least}" * (criterion != "dp")
         notes.append(
-            f"Too small to judge, with fewer than {SMALL_CELL} {_COUNTED_ROWS[criterion]}: "
-            f"{listing(values['small_groups'])}."
+            f"Too small to judge, with fewer than {least}: {listing(values['small_groups'])}."
         )
     for label, rate in enumerate(("false", "true")):
         if empty := [name for at, name in enumerate(groups) if not tally.rows[at, label]]:
@@ -116,7 +135,9 @@ def _why_undefined(figure: str, tally: Tally) -> str:
     for label in _NEEDED_LABELS.get(figure, ()):
         if np.count_nonzero(tally.rows[:, label]) < 2:
             return f"fewer than two groups have {_LABELS[label]} rows"
-    if figure.endswith("_gap"):
+    if figure == "impact_ratio" and np.count_nonzero(tally.rows.sum(1)) > 1:
+        return "no one gets the favourable decision"
+    if figure.endswith(("_gap", "_ratio")):
         return "fewer than two groups have rows"
     return f"there are no {_LABELS[int(tally.rows.sum(0).argmin())]} rows"
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairshift.criteria import GAP_KEYS, ratio, spread
+from fairshift.criteria import GAP_KEYS, impact_ratio, ratio, spread
 from fairshift.metrics import rates
 from fairshift.metrics.histograms import placements
 from fairshift.metrics.tally import CENTRES, Tally
@@ -47,6 +47,17 @@ def overall(tally: Tally) -> dict[str, np.ndarray]:
 
 def for_groups(fractions: dict[str, tuple[np.ndarray, np.ndarray]]) -> dict[str, np.ndarray]:
     return {name: wilson(*counts) for name, counts in fractions.items() if name != "mean_score"}
+
+
+def for_impact_ratio(favoured: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Its logarithm is a gap, that of the rates' logarithms, and is treated like the others."""
+    padded = ratio(favoured + 0.5, np.where(rows > 0, rows + 0.5, 0))
+    errors = np.sqrt(ratio(1 - padded, favoured + 0.5) + ratio(0.25, rows**2))
+    noise = np.random.default_rng(0).standard_normal((DRAWS, len(rows))) * errors
+    reach = np.quantile(spread(noise), 0.95)
+    low, high = impact_ratio(padded) * np.exp([-reach, reach])
+    estimate = impact_ratio(ratio(favoured, rows))
+    return np.array([np.minimum(low, estimate), np.clip(high, estimate, 1)])
 
 
 def wilson(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The part of metrics.json that runs and audits share."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,22 +21,24 @@ def summarize(
     criterion: Criterion = "eo",
     *,
     validation_sites: Mapping[str, Tally] | None = None,
+    adverse: bool = False,
+    min_group: int = 1,
 ) -> dict[str, Any]:
     """`validation_sites` have no test rows, because others are held out in their place."""
     others = validation_sites or {}
     compared = {**sites, **others}
     first, *rest = sites.values()
     total = sum(rest, first)
+    measure = partial(
+        figures, groups=groups, criterion=criterion, adverse=adverse, min_group=min_group
+    )
 
     def each(tallies: Mapping[str, Tally]) -> dict[str, Any]:
         few = len(compared) <= MOST_SITES_WITH_INTERVALS
-        return {
-            site: figures(one, groups, criterion, with_intervals=few)
-            for site, one in tallies.items()
-        }
+        return {site: measure(one, with_intervals=few) for site, one in tallies.items()}
 
     summary: dict[str, Any] = {
-        "test": figures(total, groups, criterion),
+        "test": measure(total),
         "sites": each(sites),
         "validation_sites": each(others),
         "calibration": None,

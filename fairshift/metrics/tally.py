@@ -46,6 +46,13 @@ class Tally(Record):
         return tally
 
     @classmethod
+    def of_decisions(cls, rows: np.ndarray, selected: np.ndarray) -> Self:
+        """From counts alone, with no scores."""
+        tally = cls.empty(rows.shape[:-1], histogram=False)
+        tally.rows[...], tally.selected[...] = rows, selected
+        return tally
+
+    @classmethod
     def empty(cls, shape: tuple[int, ...], *, histogram: bool) -> Self:
         counts = np.zeros((*shape, 2, BINS), np.int32) if histogram else None
         return cls(sums=np.zeros((*shape, 2, SUMS)), histogram=counts)

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Self
 
+from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.inputs import Encoding
 from fairshift.packing import Record
+from fairshift.plan import Plan
 from fairshift.settings import Settings
 
 
@@ -17,6 +19,8 @@ class Architecture(Record):
     """Rows of the category table. Fits share the largest count, so that they can be stacked."""
     image_size: int | None
     precision: str
+    estimated_groups: int = 0
+    """How many groups a second network tells apart, if there is one."""
 
     @classmethod
     def of(cls, settings: Settings, encodings: Sequence[Encoding]) -> Self:
@@ -29,6 +33,12 @@ class Architecture(Record):
             image_size=settings.image_size if settings.pixels else None,
             precision=settings.precision,
         )
+
+    @classmethod
+    def for_run(cls, plan: Plan, agreement: Agreement) -> Self:
+        shape = cls.of(plan.settings, agreement.encodings)
+        shape.estimated_groups = len(agreement.groups) * plan.method.estimates_group(plan.settings)
+        return shape
 
     @property
     def input_shape(self) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from fairshift.errors import InputError
 from fairshift.methods import import_object
 from fairshift.models import vision
 from fairshift.models.architecture import Architecture
+from fairshift.models.group_head import group_head
 from fairshift.models.layers import Inputs, Linear, TableLayer
 from fairshift.packing import Arrays
 
@@ -34,6 +35,7 @@ class Classifier(nn.Module):
     def __init__(self, encoder: nn.Module, head: nn.Module, shape: Architecture) -> None:
         super().__init__()
         self.encoder, self.head, self.architecture = encoder, head, shape
+        self.group_head: nn.Module | None = None
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.logits(self.represent(inputs))
@@ -76,17 +78,29 @@ class Classifier(nn.Module):
         values, codes = features.take(rows)
         return Inputs(self.tensor(values), None if codes is None else self.tensor(codes))
 
-    @torch.no_grad()
     def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        scores = np.empty(len(rows))
+        return self._fill(scores, lambda inputs: self(inputs).double().sigmoid(), features, rows)
+
+    def memberships(self, features: Features, rows: np.ndarray) -> np.ndarray | None:
+        """Each group's probability, as (row, group), if the model has a second network for it."""
+        if (head := self.group_head) is None:
+            return None
+        chances = np.empty((len(rows), self.architecture.estimated_groups))
+        return self._fill(chances, lambda inputs: head(inputs).double().softmax(-1), features, rows)
+
+    @torch.no_grad()
+    def _fill(
+        self, out: np.ndarray, of: Callable[[Inputs], Tensor], features: Features, rows: np.ndarray
+    ) -> np.ndarray:
         shape = self.architecture
         width = max(shape.hidden) if self.stackable else int(np.prod(shape.input_shape))
         size = max(1, SCORED_VALUES // (width + shape.numbers))
-        scores = np.empty(len(rows))
         with self.frozen_statistics():
             for start in range(0, len(rows), size):
-                logits = self(self.inputs(features, rows[start : start + size]))
-                scores[start : start + size] = logits.double().sigmoid().cpu().numpy()
-        return scores
+                some = slice(start, start + size)
+                out[some] = of(self.inputs(features, rows[some])).cpu().numpy()
+        return out
 
     def weights(self) -> Arrays:
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
@@ -140,6 +154,8 @@ def build(shape: Architecture, seed: int = 0, device: str = "cpu") -> Classifier
             model = Classifier(encoder, _head(shape.hidden), shape)
         else:
             model = TableClassifier(shape)
+        if shape.estimated_groups:
+            model.group_head = group_head(shape)
     return model.to(choose_device(device), getattr(torch, shape.precision))
 
 

@@ -61,6 +61,11 @@ class Answer(Record):
         terms = self.total | self.by_site
         return Tally(sums=terms["tally"], histogram=terms.get("tally/histogram"))
 
+    def sums(self, position: int) -> Arrays:
+        """The answer to one of the question's `sums`."""
+        prefix, terms = f"sums/{position}/", self.total | self.by_site
+        return {name[len(prefix) :]: terms[name] for name in terms if name.startswith(prefix)}
+
 
 def is_finite(values: np.ndarray) -> np.ndarray:
     """Along the last dimension."""

@@ -1,12 +1,18 @@
 """What the server asks of sites about one model, whichever engine carries it."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from fairshift.metrics.tally import BINS, SUMS
 from fairshift.packing import Arrays, Record
+from fairshift.rules.own import OwnRule
+from fairshift.rules.rule import Rule
+from fairshift.rules.sums import Census, Trial
 from fairshift.sites.splits import Part
+
+Asked = Annotated[Census | Trial | OwnRule, Field(discriminator="kind")]
 
 
 class Question(Record):
@@ -18,8 +24,13 @@ class Question(Record):
     weights: Arrays
     thresholds: np.ndarray
     """One for each group."""
+    rule: Rule | None = None
+    """It decides in place of the thresholds, at each site that has none of its own."""
+    site_rules: dict[str, Rule] = {}
     parts: list[Part]
     histograms: bool = False
+    sums: list[Asked] = []
+    """What fitting a rule needs of the parts together."""
     round: int | None = None
     instructions: Arrays = {}
     by_site: list[str] = []
@@ -35,6 +46,9 @@ class Question(Record):
         shapes: dict[str, tuple[int, ...]] = {"rows": (), "tally": (*cells, SUMS)}
         if self.histograms:
             shapes["tally/histogram"] = (*cells, BINS)
+        for at, asked in enumerate(self.sums):
+            own = asked.shapes(len(self.thresholds))
+            shapes |= {f"sums/{at}/{name}": shape for name, shape in own.items()}
         if self.round:
             shapes["loss"] = ()
             shapes |= {f"change/{name}": value.shape for name, value in self.weights.items()}
@@ -47,4 +61,5 @@ class Question(Record):
         """As it applies to these sites. If it names none of them, it carries no arrays."""
         own = {site: self.sites[site] for site in sites if site in self.sites}
         unneeded: dict[str, Arrays] = {} if own else {"weights": {}, "instructions": {}}
-        return self.model_copy(update={"sites": own, **unneeded})
+        rules = {site: self.site_rules[site] for site in own if site in self.site_rules}
+        return self.model_copy(update={"sites": own, "site_rules": rules, **unneeded})

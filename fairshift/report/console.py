@@ -10,6 +10,7 @@ from rich.table import Table
 from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
+from fairshift.metrics.site_verdicts import site_headline
 from fairshift.metrics.verdict import GAP_NAMES
 from fairshift.plan import Plan
 from fairshift.protocol.screening import describe_absences
@@ -21,7 +22,7 @@ from fairshift.sites.splits import Part
 MOST_SITES = 45
 MOST_FAILURES = 10
 WIDEST = 250
-OVERALL = "accuracy", "balanced_accuracy", "auroc", *GAP_KEYS.values()
+OVERALL = "accuracy", "balanced_accuracy", "auroc", *GAP_KEYS.values(), "impact_ratio"
 PER_GROUP = {
     "base_rate": "Base rate",
     "selection_rate": "Selected",
@@ -128,6 +129,11 @@ def print_metrics(metrics: Mapping[str, Any], folder: Path | None) -> None:
     if len(sites) > MOST_SITES:
         say(f"The other {len(sites) - MOST_SITES:,} sites are in metrics.json.")
     budget = metrics.get("budget")
+    if budget and budget.get("each_site"):
+        listed = list(budget["sites"].items())[:MOST_SITES]
+        print_table(
+            ["Site", "Budget"], ([name, site_headline(one)] for name, one in listed), left=2
+        )
     if budget and budget["summary"] not in metrics["warnings"]:
         say(budget["summary"])
     print_warnings(metrics["warnings"])

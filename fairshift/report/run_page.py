@@ -7,6 +7,8 @@ from typing import Any
 
 from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
+from fairshift.metrics.site_verdicts import site_headline
+from fairshift.metrics.verdict import headline
 from fairshift.plan import read_yaml
 from fairshift.report import shift, sites, training, translations
 from fairshift.report.axes import Axis
@@ -35,6 +37,8 @@ def run_page(folder: Path, metrics: Mapping[str, Any]) -> str:
         model=model,
         positive=positive,
         gaps=gaps,
+        site_headline=site_headline,
+        headline=metrics.get("budget") and headline(metrics["budget"]),
         opening=opening(metrics, gaps, positive),
         rate_axes={rate: sites.axis_for(groups.values(), rate) for rate in RATES},
         calibration=_calibration_charts(metrics.get("calibration") or {}),

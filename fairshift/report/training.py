@@ -40,7 +40,9 @@ def charts(history: History, metrics: Mapping[str, Any], gap: str) -> list[Chart
         found.append(Chart(title, step, "Loss", losses, x_counts=True))
         chosen = metrics["chosen"]
         kept = [Guide("kept", x=chosen[0])] if len(set(chosen)) == 1 else []
-        budget = [Guide("budget", y=metrics["budget"]["limit"])] if metrics["budget"] else []
+        # A rule meets its budget after the rounds, so the curve is not expected to.
+        in_rounds = metrics["budget"] and not metrics.get("rule")
+        budget = [Guide("budget", y=metrics["budget"]["limit"])] if in_rounds else []
         accuracies = _validation(lines, unit, "accuracy", 0)
         accuracies += _validation(lines, unit, "balanced_accuracy", 1)
         found += [

@@ -27,6 +27,10 @@ GAPS = {
         "Equalized odds gap", "The gap in true positive rates plus that in false positive rates."
     ),
     "equalized_odds_max": Term("Equalized odds, larger part", "The larger of those two gaps."),
+    "impact_ratio": Term(
+        "Impact ratio",
+        "The lowest group's rate of the favourable decision over the highest's. 1 is parity.",
+    ),
     "accuracy_gap": Term(
         "Spread of accuracies",
         "How far the accuracy for each group and label lies from the mean of them all, summed. "

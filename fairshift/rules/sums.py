@@ -126,9 +126,6 @@ class Trial(Record):
         return sums
 
 
-Sums = Census | Trial
-
-
 def _near_boundary(boundary: Boundary, rows: Scored, in_cell: np.ndarray) -> Arrays:
     """Derivatives of softened decisions. The kernel's long tails let every group be heard."""
     assert rows.memberships is not None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from fairshift.datasets import aif360
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml, validated
 from fairshift.runs import predictions
+from fairshift.runs.deciding import Decider
 from fairshift.runs.drift import drift_warning
 from fairshift.runs.folder import CONFIG, METRICS
 from fairshift.runs.saved_model import SavedModel
@@ -47,6 +49,7 @@ class Run:
         data: str | Path | pd.DataFrame,
         *,
         threshold: float | None = None,
+        site: str | None = None,
         missing: str | Sequence[str] = (),
         encoding: str = "utf-8",
         decimal: str | None = None,
@@ -56,26 +59,34 @@ class Run:
 
         An input column with one of those two names gets the prefix `input_`. Rules in
         `missing` apply beside those of training. A polars frame or an Arrow table comes back as
-        a pandas frame.
+        a pandas frame. With a rule for each site, `site` names that of all the rows, in place of
+        their column.
         """
         form = {"missing": missing, "encoding": encoding, "decimal": decimal, "sheet": sheet}
-        rows, scores, decisions = self._decide(data, validated(Roles, form), threshold)
+        rows, scores, decisions = self._decide(data, validated(Roles, form), threshold, site)
         values = self._model.label_values(None if isinstance(data, str | Path) else rows)
         return predictions.with_added(rows, scores, values.take(decisions.astype(int)))
 
-    def predict_aif360(self, dataset: Any, *, threshold: float | None = None) -> Any:
+    def predict_aif360(
+        self, dataset: Any, *, threshold: float | None = None, site: str | None = None
+    ) -> Any:
         """A copy of an AIF360 dataset: decisions as labels, and the favourable label's scores."""
-        _, scores, decisions = self._decide(aif360.to_frame(dataset), Roles(), threshold)
+        _, scores, decisions = self._decide(aif360.to_frame(dataset), Roles(), threshold, site)
         unfavourable = value_keys([str(dataset.unfavorable_label)])[0]
         favoured = unfavourable not in value_keys(self._model.positive)
         return aif360.with_predictions(dataset, scores, decisions, positive_is_favourable=favoured)
 
     def _decide(
-        self, data: str | Path | pd.DataFrame, form: Roles, threshold: float | None
+        self,
+        data: str | Path | pd.DataFrame,
+        form: Roles,
+        threshold: float | None,
+        site: str | None,
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"The threshold is {threshold}, and scores lie from 0 to 1.")
-        reader = self._model.reader(self._with_format_1_decimal(form), threshold)
+        decider = Decider(self._model, threshold, None if site is None else str(site))
+        reader = self._model.reader(self._with_format_1_decimal(form), decider.group_columns)
         if isinstance(data, str | Path):
             source = Path(data).expanduser()
             rows = text = reader.read(source)
@@ -87,10 +98,15 @@ class Run:
                 f"Cannot predict on data of type {type_name(data)}. Give a path, a pandas or "
                 "polars DataFrame or an Arrow table, or give an AIF360 dataset to predict_aif360."
             )
+        needed = [*reader.also_needed, *decider.site_columns(text.columns)]
+        reader = replace(reader, also_needed=needed)
         table = reader.table(predictions.as_first_given(text, reader.needed), source)
-        scores, decisions = self._model.decide(self.folder, reader, table, threshold)
+        scores, memberships = self._model.score(
+            self.folder, reader, table, estimate_group=decider.estimates_group
+        )
+        decisions = decider.decide(table, scores, memberships)
         if threshold is None:
-            self._warn_of_drift(decisions, table)
+            self._warn_of_drift(decisions, table, decider.site)
         return rows, scores, decisions
 
     def _with_format_1_decimal(self, form: Roles) -> Roles:
@@ -99,10 +115,11 @@ class Run:
             return form
         return form.model_copy(update={"decimal": self.settings.get("decimal")})
 
-    def _warn_of_drift(self, decisions: np.ndarray, table: Table) -> None:
+    def _warn_of_drift(self, decisions: np.ndarray, table: Table, site: str | None) -> None:
         """The share that a weighted run selected is not a share of rows."""
         if self._model.weighted or not (self.folder / METRICS).exists():
             return
         figures = self.metrics["validation" if self.metrics.get("held_out") else "test"]
+        figures = self.metrics["sites"].get(site, figures)
         if warning := drift_warning(figures, decisions, self._model.encoding, table):
             logging.getLogger("fairshift").warning(warning)

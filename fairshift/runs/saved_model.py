@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import safetensors.numpy
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
 from fairshift.encoding.inputs import CLIP, Encoding
 from fairshift.encoding.unlabelled import Unlabelled
@@ -16,14 +16,15 @@ from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
 from fairshift.packing import Record
 from fairshift.plan import Plan
+from fairshift.rules.rule import Rule
 from fairshift.runs import predictions
-from fairshift.runs.folder import MODEL, WEIGHTS
+from fairshift.runs.folder import MODEL, WEIGHTS, RunFolder
 from fairshift.runs.results import Trained
 from fairshift.runs.setup import Setup
 from fairshift.settings import Roles
 from fairshift.storage import read_json, write_bytes, write_json
+from fairshift.strategies.thresholds import Thresholds
 from fairshift.tables.columns import key, split_cuts
-from fairshift.tables.groups import positions
 from fairshift.tables.table import Table
 
 log = logging.getLogger("fairshift")
@@ -43,6 +44,7 @@ class SavedModel(Record):
     sensitive: list[str]
     threshold: float
     group_thresholds: dict[str, float] | None
+    """The rule's cuts, where it is a threshold for each group. Format 1 has nothing else."""
     fit_on_all_rows: bool
     """After cross-validation, so that no figure in metrics.json was measured on this very fit."""
     reader_version: int = 1
@@ -50,16 +52,41 @@ class SavedModel(Record):
     """By a column's key, the decimal mark with which training read it."""
     text_label: bool = False
     weighted: bool = False
+    groups: list[str] = []
+    """In the order of the rules' cuts, and of the estimated groups."""
+    rule: Rule | None = None
+    site_rules: dict[str, Rule] = {}
+    site: str | None = None
+    """The column that names a row's site, with any cut points."""
+    sites: list[str] = []
+    """With `each_site`, all that trained. Those with no rule of their own use the shared one."""
+    threshold_replaces_cuts: bool = False
+    """What `predict --threshold` does. Otherwise it moves them."""
+
+    @model_validator(mode="after")
+    def _fill_in_rule(self) -> Self:
+        if self.rule is None:
+            cuts = self.group_thresholds or {}
+            self.groups, self.threshold_replaces_cuts = self.groups or list(cuts), True
+            self.rule = Rule(threshold=self.threshold, cuts=list(cuts.values()))
+        for rule in (self.rule, *self.site_rules.values()):
+            estimated = 0, self.architecture.estimated_groups
+            if len(rule.cuts) > len(self.groups) or len(rule.slopes) not in estimated:
+                raise ValueError("a rule does not fit the groups")
+        return self
 
     @classmethod
     def save(cls, folder: Path, plan: Plan, setup: Setup, model: Trained) -> None:
-        settings, groups = plan.settings, setup.agreement.groups
-        own, reading = model.thresholds, setup.reading
+        settings, groups = plan.settings, setup.agreement.all_groups
+        reading, ruling = setup.reading, model.ruling
+        cuts = [] if model.thresholds is None else model.thresholds.clip(-1, 2).tolist()
+        rule = ruling.shared.rule if ruling else Rule(threshold=settings.threshold, cuts=cuts)
+        each_site = bool(ruling and ruling.each_site)
         columns = [*reading.columns, *(split_cuts(spec)[0] for spec in settings.sensitive)]
         told = {key(name): settings.decimal for name in columns if settings.decimal}
         description = cls(
             method=settings.method,
-            architecture=Architecture.of(settings, setup.agreement.encodings),
+            architecture=Architecture.for_run(plan, setup.agreement),
             encoding=setup.agreement.encodings[-1],
             image=settings.image,
             missing=list(settings.missing),
@@ -67,13 +94,21 @@ class SavedModel(Record):
             positive=reading.positive,
             negative=next(iter(reading.negatives), reading.negative),
             sensitive=list(settings.sensitive),
-            threshold=settings.threshold,
-            group_thresholds=None if own is None else dict(zip(groups, own.tolist(), strict=True)),
+            threshold=rule.threshold,
+            group_thresholds=dict(zip(groups, rule.cuts, strict=False))
+            if rule.needs_group
+            else None,
             fit_on_all_rows=bool(settings.folds),
             reader_version=settings.reader_version,
             decimals=told | reading.decimals,
             text_label=reading.text_label,
             weighted=bool(settings.weight),
+            groups=groups,
+            rule=rule,
+            site_rules=ruling.site_rules if ruling else {},
+            threshold_replaces_cuts=not ruling or isinstance(plan.method, Thresholds),
+            site=settings.site if each_site else None,
+            sites=[site for site in setup.sites if each_site and site not in setup.held_out],
         )
         write_bytes(folder / WEIGHTS, safetensors.numpy.save(model.weights))
         write_json(folder / MODEL, description.model_dump())
@@ -85,13 +120,13 @@ class SavedModel(Record):
         try:
             return cls.model_validate(content)
         except ValidationError as error:
-            place = ".".join(map(str, error.errors()[0]["loc"]))
+            place = ".".join(map(str, error.errors()[0]["loc"])) or "rule"
             raise InputError(
                 f"{folder / MODEL} is damaged at '{place}'. Restore it, or train again."
             ) from None
 
-    def reader(self, form: Roles, threshold: float | None) -> Unlabelled:
-        groups = self.sensitive if self.group_thresholds and threshold is None else []
+    def reader(self, form: Roles, groups: list[str]) -> Unlabelled:
+        """`groups` are the sensitive columns, if they are to be read."""
         learnt = {
             "missing": (*self.missing, *form.missing),
             "sensitive": tuple(groups),
@@ -100,11 +135,11 @@ class SavedModel(Record):
         roles, size = form.model_copy(update=learnt), self.architecture.image_size
         return Unlabelled(self.encoding, roles, self.image, size, groups, self.decimals)
 
-    def decide(
-        self, folder: Path, reader: Unlabelled, table: Table, threshold: float | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Scores and decisions. A `threshold` replaces the model's own, for every group."""
-        network = build(self.architecture, device="auto")
+    def score(
+        self, folder: Path, reader: Unlabelled, table: Table, *, estimate_group: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Scores; and each group's probability, if that is asked for and the model has it."""
+        network = build(self.architecture, device=RunFolder(folder).device)
         try:
             network.load_state_dict(
                 {
@@ -117,8 +152,9 @@ class SavedModel(Record):
         features = reader.features(table)
         self._warn_of_strange_categories(table)
         self._warn_of_strange_numbers(table)
-        scores = network.scores(features, np.arange(table.rows))
-        return scores, scores >= (self._thresholds(table) if threshold is None else threshold)
+        rows = np.arange(table.rows)
+        memberships = network.memberships(features, rows) if estimate_group else None
+        return network.scores(features, rows), memberships
 
     def label_values(self, frame: pd.DataFrame | None) -> pd.Series:
         """The negative and the positive, typed as in the frame; 0 and 1 if several are positive."""
@@ -129,18 +165,6 @@ class SavedModel(Record):
         if own is not None:
             return own
         return pd.Series(names) if self.text_label else predictions.typed(names)
-
-    def _thresholds(self, table: Table) -> np.ndarray | float:
-        if not self.group_thresholds:
-            return self.threshold
-        group = table.groups([table.banded(spec) for spec in self.sensitive])
-        found = positions(group, list(self.group_thresholds))
-        if strangers := np.count_nonzero(found < 0):
-            log.warning(
-                f"{strangers:,} rows have a blank or unknown '{group.name}', and get the "
-                f"threshold {self.threshold}, which the budget does not cover."
-            )
-        return np.take([*self.group_thresholds.values(), self.threshold], found)
 
     def _warn_of_strange_categories(self, table: Table) -> None:
         """Where training met rare categories, a few are normal. Many mean another coding."""

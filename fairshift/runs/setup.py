@@ -9,6 +9,7 @@ from fairshift.packing import Record
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Engine
 from fairshift.protocol.screening import are_counts, describe_absences, is_sound_survey
+from fairshift.sites.labels import is_adverse
 from fairshift.sites.splits import Part
 
 
@@ -20,6 +21,8 @@ class Setup(Record):
     fingerprints: list[int]
     counts: np.ndarray
     """Rows by (site, fit, part, group, label)."""
+    adverse: bool = False
+    """Whether the positive label is the unfavourable one."""
 
     @property
     def fits(self) -> int:
@@ -46,6 +49,9 @@ def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
         held_out=[site for site, survey in surveys.items() if survey.held_out],
         fingerprints=[survey.fingerprint for survey in surveys.values()],
         counts=counts,
+        adverse=is_adverse(
+            plan.settings.favourable, reading.positive, reading.negatives or [reading.negative]
+        ),
     )
     by_group = counts[:, 0].sum(axis=(1, 3))
     reading.warnings += other_group_names(

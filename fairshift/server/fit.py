@@ -108,7 +108,7 @@ class Fit:
         random = seeds.stream(settings.seed, "sites", round_number)
         return np.sort(random.choice(sites, wanted, replace=False))
 
-    def _require_enough(self, answer: Answer) -> None:
+    def require_enough(self, answer: Answer) -> None:
         asked = len(answer.sites) + len(answer.left_out)
         needed = min(self.federation.settings.min_sites or asked // 2 + 1, asked)
         if len(answer.sites) < needed:
@@ -121,7 +121,7 @@ class Fit:
             )
 
     def _feedback(self, answer: Answer) -> Feedback:
-        self._require_enough(answer)
+        self.require_enough(answer)
         groups, progress = len(self.federation.groups), self.progress
         replied = np.array([self._positions[site] for site in answer.sites])
         total = tally = answer.tally.first_groups(groups)

@@ -15,16 +15,18 @@ from fairshift.runs.journal import Journal
 from fairshift.runs.results import Trained, decision_thresholds
 from fairshift.runs.setup import Setup
 from fairshift.server.fit import Fit, Progress
+from fairshift.server.ruling import fit_rules
 from fairshift.sites.splits import Part, fit_count
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.federation import Federation
+from fairshift.strategies.rule import DecisionRule
 
 
 def start_fits(plan: Plan, setup: Setup, *, deployed: bool = False) -> list[Fit]:
     """Also meets whatever in the model or the method would stop the first round."""
     settings, agreement = plan.settings, setup.agreement
     assert isinstance(plan.method, FedAvg)
-    model = build(Architecture.of(settings, agreement.encodings), settings.seed)
+    model = build(Architecture.for_run(plan, agreement), settings.seed)
     weights, width = model.weights(), representation_width(model)
     fits = []
     for fold, encoding in enumerate(agreement.encodings):
@@ -89,4 +91,8 @@ def train_federated(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
     answers = engine.ask(setup.agreement, [fit.closing_question() for fit in fits])
     models = list(map(Fit.close, fits, answers))
     pass_on_warnings()
+    if isinstance(plan.method, DecisionRule):
+        rulings = fit_rules(engine, setup, plan.method, fits, models)
+        for model, ruling in zip(models, rulings, strict=True):
+            model.ruling = ruling
     return models

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, listing
 from fairshift.settings import Roles
-from fairshift.tables.columns import PLACEHOLDERS, Column, Kind, band_names
+from fairshift.tables.columns import PLACEHOLDERS, Column, Kind, band_names, value_keys
 
 YES_NO_PAIRS = (("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"))
 _YAML_WORDS = {"true": "yes", "false": "no"}
@@ -46,6 +46,20 @@ def positive_keys(label: Column, roles: Roles, cuts: Sequence[float]) -> list[st
             "--missing COLUMN=VALUE.",
         )
     return positive
+
+
+def is_adverse(favourable: str | None, positive: Sequence[str], negative: Sequence[str]) -> bool:
+    """Whether --favourable names a negative value of the label."""
+    if favourable is None:
+        return False
+    wanted = value_keys([favourable])[0]
+    for adverse, values in ((False, positive), (True, negative)):
+        if {wanted, _YAML_WORDS.get(wanted)} & set(value_keys(values)):
+            return adverse
+    raise InputError(
+        f"--favourable {favourable} is no value of the label. Give one of "
+        f"{listing([*positive, *negative])}."
+    )
 
 
 def _matched(label: Column, given: Sequence[str], flag: str) -> list[str]:

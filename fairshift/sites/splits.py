@@ -36,8 +36,12 @@ def subject_tickets(subjects: pd.Index, seed: int) -> np.ndarray:
 
 
 def assign_parts(tickets: np.ndarray, settings: Settings, fold: int) -> np.ndarray:
-    """70/10/20, or 90/10 where the test rows come from elsewhere."""
+    """70/10/20, or 90/10 where the test rows come from elsewhere; then `set_aside` moves some."""
     parts = np.full(len(tickets), Part.TRAIN, np.int8)
+    if settings.set_aside:
+        # Multiples of the golden ratio spread evenly, and keep no step with the turns below.
+        spread = tickets.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64
+        parts[spread < settings.set_aside] = Part.VALIDATION
     if settings.hold_out or fold == settings.folds:
         parts[tickets % 10 == 0] = Part.VALIDATION
         return parts

@@ -97,7 +97,8 @@ def _for_its_method(values: dict[str, Any]) -> dict[str, Any]:
     if isinstance(budget := values.get("budget"), int | float):
         values = values | {"budget": f"{values.get('criterion', 'dp')}={budget:f}"}
     elif budget:
-        values = {"criterion": str(budget).partition("=")[0].strip().lower()} | values
+        kind = str(budget).partition("=")[0].strip().lower()
+        values = {"criterion": "dp" if kind == "ratio" else kind} | values
     return for_method(values, method_name(values))
 
 

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 
 from fairshift.criteria import Budget
 from fairshift.metrics.figures import figures
-from fairshift.metrics.verdict import verdict
+from fairshift.metrics.verdict import Judge
 from tests.report.pages import FAIR, UNFAIR, Page, run_folder, tally
 
 
@@ -63,12 +64,15 @@ def test_an_undefined_gap_gives_its_reason_and_no_number():
     ("selection", "test", "heading", "warns"),
     [
         (FAIR, FAIR, "Budget met The", False),
-        (FAIR, UNFAIR, "Budget met in training, but not on the test rows", True),
+        (FAIR, UNFAIR, "Budget refuted by the test rows", True),
+        (FAIR, tally((100, 20, 100, 80), (100, 27, 100, 87)), "Budget met in training, but", True),
         (UNFAIR, FAIR, "Budget not met", True),
     ],
 )
 def test_a_budget_is_judged_once(selection, test, heading, warns):
-    budget = verdict(Budget("dp", 0.05), figures(selection, "fm"), figures(test, "fm"))
+    judge, both = Judge(Budget("dp", 0.05), ["f", "m"]), np.array([True, True])
+    judged = judge.judge(selection, both), judge.judge(test, both)
+    budget = judge.verdict(*judged, figures(test, "fm"), both)
     page = Page(run_folder({"a": test}, budget=budget, warnings=[budget["summary"]]))
     assert page.says("budget").startswith(heading)
     assert ("warning" in page.part("budget").get("class")) == warns

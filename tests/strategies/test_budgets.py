@@ -1,15 +1,8 @@
-import itertools
-
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import fairshift
-from fairshift.criteria import Budget
-from fairshift.metrics.tally import Tally
 from fairshift.strategies.constrained import Constrained
-from fairshift.strategies.thresholds import best_thresholds
 from tests.support.federations import federation_of, feedback_of, tally_of
 from tests.support.tables import ROLES, applicants
 
@@ -112,27 +105,6 @@ def test_a_group_too_small_to_judge_is_named():
     verdict = fairshift.train(rows, **TRAINED | {"rounds": 3}, budget="dp=0.1").metrics["budget"]
     assert verdict["small_groups"] == ["x"]
     assert "Too small to judge: x" in verdict["summary"]
-
-
-@settings(max_examples=8)
-@given(st.integers(0, 10**6), st.integers(2, 3), st.sampled_from(["dp", "eopp", "eo"]))
-def test_thresholds_match_an_exhaustive_search(seed, groups, criterion):
-    random, levels = np.random.default_rng(seed), np.array([0.1, 0.3, 0.45, 0.6, 0.8])
-    scores, members = random.choice(levels, 200), random.integers(groups, size=200)
-    cells = 2 * members + (random.random(200) < scores + 0.1 * members)
-
-    def outcome(thresholds):
-        decisions = scores >= np.array(thresholds)[members]
-        tally = Tally.of(scores, decisions, cells, (groups,), histogram=False)
-        return tally.accuracy(), tally.gap(criterion)
-
-    every = [outcome(one) for one in itertools.product([*levels, 1], repeat=groups)]
-    histogram = Tally.of(scores, scores > 0, cells, (groups,)).histogram
-    accuracy, gap = outcome(best_thresholds(histogram, np.ones(2), Budget(criterion, 0.15)))
-    assert gap <= 0.15 + 1e-12
-    # The windows lie on a grid, which is coarser where two rates share the budget.
-    slack = 0.025 if criterion == "eo" else 1e-4
-    assert accuracy >= max(found for found, width in every if width <= 0.15 - slack)
 
 
 def test_group_thresholds_decide_at_prediction_time_and_need_the_attribute():

@@ -1,0 +1,101 @@
+"""From a saved model's scores to decisions: which rule applies to each row."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fairshift.errors import InputError, listing
+from fairshift.rules.rule import Rule, decide_by_site
+from fairshift.runs.saved_model import SavedModel
+from fairshift.tables.columns import Column, named_by
+from fairshift.tables.groups import positions
+from fairshift.tables.table import Table
+
+log = logging.getLogger("fairshift")
+
+
+@dataclass(frozen=True)
+class Decider:
+    """`threshold` and `site` are those that a user gives to `predict`."""
+
+    model: SavedModel
+    threshold: float | None = None
+    site: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.site is not None and not self.model.sites:
+            raise InputError(
+                "This model has one rule for all sites. Leave out --site, or train --each-site."
+            )
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """That of each of the model's sites, and last the shared one."""
+        model, shared = self.model, self.model.rule
+        assert shared
+        rules = [*(model.site_rules.get(site, shared) for site in model.sites), shared]
+        if self.threshold is None:
+            return rules
+        if model.threshold_replaces_cuts:
+            return [Rule(threshold=self.threshold)] * len(rules)
+        return [rule.at(self.threshold) for rule in rules]
+
+    @property
+    def group_columns(self) -> list[str]:
+        return self.model.sensitive if any(rule.needs_group for rule in self.rules) else []
+
+    @property
+    def estimates_group(self) -> bool:
+        return any(rule.estimates_group for rule in self.rules)
+
+    def site_columns(self, present: Iterable[str]) -> list[str]:
+        model = self.model
+        if not model.sites or self.site is not None:
+            return []
+        if model.site and named_by([model.site], present):
+            return [model.site]
+        raise InputError(
+            "This model has a rule for each site. Say whose rows these are with --site NAME"
+            + f", or add the column '{model.site}'" * bool(model.site)
+            + f". Its sites are {listing(model.sites)}."
+        )
+
+    def decide(
+        self, table: Table, scores: np.ndarray, memberships: np.ndarray | None
+    ) -> np.ndarray:
+        groups = self._groups(table) if self.group_columns else None
+        if self.threshold is not None and any(rule.cuts for rule in self.rules):
+            log.warning(
+                f"The rule was moved to the threshold {self.threshold:g}, where its budget is "
+                "unverified. `fairshift adapt` fits one there."
+            )
+        if not self.model.sites:
+            return self.rules[-1].decide(scores, groups, memberships)
+        return decide_by_site(self.rules, self._owners(table), scores, groups, memberships)
+
+    def _groups(self, table: Table) -> np.ndarray:
+        group = table.groups([table.banded(spec) for spec in self.model.sensitive])
+        found = positions(group, self.model.groups)
+        if strangers := np.count_nonzero(found < 0):
+            log.warning(
+                f"{strangers:,} rows have a blank or unknown '{group.name}', and get the "
+                f"threshold {self.rules[-1].threshold:g}, which the budget does not cover."
+            )
+        return found
+
+    def _owners(self, table: Table) -> np.ndarray:
+        if self.site is None:
+            column = table.banded(self.model.site or "")
+        else:
+            column = Column.of_names("site", np.zeros(table.rows, int), [self.site])
+        found = positions(column, self.model.sites)
+        if len(strangers := np.flatnonzero(found < 0)):
+            log.warning(
+                f"{len(strangers):,} rows are of a site that the rule has not seen "
+                f"({column.take(strangers).counted()}; it knows {listing(self.model.sites)}). They "
+                "get the shared rule, with no promise. `fairshift adapt` fits one for a new site."
+            )
+        return found % len(self.rules)

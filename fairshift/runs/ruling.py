@@ -1,0 +1,96 @@
+"""The rules that one fit returns, and what metrics.json says of them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fairshift.errors import listing
+from fairshift.metrics.figures import headline
+from fairshift.metrics.tally import Tally
+from fairshift.packing import Arrays, Record
+from fairshift.rules.goal import Goal
+from fairshift.rules.rule import Rule
+from fairshift.rules.search import Fitted
+from fairshift.rules.sums import Trial
+from fairshift.sites.splits import Part
+
+
+class Ruling(Record):
+    shared: Fitted
+    parts: list[Part] = [Part.TRAIN, Part.VALIDATION]
+    """The rows that it was fitted on."""
+    goal: Goal
+    each_site: bool
+    sites: dict[str, Fitted] = {}
+    """Of the sites that have a rule of their own."""
+    frontier: list[Fitted] = []
+
+    @property
+    def site_rules(self) -> dict[str, Rule]:
+        return {site: fitted.rule for site, fitted in self.sites.items()}
+
+    @property
+    def alternatives(self) -> Trial:
+        """What the frontier's rules would decide, and last the scorer with no limit."""
+        return Trial(rules=[*(point.rule for point in self.frontier), self.shared.unlimited])
+
+
+def frontier(
+    rulings: Sequence[Ruling], tried: Sequence[Arrays], gap: Callable[[Tally], float] | None
+) -> list[dict[str, Any]]:
+    """From each fit's answer to its `alternatives`. The last point has no limit."""
+    cells, selected = (np.sum([sums[name] for sums in tried], 0) for name in ("cells", "selected"))
+    limits = np.array([[point.limit for point in ruling.frontier] for ruling in rulings], float)
+    points = []
+    for limit, chosen in zip([*limits.mean(0).tolist(), None], selected, strict=True):
+        tally = Tally.of_decisions(cells, chosen)
+        found, width = headline(tally), gap(tally) if gap else np.nan
+        points.append(
+            {"limit": limit, "gap": None if np.isnan(width) else width}
+            | {name: found[name] for name in ("accuracy", "balanced_accuracy")}
+            | {"selection_rate": float(chosen.sum() / cells.sum())}
+        )
+    return points
+
+
+def describe(ruling: Ruling) -> dict[str, Any]:
+    rules = [ruling.shared.rule, *ruling.site_rules.values()]
+    known = "known" if any(rule.needs_group for rule in rules) else None
+    return {
+        "group": "estimated" if any(rule.estimates_group for rule in rules) else known,
+        "threshold": ruling.shared.rule.threshold,
+        "fitted_on": [part.name.lower() for part in ruling.parts],
+        "select": ruling.goal.select,
+        "confidence": ruling.goal.confidence,
+        "own_rules": list(ruling.sites),
+    }
+
+
+def doubts(rulings: Sequence[Ruling]) -> list[str]:
+    """Why a confidence is not borne out, or why the training rows were not used."""
+    confidence, each_site = rulings[0].goal.confidence, rulings[0].each_site
+    if not confidence:
+        by_heart = any(Part.TRAIN not in ruling.parts for ruling in rulings)
+        return [_BY_HEART] * by_heart
+    shortfalls: dict[str, int] = {}
+    for ruling in rulings:
+        for site, fitted in (ruling.sites if each_site else {"": ruling.shared}).items():
+            if not fitted.confident:
+                shortfalls[site] = max(shortfalls.get(site, 0), fitted.rows_needed or 0)
+    if not shortfalls:
+        return []
+    text = f"The budget does NOT hold with a confidence of {confidence:g}"
+    text += f" at {listing(list(shortfalls))}" * each_site
+    if not (needed := max(shortfalls.values())):
+        return [f"{text}: no useful rule leaves room for the sampling error. Loosen the budget."]
+    return [
+        f"{text}: too few rows were set aside. About {needed:,}{' at each' * each_site} would do. "
+        "Raise set_aside, add rows, or loosen the budget."
+    ]
+
+
+_BY_HEART = (
+    "The model knows its training rows much better than others, so the rule was fitted on the "
+    "validation rows alone. Try set_aside=0.3, or model=logistic."
+)
