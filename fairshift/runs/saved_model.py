@@ -81,6 +81,9 @@ class SavedModel(Record):
         reading, ruling = setup.reading, model.ruling
         cuts = [] if model.thresholds is None else model.thresholds.clip(-1, 2).tolist()
         rule = ruling.shared.rule if ruling else Rule(threshold=settings.threshold, cuts=cuts)
+        by_thresholds = not ruling or isinstance(plan.method, Thresholds)
+        if by_thresholds and rule.cuts and not (ruling and ruling.goal.select):
+            rule = rule.model_copy(update={"threshold": settings.threshold})
         each_site = bool(ruling and ruling.each_site)
         columns = [*reading.columns, *(split_cuts(spec)[0] for spec in settings.sensitive)]
         told = {key(name): settings.decimal for name in columns if settings.decimal}
@@ -106,7 +109,7 @@ class SavedModel(Record):
             groups=groups,
             rule=rule,
             site_rules=ruling.site_rules if ruling else {},
-            threshold_replaces_cuts=not ruling or isinstance(plan.method, Thresholds),
+            threshold_replaces_cuts=by_thresholds,
             site=settings.site if each_site else None,
             sites=[site for site in setup.sites if each_site and site not in setup.held_out],
         )
