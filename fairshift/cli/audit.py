@@ -6,14 +6,14 @@ import typer
 from fairshift.cli.options import FILE_FORMAT, Config, Out, Overwrite, with_flags
 
 OVER_BUDGET = 3
-_ROLES = "label", "positive", "sensitive", "site", "subject", "missing", "favourable"
+_ROLES = "label", "positive", "negative", "sensitive", "site", "subject", "weight", "missing"
 
 
 def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="The model")
 
 
-@with_flags(*_ROLES, "min_group", *FILE_FORMAT)
+@with_flags(*_ROLES, "favourable", "min_group", *FILE_FORMAT)
 def audit(
     file: Annotated[
         Path | None, typer.Argument(help="Labels, groups and a model's output.", show_default=False)
