@@ -42,6 +42,7 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "categorical": (list[str], "COL", "Numbers that are codes. May repeat."),
         "missing": (list[str], "COL=VALUE", "A value that stands for a blank. May repeat."),
         "image": (str, "COL", "The file is a manifest, and this column holds image paths."),
+        "backbone": (str, "NAME", "A pretrained network for --image: resnet18, or a folder."),
     },
     "Sites": {
         "site": (str, "COL", "Sites from a column; takes cut points too."),

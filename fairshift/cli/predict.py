@@ -6,7 +6,7 @@ import typer
 from fairshift.cli.options import FILE_FORMAT, Overwrite, check_csv_target, with_flags
 
 
-@with_flags("threshold", "missing", *FILE_FORMAT)
+@with_flags("threshold", "backbone", "missing", *FILE_FORMAT)
 def predict(
     folder: Annotated[Path, typer.Argument(help="A run's folder.")],
     file: Annotated[Path, typer.Argument(help="Raw rows; no label is needed.")],

@@ -50,6 +50,7 @@ class Run:
         *,
         threshold: float | None = None,
         site: str | None = None,
+        backbone: str | Path | None = None,
         missing: str | Sequence[str] = (),
         encoding: str = "utf-8",
         decimal: str | None = None,
@@ -60,10 +61,14 @@ class Run:
         An input column with one of those two names gets the prefix `input_`. Rules in
         `missing` apply beside those of training. A polars frame or an Arrow table comes back as
         a pandas frame. With a rule for each site, `site` names that of all the rows, in place of
-        their column.
+        their column. `backbone` says where its weights are, if they have moved since training.
         """
+        if backbone and not self._model.encoding.backbone:
+            raise InputError("This model was trained without a backbone. Leave --backbone out.")
         form = {"missing": missing, "encoding": encoding, "decimal": decimal, "sheet": sheet}
-        rows, scores, decisions = self._decide(data, validated(Roles, form), threshold, site)
+        rows, scores, decisions = self._decide(
+            data, validated(Roles, form), threshold, site, backbone
+        )
         values = self._model.label_values(None if isinstance(data, str | Path) else rows)
         return predictions.with_added(rows, scores, values.take(decisions.astype(int)))
 
@@ -82,6 +87,7 @@ class Run:
         form: Roles,
         threshold: float | None,
         site: str | None,
+        backbone: str | Path | None = None,
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"The threshold is {threshold}, and scores lie from 0 to 1.")
@@ -99,7 +105,7 @@ class Run:
                 "polars DataFrame or an Arrow table, or give an AIF360 dataset to predict_aif360."
             )
         needed = [*reader.also_needed, *decider.site_columns(text.columns)]
-        reader = replace(reader, also_needed=needed)
+        reader = replace(reader, also_needed=needed, backbone=str(backbone or ""))
         table = reader.table(predictions.as_first_given(text, reader.needed), source)
         scores, memberships = self._model.score(
             self.folder, reader, table, estimate_group=decider.estimates_group

@@ -61,7 +61,7 @@ def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
         plan.settings,
         sites=[site for site in setup.sites if site not in setup.held_out],
         groups=agreement.groups,
-        numbers=len(agreement.encodings[0].numeric),
+        numbers=agreement.encodings[0].numbers,
     )
     return setup
 
