@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from fairshift import limits
-from fairshift.backbones.weights import FILE
 from fairshift.errors import InputError, suggest
 from fairshift.methods import find_method
 from fairshift.plan import SHARED, Plan, as_format_1, for_method, method_name, resolve, validated
@@ -59,8 +58,7 @@ def expand(study: Study) -> tuple[list[Job], int]:
                 for site in site_names(_as_far_as_sites(settings))
             ]
         for named, plan in plans:
-            weights = [f"{backbone}/{FILE}"] if (backbone := plan.settings.backbone) else []
-            data = list(map(digest, [*plan.settings.data, *weights]))
+            data = list(map(digest, plan.settings.data))
             name = job_name(plan.flat(), data)
             jobs[f"{named}{name}"] = Job(named, plan, name, data)
         _check_size(len(jobs))

@@ -1,15 +1,11 @@
 """`tune` in a table or a curve."""
 
-from pathlib import Path
-
 import pandas as pd
 import pytest
 
 from fairshift.errors import InputError
-from fairshift.studies.definition import Study, View
-from fairshift.studies.jobs import expand
+from fairshift.studies.definition import View
 from fairshift.studies.results import Results
-from tests.support.pictures import ROLES, scans, tiny_backbone
 
 AXES = ["method", "weight", "hold_out"]
 RUNS = [
@@ -35,12 +31,3 @@ def test_each_seed_and_held_out_site_chooses_by_its_own_validation_rows():
 def test_an_axis_to_tune_must_exist():
     with pytest.raises(InputError, match="Did you mean 'weight'"):
         RESULTS.check(View(tune="wieght"), [], [])
-
-
-def test_other_weights_in_a_backbones_folder_make_other_runs():
-    study = Study.of(ROLES | {"data": str(scans()), "backbone": "weights"}, {}, quick=False)
-    names = []
-    for seed in (0, 0, 1):
-        tiny_backbone(Path("weights"), seed)
-        names.append(expand(study)[0][0].name)
-    assert names[0] == names[1] != names[2]
