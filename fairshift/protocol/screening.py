@@ -47,6 +47,8 @@ def _fault(question: Question, answer: Answer) -> str | None:
         counted := sum(map(question.sites.__getitem__, answer.sites))
     ):
         return f"it reports {rows:,.0f} training rows, not {counted:,}"
+    if not all(asked.is_possible(answer.sums(at)) for at, asked in enumerate(question.sums)):
+        return "its sums for the rule do not add up"
     return None if _adds_up(answer.tally) else "its tally does not add up"
 
 

@@ -21,17 +21,22 @@ class OwnRule(Record):
     """Without its budget, whose kind would be lost on the way."""
     budget: str | None
     adverse: bool
+    heads: int
+    """How many groups the model estimates."""
 
     @classmethod
-    def of(cls, goal: Goal) -> Self:
+    def of(cls, goal: Goal, heads: int) -> Self:
         budget = goal.budget
         return cls(
             goal=replace(goal, budget=None),
             budget=budget and str(budget),
             adverse=bool(budget and budget.is_adverse),
+            heads=heads,
         )
 
     def shapes(self, groups: int) -> Shapes:
+        """An `outcome` is 1 + the number of cuts, or 0 for no rule; the number of slopes; the
+        threshold; whether the confidence holds; and the rows that it would need."""
         return {"rule": (2, groups), "steering": (groups,), "outcome": (5,)}
 
     def answer(self, rows: Scored) -> Arrays:
@@ -49,11 +54,20 @@ class OwnRule(Record):
         sums["outcome"][:] = 1 + len(rule.cuts), len(rule.slopes), rule.threshold, *confidence
         return sums
 
+    def is_possible(self, sums: Arrays) -> bool:
+        cuts, slopes = sums["outcome"][..., 0] - 1, sums["outcome"][..., 1]
+        counts = np.arange(-1, sums["rule"].shape[-1] + 1)
+        return bool(
+            (
+                np.isin(cuts, counts) & ((slopes == 0) | (slopes == self.heads) & (slopes == cuts))
+            ).all()
+        )
+
     def read(self, sums: Arrays, shared: Fitted) -> Fitted | None:
-        """None for a site with too few rows, or for an answer that makes no sense."""
+        """None for a site with too few rows."""
         cuts_and_one, slopes, threshold, confident, rows_needed = sums["outcome"].tolist()
         cuts = cuts_and_one - 1
-        if cuts not in range(sums["rule"].shape[1] + 1) or slopes not in (0, cuts):
+        if cuts < 0:
             return None
         own_cuts, own_slopes = sums["rule"][0, : int(cuts)], sums["rule"][1, : int(slopes)]
         own = {

@@ -79,6 +79,9 @@ class Census(Record):
         }
         return {name: values.astype(float) for name, values in sums.items()}
 
+    def is_possible(self, sums: Arrays) -> bool:
+        return all((values >= 0).all() for values in sums.values())
+
 
 class Boundary(Record):
     """Where to measure how the rates answer a change of the rule."""
@@ -124,6 +127,13 @@ class Trial(Record):
             for name, term in terms.items():
                 sums[name] += term.reshape(sums[name].shape)
         return sums
+
+    def is_possible(self, sums: Arrays) -> bool:
+        refused = sums["cells"] * (1 + 1e-9) - sums["selected"]
+        never_negative = [sums["selected"], refused]
+        if self.boundary:
+            never_negative += [sums["near"], sums["curvature"].diagonal()]
+        return all((values >= 0).all() for values in never_negative)
 
 
 def _near_boundary(boundary: Boundary, rows: Scored, in_cell: np.ndarray) -> Arrays:

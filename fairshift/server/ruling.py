@@ -91,12 +91,12 @@ def fit_rules(
     for (fold, at), fitted in found.items():
         rulings[fold].frontier += [fitted] * (at > 0)
     if method.each_site:
-        _add_own_rules(asker, rulings)
+        _add_own_rules(asker, rulings, heads)
     return rulings
 
 
-def _add_own_rules(asker: _Asker, rulings: list[Ruling]) -> None:
-    asked = [OwnRule.of(replace(one.goal, fallback=one.shared.rule)) for one in rulings]
+def _add_own_rules(asker: _Asker, rulings: list[Ruling], heads: int) -> None:
+    asked = [OwnRule.of(replace(one.goal, fallback=one.shared.rule), heads) for one in rulings]
     answers = asker.ask([(fold, rulings[fold].parts, [own]) for fold, own in enumerate(asked)])
     for ruling, own, answer in zip(rulings, asked, answers, strict=True):
         sums = answer.sums(0)

@@ -17,7 +17,7 @@ FIELDS = """sites nodes error fingerprint surveys counts answers own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories
     backbone categorical decimals text_label suspects .
-    total by_site tally tally/histogram loss 0 $Array float32 float64 int32 int64"""
+    total by_site tally tally/histogram loss 0 1 2 $Array float32 float64 int32 int64"""
 AGREED = "bergen oslo tromso  skill years degree name  none college master  f m  yes no"
 
 
@@ -33,8 +33,11 @@ def plant(file, column, rows=1):
     table.to_csv(file, index=False)
 
 
-def assert_only_sums_and_model(reply, model, groups):
-    """No word but those agreed, no shape that depends on the rows, and no array beyond these."""
+def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
+    """No word but those agreed, no shape that depends on the rows, and no array beyond these.
+
+    `rule_sums` has the shapes that each sum for a decision rule may have, by its name.
+    """
     assert set(reply.content) == {"fairshift", "arrays"}
     assert set(reply.content["fairshift"]) == {"version", "json"}
     content = json.loads(reply.content["fairshift"]["json"])
@@ -42,6 +45,7 @@ def assert_only_sums_and_model(reply, model, groups):
         *FIELDS.split(),
         *AGREED.split(),
         *(f"change/{name}" for name in model),
+        *(f"sums/{at}/{name}" for at in range(5) for name in rule_sums),
     }
     assert _longest_list(content) <= 5
 
@@ -56,7 +60,13 @@ def assert_only_sums_and_model(reply, model, groups):
             "tally/histogram": (*cells, BINS),
         }
         allowed |= {f"change/{name}": value.shape for name, value in model.items()}
-        shapes += [(term, allowed[name]) for name, term in (own.total | own.by_site).items()]
+        for name, term in (own.total | own.by_site).items():
+            if name.startswith("sums/"):
+                assert term.shape in rule_sums[name.split("/")[2]]
+                allowed[name] = term.shape
+            if name == "tally" and name in own.total:
+                allowed[name] = (min(len(term), 2), groups, 2, SUMS)
+            shapes.append((term, allowed[name]))
     assert [array.shape for array, _ in shapes] == [shape for _, shape in shapes]
     carried = sum(array.numpy().size for array in reply.content["arrays"].values())
     assert carried == sum(array.size for array, _ in shapes)

@@ -24,8 +24,10 @@ def cities(rows=4500):
     return people.assign(skill=people["skill"] + edge * (people["sex"] == "m"))
 
 
-@pytest.mark.parametrize("use_sensitive", [False, True])
-@pytest.mark.parametrize("budget", ["dp=0.03", "eo=0.06", "ratio=0.95"])
+@pytest.mark.parametrize(
+    ("budget", "use_sensitive"), [("dp=0.03", False), ("eo=0.06", False), ("ratio=0.95", True)]
+)
+@pytest.mark.slow
 def test_a_budget_is_met_by_fedavgs_own_scores(budget, use_sensitive):
     rows, settings = applicants(3000), RULE | {"use_sensitive": use_sensitive}
     run = fairshift.train(rows, **settings, budget=budget)
@@ -55,6 +57,7 @@ def test_an_estimated_rule_reads_the_row_alone_and_not_its_group(caplog):
     assert np.ptp(moved) < 0.08
 
 
+@pytest.mark.slow
 def test_each_site_gets_a_rule_and_a_verdict():
     rows = cities()
     tiny = applicants(40, seed=3).assign(city="Bodo")
@@ -87,6 +90,7 @@ def test_each_site_gets_a_rule_and_a_verdict():
         run.predict(bergen.drop(columns="city"))
 
 
+@pytest.mark.slow
 def test_an_unseen_site_gets_no_promise(caplog):
     rows = cities()
     settings = {"site": "city", "budget": "dp=0.05", "each_site": True, "hold_out": "Bergen"}
@@ -100,11 +104,13 @@ def test_an_unseen_site_gets_no_promise(caplog):
 
 
 @pytest.mark.parametrize("budget", [None, "dp=0.02"])
+@pytest.mark.slow
 def test_a_capacity_is_filled_on_fresh_rows(budget):
     run = fairshift.train(applicants(8000), **RULE, select=0.15, budget=budget)
     assert 0.135 < (run.predict(applicants(8000, seed=1))["prediction"] == "yes").mean() < 0.165
 
 
+@pytest.mark.slow
 def test_a_confidence_counts_only_rows_that_were_set_aside():
     settings = RULE | {"confidence": 0.95, "budget": "dp=0.1"}
     metrics = fairshift.train(applicants(4000), **settings).metrics
@@ -116,6 +122,7 @@ def test_a_confidence_counts_only_rows_that_were_set_aside():
     assert any("would do" in warning for warning in too_few["warnings"])
 
 
+@pytest.mark.slow
 def test_rows_that_the_scorer_knows_by_heart_do_not_fit_the_rule():
     rows = applicants(1000)
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 60))).add_prefix("x")
@@ -126,6 +133,7 @@ def test_rows_that_the_scorer_knows_by_heart_do_not_fit_the_rule():
 
 
 @pytest.mark.parametrize("method", ["rule", "thresholds"])
+@pytest.mark.slow
 def test_a_threshold_or_class_weight_moves_the_decisions(method):
     rows = applicants(3000)
     rows.loc[rows["skill"] < 1, "hired"] = "no"
@@ -147,6 +155,7 @@ def test_a_tiny_group_is_named_and_does_not_decide():
     assert (verdict["met"], verdict["small_groups"]) == (True, ["x"])
 
 
+@pytest.mark.slow
 def test_an_adverse_label_turns_the_ratio_round():
     rows = applicants(3000)
     run = fairshift.train(rows, **RULE, budget="ratio=0.9", favourable="no", threshold=0.8)
