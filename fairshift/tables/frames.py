@@ -56,7 +56,7 @@ def plain_cells(cells: pd.Series) -> pd.Series:
         cells = pd.Series(np.asarray(cells), name=cells.name)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
         # Parquet has neither the other byte order nor long doubles.
-        cells = cells.astype(f"{cells.dtype.kind}{min(cells.dtype.itemsize, 8)}")
+        cells = cells.astype(np.dtype(f"{cells.dtype.kind}{min(cells.dtype.itemsize, 8)}"))
     if str(cells.dtype) == "string_view[pyarrow]":
         cells = pd.Series(pa.array(cells).to_pylist(), dtype=TEXT, name=cells.name)
     if is_category(cells):

@@ -13,7 +13,7 @@ from tests.support.tables import QUICK, ROLES, applicants
 AMOUNTS = np.random.default_rng(0).integers(300, 2000, 300)
 ROWS = applicants(300).drop(columns="city").assign(amount=AMOUNTS)
 POINTED = ROWS.assign(amount=[f"{amount:,}".replace(",", ".") for amount in AMOUNTS])
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
 
 
 def scores(run, data):

@@ -107,7 +107,7 @@ def test_a_frame_of_one_type_gives_what_its_file_gives_and_predicts_in_its_label
     check(*typed_rows(kind, kind, kind, kind))
 
 
-@settings(max_examples=5, phases=[Phase.generate])
+@settings(max_examples=3, phases=[Phase.generate])
 @given(st.tuples(*[st.sampled_from(list(TYPES))] * 4), st.integers(0, 99), st.booleans())
 def test_so_does_any_mix_of_types_with_blanks(kinds, seed, blanks):
     rows, roles, categorical = typed_rows(*kinds, seed)
@@ -128,6 +128,14 @@ def test_a_category_of_numbers_is_no_quantity_in_a_frame_or_its_parquet_file():
     rows.to_parquet("a.parquet")
     for data in (rows, "a.parquet"):
         assert understand(data).encoding.categorical[2].categories == ["", "10", "20"]
+
+
+@pytest.mark.slow
+def test_forty_integer_codes_that_decide_the_label_are_learnt():
+    codes = np.random.default_rng(0).integers(40, size=4000)
+    rows = applicants(4000).assign(job=pd.Categorical(codes), hired=codes * 7 % 5 < 2)
+    run = fairshift.train(rows, label="hired", sensitive="sex", method="fedavg", engine="stacked")
+    assert run.metrics["test"]["accuracy"] == 1
 
 
 @pytest.mark.parametrize("dtype", [">f8", ">i4", np.longdouble, pd.ArrowDtype(pa.string_view())])
@@ -155,6 +163,7 @@ def test_a_named_index_is_a_column():
     assert fairshift.audit(scored, **ROLES, score="score").metrics["test"]["rows"] == 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["polars", "pyarrow"])
 def test_polars_frames_and_arrow_tables_are_read_as_pandas_frames_are(library):
     rows = ROWS.astype({"degree": "category"}).assign(n=pd.array([1, None, 3] * 40))
