@@ -6,7 +6,6 @@ import inspect
 import marshal
 import os
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -20,7 +19,7 @@ from fairshift.methods import import_object
 from fairshift.plan import Plan
 from fairshift.settings import Settings
 
-_LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+_LIBRARIES = {"site-packages", "dist-packages"}
 
 
 class Stamp(NamedTuple):
@@ -60,7 +59,7 @@ class Provenance:
 @cache
 def release() -> str:
     """A digest of fairshift's own code, since a checkout changes under one version number."""
-    return _stamp(sorted(Path(__file__).parents[1].rglob("*.py"))).digest
+    return _stamp(_code_in([Path(__file__).parents[1]])).digest
 
 
 def _stamp(paths: Iterable[Path], more: Iterable[bytes] = ()) -> Stamp:
@@ -98,26 +97,27 @@ def code_stamp(path: str) -> Stamp:
 def _source_files(module: str) -> list[Path]:
     """Of the module's package, and of all that this imports but installed libraries."""
     root = module if module.startswith("fairshift.") else module.partition(".")[0]
-    files = _files_of(root)
-    seen = {root, "fairshift"}
+    files = _code_in(_places_of(root))
+    seen = {root, "fairshift", *sys.stdlib_module_names}
     for file in files:  # It grows as imports are found.
         for name in sorted(_imported_by(file) - seen):
             seen.add(name)
-            files += [
-                own for own in _files_of(name) if not any(map(own.is_relative_to, _LIBRARIES))
-            ]
+            files += _code_in(one for one in _places_of(name) if _LIBRARIES.isdisjoint(one.parts))
     return files
 
 
-def _files_of(module: str) -> list[Path]:
+def _places_of(module: str) -> list[Path]:
+    """A module's file, or a package's folders."""
     if module == "__main__":
-        script = getattr(sys.modules[module], "__file__", None)
-        return [Path(script)] if script else []
-    spec = find_spec(module)
-    if spec and spec.submodule_search_locations:
-        folders = map(Path, spec.submodule_search_locations)
-        return sorted(file for folder in folders for file in folder.rglob("*.py"))
-    return [Path(spec.origin)] if spec and spec.origin and spec.origin.endswith(".py") else []
+        places = [getattr(sys.modules[module], "__file__", None)]
+    else:
+        spec = find_spec(module)
+        places = list(spec.submodule_search_locations or [spec.origin]) if spec else []
+    return [Path(place) for place in places if place]
+
+
+def _code_in(places: Iterable[Path]) -> list[Path]:
+    return sorted(file for one in places for file in (one.rglob("*.py") if one.is_dir() else [one]))
 
 
 def _imported_by(file: Path) -> set[str]:

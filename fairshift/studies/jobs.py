@@ -13,7 +13,7 @@ from fairshift import limits
 from fairshift.errors import InputError, suggest
 from fairshift.methods import find_method
 from fairshift.plan import SHARED, Plan, as_format_1, for_method, method_name, resolve, validated
-from fairshift.settings import Settings
+from fairshift.settings import Roles, Settings
 from fairshift.sites.loading import load_sites
 from fairshift.studies.definition import Grid, Study
 
@@ -126,10 +126,7 @@ def _as_far_as_sites(settings: Settings) -> Settings:
     return Settings().model_copy(update=kept)
 
 
-_SITE_KEYS = {
-    *("data", "encoding", "decimal", "sheet", "label", "positive", "sensitive", "missing", "drop"),
-    *("site", "clients", "rotate", "image"),
-}
+_SITE_KEYS = {*Roles.model_fields, "data", "drop", "clients", "rotate", "image"}
 
 
 def _site_names(settings: Settings) -> list[str]:

@@ -14,7 +14,7 @@ import fairshift
 from fairshift import pipeline
 from fairshift.plan import SHARED, as_format_1, resolve
 from fairshift.settings import FORMAT_1
-from fairshift.studies import records
+from fairshift.studies import execution, records
 from fairshift.studies.definition import Study
 from fairshift.studies.jobs import expand, job_name
 from tests.support import pictures
@@ -38,6 +38,7 @@ def measured(table, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     plans = []
     monkeypatch.setattr(pipeline, "measure", lambda plan: plans.append(plan) or METRICS)
+    monkeypatch.setattr(execution, "check_data", lambda jobs: None)
     yield plans
     for name in OWN_CODE:
         sys.modules.pop(Path(name).stem, None)

@@ -144,6 +144,16 @@ def test_compare_gives_every_method_the_same_rows_and_marks_pooling(cli, table):
     assert set(tidy["criterion"]) == {"eo"}
 
 
+def test_sites_are_found_as_the_runs_will_read_them():
+    rows = applicants()
+    rows.loc[::5, "hired"] = "withdrew"
+    rows["count"] = (rows["city"] != "Oslo") * 1
+    rows.to_csv("applicants.csv", index=False)
+    content = BASE | {"negative": ["no", "withdrew"], "weight": "count", "hold_out": "each"}
+    jobs, _ = expand(Study.of(content, {}, quick=False))
+    assert [job.labels["hold_out"] for job in jobs] == ["Bergen", "Tromso"]
+
+
 def test_labels_stay_text_in_tables(write):
     name = write(grid={"variant": {"=1+1": {}, "<script>|a_b": {"rounds": 1}}})
     folder = fairshift.study(name, jobs=1).folder
