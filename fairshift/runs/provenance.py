@@ -109,11 +109,12 @@ def _source_files(module: str) -> list[Path]:
 def _places_of(module: str) -> list[Path]:
     """A module's file, or a package's folders."""
     if module == "__main__":
-        places = [getattr(sys.modules[module], "__file__", None)]
-    else:
-        spec = find_spec(module)
-        places = list(spec.submodule_search_locations or [spec.origin]) if spec else []
-    return [Path(place) for place in places if place]
+        script = getattr(sys.modules[module], "__file__", None)
+        return [Path(script)] if script else []
+    spec = find_spec(module)
+    if spec and spec.submodule_search_locations:
+        return list(map(Path, spec.submodule_search_locations))
+    return [Path(spec.origin)] if spec and spec.origin else []
 
 
 def _code_in(places: Iterable[Path]) -> list[Path]:
