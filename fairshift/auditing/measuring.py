@@ -101,7 +101,15 @@ def _tally_sites(cohort: Cohort, outputs: Outputs) -> dict[str, Tally]:
     else:
         scores = outputs.scores if outputs.probabilities else by_rank(outputs.scores)
     shape = len(sites), len(groups)
-    tally = Tally.of(scores, outputs.decisions, cells, shape, histogram=outputs.scores is not None)
+    weights = None if cohort.weights is None else cohort.weights / cohort.weights.mean()
+    tally = Tally.of(
+        scores,
+        outputs.decisions,
+        cells,
+        shape,
+        histogram=outputs.scores is not None,
+        weights=weights,
+    )
     return {site: tally[at] for site, at in sorted(zip(sites, range(len(sites)), strict=True))}
 
 

@@ -4,6 +4,8 @@ from typing import Any
 
 NEED_PROBABILITIES = (
     "cross_entropy",
+    "brier",
+    "observed_over_expected",
     "mean_distance",
     "mean_distance_opportunity",
     "earth_movers_distance",
@@ -21,7 +23,8 @@ def withhold(summary: dict[str, Any], *, ranked: bool) -> None:
             figures[name], figures["undefined"][name] = None, reason
             figures["intervals"].pop(name, None)
         for group in figures["groups"].values():
-            group["mean_score"] = None
+            group |= dict.fromkeys(["mean_score", "brier", "observed_over_expected"])
+            group["intervals"].pop("observed_over_expected", None)
     summary["calibration"] = None
     # The distances between sites need only the order of the scores.
     if shift := summary["shift"]:

@@ -9,7 +9,7 @@ import numpy as np
 from fairshift.criteria import Criterion, by_rate, impact_ratio, ratio
 from fairshift.errors import listing
 from fairshift.metrics import histograms, intervals
-from fairshift.metrics.rates import count_figures, group_fractions, score_gaps
+from fairshift.metrics.rates import count_figures, group_fractions, score_figures, score_gaps
 from fairshift.metrics.tally import Tally
 
 SMALL_CELL = 30
@@ -46,16 +46,16 @@ def figures(
     A group is small if a rate that the `criterion` compares rests on few of its rows, or if it
     has fewer than `min_group`. With `adverse`, the favourable decision is the negative one.
     """
-    rows, selected = tally.rows.sum(1), tally.selected.sum(1)
+    rows, selected = tally.rows.sum(1) * tally.worth(1), tally.selected.sum(1) * tally.worth(1)
     favoured = rows - selected if adverse else selected
     values = headline(tally) | _plain({"impact_ratio": impact_ratio(ratio(favoured, rows))})
     if tally.histogram is not None:
         values |= _plain(histograms.figures(tally.histogram))
-    fractions = group_fractions(tally)
-    per_group = {name: ratio(*fraction) for name, fraction in fractions.items()}
-    group_intervals = intervals.for_groups(fractions) if with_intervals else {}
+    per_group = {name: ratio(*fraction) for name, fraction in group_fractions(tally).items()}
+    per_group |= score_figures(tally, 1)
+    group_intervals = intervals.for_groups(tally) if with_intervals else {}
     values["groups"] = {
-        name: {"rows": int(tally.rows[at].sum())}
+        name: {"rows": round(tally.counts[at].sum())}
         | _plain({figure: rates[at] for figure, rates in per_group.items()})
         | {"intervals": _plain_pairs({key: ends[at] for key, ends in group_intervals.items()})}
         for at, name in enumerate(groups)
@@ -77,8 +77,8 @@ def headline(tally: Tally) -> Figures:
     """The figures that need no histogram, without groups or intervals."""
     values = count_figures(tally.rows, ratio(tally.selected, tally.rows))
     values["cross_entropy"] = ratio(tally.losses.sum(), tally.rows.sum())
-    values |= score_gaps(ratio(tally.scores, tally.rows))
-    return {"rows": int(tally.rows.sum())} | _plain(values)
+    values |= score_figures(tally, None) | score_gaps(ratio(tally.scores, tally.rows))
+    return {"rows": round(tally.counts.sum())} | _plain(values)
 
 
 def is_near_constant(tally: Tally) -> bool:
@@ -94,7 +94,7 @@ def is_near_constant(tally: Tally) -> bool:
 def _small_groups(
     tally: Tally, groups: Sequence[str], criterion: Criterion, min_group: int
 ) -> list[str]:
-    rows, thinnest = tally.rows.sum(1), by_rate(tally.rows, criterion).min(0)
+    rows, thinnest = tally.counts.sum(1), by_rate(tally.counts, criterion).min(0)
     small = ((thinnest < SMALL_CELL) | (rows < min_group)) & (rows > 0)
     return [name for name, is_small in zip(groups, small, strict=True) if is_small]
 
@@ -135,6 +135,10 @@ def _why_undefined(figure: str, tally: Tally) -> str:
     for label in _NEEDED_LABELS.get(figure, ()):
         if np.count_nonzero(tally.rows[:, label]) < 2:
             return f"fewer than two groups have {_LABELS[label]} rows"
+    if figure == "brier":
+        return "the errors were not summed"
+    if figure == "observed_over_expected":
+        return "every score is 0"
     if figure == "impact_ratio" and np.count_nonzero(tally.rows.sum(1)) > 1:
         return "no one gets the favourable decision"
     if figure.endswith(("_gap", "_ratio")):

@@ -11,7 +11,7 @@ from fairshift.metrics.tally import BINS, CENTRES
 def figures(histogram: np.ndarray) -> dict[str, np.ndarray]:
     negatives, positives = histogram.sum(0)
     at_or_above = np.cumsum(histogram.sum(0)[:, ::-1], axis=1)[:, ::-1]
-    precision = at_or_above[1] / np.maximum(at_or_above.sum(0), 1)
+    precision = np.nan_to_num(ratio(at_or_above[1], at_or_above.sum(0)))
     distances = np.array([_largest_distance(histogram[:, label]) for label in (0, 1)])
     return {
         "auroc": ratio(positives @ placements(negatives), positives.sum()),
@@ -58,7 +58,7 @@ def calibration(histogram: np.ndarray, groups: list[str]) -> dict[str, list[dict
         merging = coarse_bins(both, int(np.clip(both.sum() // 30, 1, 10)))
         bands = zip(both @ merging, (both * CENTRES) @ merging, counts[1] @ merging, strict=True)
         curves[name] = [
-            {"rows": int(rows), "mean_score": scores / rows, "positive_rate": positives / rows}
+            {"rows": round(rows), "mean_score": scores / rows, "positive_rate": positives / rows}
             for rows, scores, positives in bands
         ]
     return curves

@@ -19,25 +19,29 @@ def overall(tally: Tally) -> dict[str, np.ndarray]:
     """
     random = np.random.default_rng(0)
     rows, selection = tally.rows, ratio(tally.selected, tally.rows)
-    errors = _drawn_errors(random, tally.selected, rows)
+    of_cell, of_group, of_all = tally.worth(), tally.worth(1), tally.worth(None)
+    errors = _drawn_errors(random, tally.selected * of_cell, rows * of_cell)
     estimates = rates.count_figures(rows, selection)
     # The accuracy of a cell with label 0 is 1 - selection, so errors are centred on a half.
     reaches = rates.gaps(rows, errors) | rates.accuracy_gap(rows, errors + 0.5)
     # A selection rate also varies with the group's mix of labels, which the cells hold fixed.
-    by_group = _drawn_errors(random, tally.selected.sum(1), rows.sum(1))
+    by_group = _drawn_errors(random, tally.selected.sum(1) * of_group, rows.sum(1) * of_group)
     reaches[GAP_KEYS["dp"]] = spread(by_group)
-    found = {"accuracy": wilson(tally.correct.sum(), rows.sum())}
+    found = {
+        "accuracy": wilson(tally.correct.sum() * of_all, rows.sum() * of_all),
+        "observed_over_expected": _observed_over_expected(tally, None),
+    }
     if tally.histogram is not None:
         means = ratio(tally.scores, rows)
         estimates |= rates.score_gaps(means)
-        noise = random.standard_normal(errors.shape) * _mean_score_error(tally.histogram)
-        reaches |= rates.score_gaps(noise)
-        found["auroc"] = _auroc(tally.histogram)
+        error = _mean_score_error(tally.histogram * of_cell[..., None])
+        reaches |= rates.score_gaps(random.standard_normal(errors.shape) * error)
+        found["auroc"] = _auroc(tally.histogram.sum(0) * tally.worth(0)[:, None])
     for name, reach in reaches.items():
         ends = estimates[name] + np.quantile(reach, 0.95) * np.array([-1, 1])
         found[name] = ends.clip(0, _ceiling(name, len(rows)))
     outcomes = np.stack([rows - tally.selected, tally.selected]).sum(1)
-    drawn = random.gamma(outcomes + 0.5, size=(DRAWS, 2, 2))
+    drawn = random.gamma(outcomes * tally.worth(0) + 0.5, size=(DRAWS, 2, 2)) / tally.worth(0)
     for name, values in rates.performance(drawn.sum(1), drawn[:, 1]).items():
         low, high = np.quantile(values, [0.025, 0.975])
         ends = np.array([np.minimum(low, estimates[name]), np.maximum(high, estimates[name])])
@@ -45,8 +49,10 @@ def overall(tally: Tally) -> dict[str, np.ndarray]:
     return found
 
 
-def for_groups(fractions: dict[str, tuple[np.ndarray, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: wilson(*counts) for name, counts in fractions.items() if name != "mean_score"}
+def for_groups(tally: Tally) -> dict[str, np.ndarray]:
+    fractions = rates.group_fractions(tally)
+    found = {name: wilson(*counts) for name, counts in fractions.items() if name != "mean_score"}
+    return found | {"observed_over_expected": _observed_over_expected(tally, 1)}
 
 
 def for_impact_ratio(favoured: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -67,6 +73,13 @@ def wilson(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
     return ends.clip(0, 1)
 
 
+def _observed_over_expected(tally: Tally, over: int | None) -> np.ndarray:
+    """The interval of the observed share, over the mean score."""
+    rows, worth = tally.rows.sum(over), tally.worth(over)
+    observed = wilson((tally.rows * [0, 1]).sum(over) * worth, rows * worth)
+    return ratio(observed, ratio(tally.scores.sum(over), rows)[..., None])
+
+
 def _drawn_errors(random: np.random.Generator, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """Errors of part / whole. Agresti and Coull's four imagined rows keep small cells honest."""
     rate = (part + 2) / (whole + 4)
@@ -84,9 +97,9 @@ def _mean_score_error(histogram: np.ndarray) -> np.ndarray:
     return ratio(np.sqrt(deviations + 0.25), rows)
 
 
-def _auroc(histogram: np.ndarray) -> np.ndarray:
+def _auroc(by_label: np.ndarray) -> np.ndarray:
     """DeLong's variance, with the same imagined row."""
-    negatives, positives = histogram.sum(0)
+    negatives, positives = by_label
     beaten, beaten_by = placements(negatives), 1 - placements(positives)
     area = ratio(positives @ beaten, positives.sum())
     variance = ratio(positives @ (beaten - area) ** 2 + 0.25, float(positives.sum()) ** 2)

@@ -46,15 +46,26 @@ def score_gaps(mean_scores: np.ndarray) -> dict[str, np.ndarray]:
     return {"mean_distance": widths.sum(-1), "mean_distance_opportunity": widths[..., 1]}
 
 
-def group_fractions(tally: Tally) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Each per-group figure as its numerator and denominator."""
-    rows, selected = tally.rows.sum(1), tally.selected.sum(1)
+def score_figures(tally: Tally, over: int | None) -> dict[str, np.ndarray]:
+    """How far the scores can be taken for probabilities, in cells pooled `over` an axis or all."""
+    positives = (tally.rows * [0, 1]).sum(over)
     return {
-        "base_rate": (tally.rows[:, 1], rows),
-        "mean_score": (tally.scores.sum(1), rows),
+        "brier": ratio(tally.squared_errors.sum(over), tally.rows.sum(over)),
+        "observed_over_expected": ratio(positives, tally.scores.sum(over)),
+    }
+
+
+def group_fractions(tally: Tally) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each per-group figure as its numerator and denominator, in effective rows."""
+    of_cell, of_group = tally.worth(), tally.worth(1)
+    cell_rows, cell_selected = tally.rows * of_cell, tally.selected * of_cell
+    rows, selected = tally.rows.sum(1) * of_group, tally.selected.sum(1) * of_group
+    return {
+        "base_rate": (tally.rows[:, 1] * of_group, rows),
+        "mean_score": (tally.scores.sum(1) * of_group, rows),
         "selection_rate": (selected, rows),
-        "true_positive_rate": (tally.selected[:, 1], tally.rows[:, 1]),
-        "false_positive_rate": (tally.selected[:, 0], tally.rows[:, 0]),
-        "precision": (tally.selected[:, 1], selected),
-        "accuracy": (tally.correct.sum(1), rows),
+        "true_positive_rate": (cell_selected[:, 1], cell_rows[:, 1]),
+        "false_positive_rate": (cell_selected[:, 0], cell_rows[:, 0]),
+        "precision": (tally.selected[:, 1] * of_group, selected),
+        "accuracy": (tally.correct.sum(1) * of_group, rows),
     }

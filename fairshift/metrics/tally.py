@@ -4,11 +4,12 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from pydantic import field_validator
 
 from fairshift.criteria import Criterion, by_rate, ratio, spread
 from fairshift.packing import Record
 
-SUMS = 4
+SUMS = 7
 BINS = 1024
 EDGES = 1 / (1 + np.exp(-2 * np.sinh(np.arange(1 - BINS // 2, BINS // 2) * 6 / (BINS - 2))))
 """Logits from -20 to 20, closest near 0. Bin k holds the scores from EDGES[k-1] up to EDGES[k]."""
@@ -19,11 +20,21 @@ _LEAST_PROBABILITY = np.finfo(float).eps
 class Tally(Record):
     """Sums by (group, label), after any leading dimensions such as sites. Tallies add with `+`.
 
-    They are `rows`, `selected` (positive decisions), `correct`, `scores` and `losses` (log loss).
+    They are `rows`, `selected` (positive decisions), `correct`, `scores`, `losses` (log loss) and
+    `squared_errors`. A row enters each with its weight, and `counts` with 1.
     """
 
     sums: np.ndarray
     histogram: np.ndarray | None = None
+
+    @field_validator("sums")
+    @classmethod
+    def _widened(cls, sums: np.ndarray) -> np.ndarray:
+        """Format 1 has the first four sums. Its rows weigh 1, and their errors are unknown."""
+        if sums.shape[-1:] != (4,):
+            return sums
+        rows = sums[..., :1]
+        return np.concatenate([sums, np.full(rows.shape, np.nan), rows, rows], -1)
 
     @classmethod
     def of(
@@ -34,22 +45,32 @@ class Tally(Record):
         shape: tuple[int, ...],
         *,
         histogram: bool = True,
+        weights: np.ndarray | None = None,
     ) -> Self:
         """`cells` numbers each row's place in an array of shape (*shape, 2), whose last is y."""
         tally, size = cls.empty(shape, histogram=histogram), 2 * math.prod(shape)
-        likelihoods = np.where(cells & 1, scores, 1 - scores).clip(_LEAST_PROBABILITY)
-        for at, addend in enumerate((None, decisions, scores, -np.log(likelihoods))):
-            tally.sums.reshape(size, SUMS)[:, at] = np.bincount(cells, addend, size)
+        likelihoods = np.where(cells & 1, scores, 1 - scores)
+        losses, errors = -np.log(likelihoods.clip(_LEAST_PROBABILITY)), (1 - likelihoods) ** 2
+        sums = tally.sums.reshape(size, SUMS)
+        sums[:, [0, 5, 6]] = np.bincount(cells, None, size)[:, None]
+        addends = {1: decisions, 2: scores, 3: losses, 4: errors}
+        if weights is not None:
+            addends = {at: weights * addend for at, addend in addends.items()}
+            addends |= {0: weights, 6: weights**2}
+        for at, addend in addends.items():
+            sums[:, at] = np.bincount(cells, addend, size)
         if tally.histogram is not None:
+            each = np.int32(1) if weights is None else weights
+            tally.histogram = tally.histogram.astype(each.dtype, copy=False)
             places = cells * BINS + EDGES.searchsorted(scores, "right")
-            np.add.at(tally.histogram.reshape(-1), places, np.int32(1))
+            np.add.at(tally.histogram.reshape(-1), places, each)
         return tally
 
     @classmethod
     def of_decisions(cls, rows: np.ndarray, selected: np.ndarray) -> Self:
         """From counts alone, with no scores."""
         tally = cls.empty(rows.shape[:-1], histogram=False)
-        tally.rows[...], tally.selected[...] = rows, selected
+        tally.sums[..., [0, 5, 6]], tally.selected[...] = rows[..., None], selected
         return tally
 
     @classmethod
@@ -70,6 +91,8 @@ class Tally(Record):
     def add_at(self, positions: list[int], other: Self) -> None:
         self.sums[positions] += other.sums
         if self.histogram is not None and other.histogram is not None:
+            wide_enough = np.result_type(self.histogram, other.histogram)
+            self.histogram = self.histogram.astype(wide_enough, copy=False)
             self.histogram[positions] += other.histogram
 
     def total(self) -> Self:
@@ -95,6 +118,18 @@ class Tally(Record):
     @property
     def losses(self) -> np.ndarray:
         return self.sums[..., 3]
+
+    @property
+    def squared_errors(self) -> np.ndarray:
+        return self.sums[..., 4]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.sums[..., 5]
+
+    def worth(self, over: int | tuple[int, ...] | None = ()) -> np.ndarray:
+        """Σw / Σw², of cells pooled `over` some axes. Times Σw, it is Kish's effective size."""
+        return np.nan_to_num(ratio(self.rows.sum(over), self.sums[..., 6].sum(over)), nan=1)
 
     @property
     def correct(self) -> np.ndarray:

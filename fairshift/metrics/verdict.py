@@ -70,7 +70,7 @@ class Judge:
 
     def least_fair(self, tallies: Sequence[Tally], *, with_interval: bool = True) -> Judged:
         """A budget counts as met only if every fit meets it, on the rows that it was chosen on."""
-        counted = [self.counted(tally.rows) for tally in tallies]
+        counted = [self.counted(tally.counts) for tally in tallies]
         worst = int(np.argmax(list(map(self.gap, tallies, counted))))
         judged = self.judge(tallies[worst], counted[worst], with_interval=with_interval)
         return judged | {"near_constant": not self.select and any(map(is_near_constant, tallies))}
@@ -114,7 +114,7 @@ class Judge:
 
     def audit(self, tally: Tally, test: Figures) -> Verdict:
         """A near-constant model is named, and passes: its owner may mean to select very few."""
-        counted = self.counted(tally.rows)
+        counted = self.counted(tally.counts)
         judged = self.judge(tally, counted)
         verdict = self._frame(judged, test, counted) | {"met": judged["met"]}
         summary = (

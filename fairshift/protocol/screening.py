@@ -46,7 +46,7 @@ def _fault(question: Question, answer: Answer) -> str | None:
     if (rows := answer.total["rows"]) != (
         counted := sum(map(question.sites.__getitem__, answer.sites))
     ):
-        return f"it reports {rows:,.0f} training rows, not {counted:,}"
+        return f"it reports {rows:,.0f} training rows, not {counted:,.0f}"
     if not all(asked.is_possible(answer.sums(at)) for at, asked in enumerate(question.sums)):
         return "its sums for the rule do not add up"
     return None if _adds_up(answer.tally) else "its tally does not add up"
@@ -57,7 +57,9 @@ def _adds_up(tally: Tally) -> bool:
     sums = tally.sums
     sound = (sums >= 0).all(-1) & (sums[..., 1:3] <= sums[..., :1]).all(-1)
     if tally.histogram is not None:
-        sound &= (tally.histogram.min(-1) >= 0) & (tally.histogram.sum(-1) == tally.rows)
+        # Weights are added in another order for the histogram.
+        whole = np.isclose(tally.histogram.sum(-1), tally.rows, rtol=1e-9, atol=0.1)
+        sound &= (tally.histogram.min(-1) >= 0) & whole
     return bool(sound.all())
 
 

@@ -35,7 +35,7 @@ def judge_run(
             budget.turned(setup.adverse), setup.agreement.all_groups, settings.min_group, select
         )
         counts = setup.counts[:, 0]
-        deciding = tested.rows if setup.held_out else counts[:, : Part.TEST].sum((0, 1))
+        deciding = tested.counts if setup.held_out else counts[:, : Part.TEST].sum((0, 1))
         counted = judge.counted(deciding)
         verdict = _verdict(
             judge, setup, evidence, sites, judge.judge(tested, counted), test, counted
