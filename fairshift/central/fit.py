@@ -42,7 +42,7 @@ class Fit:
             self.model.assign(self.best.weights)
             self.optimizer.state.clear()
             self.best_loss = math.inf
-        order = seeds.stream(seed, "epoch", epoch).permutation(len(self.sources.rows))
+        order = self.sources.shuffled(seeds.stream(seed, "epoch", epoch))
         # Batches of about equal size: a last one of a single row would break a batch norm.
         count = max(1, min(math.ceil(len(order) / self.settings.batch_size), len(order) // 2))
         self.modules.train()
@@ -60,13 +60,20 @@ class Fit:
             raise RunError(f"Training diverged in epoch {epoch}. Try a lower learning_rate.")
         return mean
 
-    def validate(self, epoch: int, rows: np.ndarray, cells: np.ndarray) -> Tally:
+    def validate(
+        self, epoch: int, rows: np.ndarray, cells: np.ndarray, weights: np.ndarray | None
+    ) -> Tally:
         """Keeps the model if its cross-entropy + ω · L_fair on these rows is the lowest yet."""
         scores = self.model.scores(self.sources.features, rows)
         decisions = scores >= self.settings.threshold
-        tally = Tally.of(scores, decisions, cells, (self.sources.groups,), histogram=False)
-        loss = (tally.losses * self.class_weights).sum() / max(len(rows), 1)
-        loss += float(self._fairness_term(torch.tensor(scores), torch.tensor(cells), epoch))
+        tally = Tally.of(
+            scores, decisions, cells, (self.sources.groups,), histogram=False, weights=weights
+        )
+        loss = (tally.losses * self.class_weights).sum() / max(tally.rows.sum(), 1)
+        weighed = None if weights is None else torch.tensor(weights)
+        loss += float(
+            self._fairness_term(torch.tensor(scores), torch.tensor(cells), epoch, weighed)
+        )
         if loss <= self.best_loss or self.settings.selection == "last":
             self.best, self.best_loss = Trained(weights=self.model.weights(), chosen=epoch), loss
         return tally
@@ -97,11 +104,13 @@ class Fit:
         loss = batch.losses.mean() if head_alone else self.method.loss(batch, self.kept)
         return loss + self._fairness_term(batch.logits.sigmoid(), model.tensor(cells), epoch)
 
-    def _fairness_term(self, scores: Tensor, cells: Tensor, epoch: int) -> Tensor | float:
+    def _fairness_term(
+        self, scores: Tensor, cells: Tensor, epoch: int, weights: Tensor | None = None
+    ) -> Tensor | float:
         method = self.method
         if not method.fairness_weight or (method.sequential and epoch <= method.epochs):
             return 0.0
-        gap = fairness_loss(scores, cells, self.sources.groups, self.settings.criterion)
+        gap = fairness_loss(scores, cells, self.sources.groups, self.settings.criterion, weights)
         return method.fairness_weight * gap
 
     def _represent(self, inputs: Inputs) -> Tensor:

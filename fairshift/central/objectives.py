@@ -7,14 +7,18 @@ from fairshift.client.objectives import rate_members
 from fairshift.criteria import Criterion
 
 
-def fairness_loss(scores: Tensor, cells: Tensor, groups: int, criterion: Criterion) -> Tensor:
+def fairness_loss(
+    scores: Tensor, cells: Tensor, groups: int, criterion: Criterion, weights: Tensor | None = None
+) -> Tensor:
     """L_fair: Σ over the criterion's rates of the squared difference of groups' mean scores.
 
     With more than two groups it is the mean over pairs. An absent cell is in no pair.
     """
     members = rate_members(cells, groups, criterion, scores)
+    if weights is not None:
+        members = members * weights[:, None, None]
     sizes = members.sum(0)
-    means = torch.tensordot(scores, members, 1) / sizes.clamp(min=1)
+    means = torch.tensordot(scores, members, 1) / sizes.where(sizes > 0, 1)
     return pair_difference(means, (sizes > 0).to(means)).sum()
 
 

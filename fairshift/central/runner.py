@@ -36,7 +36,9 @@ def train_central(host: Host, plan: Plan, setup: Setup, journal: Journal) -> lis
         for fold, fit in enumerate(fits):
             losses.append(fit.train(epoch))
             checked, _ = rows.select(fold, fit.sources.names, [Part.VALIDATION])
-            tallies.append(fit.validate(epoch, checked, rows.cells[checked]))
+            tallies.append(
+                fit.validate(epoch, checked, rows.cells[checked], rows.weights_of(checked))
+            )
         first, *rest = tallies[: fit_count(plan.settings, final_fit=False)]
         line = {
             "epoch": epoch,
@@ -69,8 +71,9 @@ def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal
         cells=rows.cells[chosen],
         report=lambda line: journal.record(line, journal.state),
         folder=journal.folder if fold == setup.fits - 1 else None,
+        weights=rows.weights_of(chosen),
     )
-    counts = setup.counts[:, fold, Part.TRAIN, : sources.groups]
+    counts = setup.masses[:, fold, Part.TRAIN, : sources.groups]
     pooled = Federation(
         settings, setup.sites, agreement.groups, counts, sources.encoding, sources.width
     )

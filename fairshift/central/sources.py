@@ -32,6 +32,17 @@ class Sources:
     """Adds a line to the run's history."""
     folder: Path | None
     """The run's folder, if this fit's model is the one that is saved there."""
+    weights: np.ndarray | None = None
+
+    def shuffled(self, random: np.random.Generator) -> np.ndarray:
+        """One epoch. A row comes as often as it weighs, so every term of a loss is weighted."""
+        count = len(self.rows)
+        if self.weights is None:
+            return random.permutation(count)
+        # Evenly spaced points on the line of weights: far less noise than independent draws.
+        ends = self.weights.cumsum()
+        points = (np.arange(count) + random.random()) * ends[-1] / count
+        return random.permutation(ends[:-1].searchsorted(points, "right"))
 
     @property
     def width(self) -> int:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairshift import seeds
+from fairshift.encoding.weights import TICKS
 from fairshift.settings import Settings
 
 
@@ -14,7 +15,9 @@ class Stack(NamedTuple):
     sites: list[str]
     starts: np.ndarray
     counts: np.ndarray
-    """(site, group, label)."""
+    """(site, group, label), with each row at its weight."""
+    line: np.ndarray | None = None
+    """Where rows have weights: a draw picks a tick of this line, and so a row by its weight."""
 
 
 def draw_batches(
@@ -25,6 +28,8 @@ def draw_batches(
     keys = [seeds.derive(settings.seed, "batches", round_number, site) for site in stack.sites]
     draws = seeds.uniform(keys, steps * size).reshape(sites, steps, size).swapaxes(0, 1)
     cell_rows = stack.counts.reshape(sites, -1)
+    if stack.line is not None:
+        cell_rows = (cell_rows * TICKS).astype(np.int64)
     site_rows, cell_ends = cell_rows.sum(1, keepdims=True), cell_rows.cumsum(1)
     if settings.batches == "uniform":
         places = (draws * site_rows).astype(np.int64, order="C")
@@ -39,4 +44,7 @@ def draw_batches(
         rows_of_cell, last_of_cell = cell_rows[site, cells], cell_ends[site, cells] - 1
         places = last_of_cell - (draws * rows_of_cell).astype(np.int64)
         importance = rows_of_cell * present / site_rows
-    return stack.starts[:, None] + places, cells, importance
+    if stack.line is None:
+        return stack.starts[:, None] + places, cells, importance
+    ticks = stack.line[stack.starts, None] + places
+    return stack.line.searchsorted(ticks, "right") - 1, cells, importance

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairshift.client.worker import Worker
 from fairshift.encoding.agreement import Agreement
-from fairshift.encoding.rows import Rows, lay_out
+from fairshift.encoding.rows import Rows, count
 from fairshift.encoding.survey import Survey, survey
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
@@ -24,7 +24,7 @@ class Host:
 
     def count(self, agreement: Agreement) -> dict[str, np.ndarray]:
         folds = range(len(agreement.encodings))
-        counts = np.stack([lay_out(self.sites, agreement.all_groups, fold)[2] for fold in folds], 1)
+        counts = np.stack([count(self.sites, agreement, fold) for fold in folds], 1)
         return {site.name: own for site, own in zip(self.sites, counts, strict=True)}
 
     def worker(self, agreement: Agreement) -> Worker:

@@ -102,15 +102,18 @@ class Worker:
         features, cells, subjects = self.rows.features, self.rows.cells[chosen], self.rows.subjects
         scores, ruled = model.scores(features, chosen), Arrays()
         decisions = scores >= question.thresholds[cells // 2]
+        weights = self.rows.weights_of(chosen)
         if question.rule or question.sums:
             people = None if subjects is None else subjects[chosen]
             scored = Scored(
-                scores, cells, groups, model.memberships(features, chosen), subjects=people
+                scores, cells, groups, model.memberships(features, chosen), weights, people
             )
             decisions, ruled = _by_rules(question, scored, owners // len(question.parts), decisions)
         places, shape = owners * 2 * groups + cells, (len(sites), len(question.parts), groups)
-        tally = Tally.of(scores, decisions, places, shape, histogram=question.histograms)
-        counts = self.rows.counts[question.fold, [self.rows.sites[s] for s in sites], Part.TRAIN]
+        tally = Tally.of(
+            scores, decisions, places, shape, histogram=question.histograms, weights=weights
+        )
+        counts = self.rows.masses[question.fold, [self.rows.sites[s] for s in sites], Part.TRAIN]
         terms = {"rows": counts.sum(axis=(1, 2)), "tally": tally.sums} | ruled
         return terms if tally.histogram is None else terms | {"tally/histogram": tally.histogram}
 
@@ -121,7 +124,10 @@ class Worker:
         folds = np.repeat([question.fold for question in questions], sizes)
         place = folds, [self.rows.sites[site] for site in sites], Part.TRAIN
         stack = Stack(
-            sites, self.rows.starts[place], self.rows.counts[place][:, : self.training_groups]
+            sites,
+            self.rows.starts[place],
+            self.rows.masses[place][:, : self.training_groups],
+            self.rows.line,
         )
         told = _repeated([one.instructions for one in questions], sizes if sizes[1:] else [1])
         before = _repeated([question.weights for question in questions], sizes)

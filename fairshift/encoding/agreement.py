@@ -30,6 +30,10 @@ class Agreement(Record):
     """Groups that only held-out sites have. They are judged, and never shape the model."""
     encodings: list[Encoding]
     """One for each fit."""
+    mean_weight: float = 1.0
+    """Weights are divided by it, so that sums of weights are on the scale of rows."""
+    count_ticks: bool = False
+    """Asks a count for the rows' lengths on the line of weights, in place of their number."""
 
     @property
     def all_groups(self) -> list[str]:
@@ -90,7 +94,10 @@ def agree(
         + warnings.doubtful_columns(training, encodings[-1], settings),
         fingerprint=f"{sum(survey.fingerprint for survey in surveys.values()) % 2**64:016x}",
     )
-    return Agreement(groups=groups, unseen_groups=unseen, encodings=encodings), reading
+    agreement = Agreement(groups=groups, unseen_groups=unseen, encodings=encodings)
+    if weight := sum(survey.weight_total for survey in training.values()):
+        agreement.mean_weight = weight / sum(survey.rows for survey in training.values())
+    return agreement, reading
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

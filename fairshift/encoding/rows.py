@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from fairshift.datasets.images import ImageSet
 from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement
 from fairshift.encoding.inputs import Encoding, TableFeatures
+from fairshift.encoding.weights import TICKS, lengths, line
 from fairshift.sites.loading import Site, Source
 from fairshift.sites.splits import Part
 from fairshift.tables.columns import key
@@ -30,6 +32,8 @@ class Rows:
     """The first row of each (fit, site, part)."""
     subjects: np.ndarray | None = None
     """Equal numbers for the rows of one person."""
+    weights: np.ndarray | None = None
+    """With a mean of about 1 over the federation."""
 
     @classmethod
     def encode(cls, sites: Sequence[Site], agreement: Agreement) -> Self:
@@ -47,7 +51,8 @@ class Rows:
             source.cohort.subject,
         )
         subjects = subject.codes[np.concatenate(chosen)].astype(np.int64) if subject else None
-        return replace(rows, subjects=subjects)
+        weights = _weights(source, agreement, np.concatenate(chosen))
+        return replace(rows, subjects=subjects, weights=weights)
 
     @classmethod
     def of(
@@ -56,6 +61,18 @@ class Rows:
         sizes = counts.sum(axis=(-1, -2))
         starts = sizes.cumsum().reshape(sizes.shape) - sizes
         return cls(features, cells, {name: at for at, name in enumerate(sites)}, counts, starts)
+
+    @cached_property
+    def line(self) -> np.ndarray | None:
+        return None if self.weights is None else line(self.weights)
+
+    @cached_property
+    def masses(self) -> np.ndarray:
+        """As `counts`, with each row at its weight."""
+        return self.counts if self.line is None else lengths(self.line, self.counts) / TICKS
+
+    def weights_of(self, chosen: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[chosen]
 
     def select(
         self, fold: int, sites: Sequence[str], parts: Sequence[Part]
@@ -82,6 +99,18 @@ def lay_out(
     order = np.argsort(places, kind="stable")
     counts = np.bincount(places, minlength=int(np.prod(shape))).reshape(shape)
     return rows[order], cells[order], counts
+
+
+def count(sites: Sequence[Site], agreement: Agreement, fold: int) -> np.ndarray:
+    """Rows, or their ticks, by (site, part, group, label)."""
+    chosen, _, counts = lay_out(sites, agreement.all_groups, fold)
+    weights = _weights(sites[0].source, agreement, chosen) if agreement.count_ticks else None
+    return counts if weights is None else lengths(line(weights), counts)
+
+
+def _weights(source: Source, agreement: Agreement, rows: np.ndarray) -> np.ndarray | None:
+    weights = source.cohort.weights
+    return None if weights is None else weights[rows] / agreement.mean_weight
 
 
 def _encoded(source: Source, encoding: Encoding, rows: np.ndarray) -> TableFeatures:

@@ -52,6 +52,7 @@ class Survey(Record):
     text_label: bool = False
     suspects: list[Suspect] = []
     backbone: BackboneSurvey | None = None
+    weight_total: float = 0.0
 
 
 def survey(site: Site, fits: int) -> Survey:
@@ -82,6 +83,7 @@ def survey(site: Site, fits: int) -> Survey:
         text_label=source.text_label,
         suspects=source.suspects,
         backbone=backbone,
+        weight_total=0 if cohort.weights is None else cohort.weights[site.rows].sum(),
     )
 
 

@@ -19,8 +19,8 @@ class Question(Record):
     """Tally this model on these parts of your rows; then, if `round` is set, train it."""
 
     fold: int
-    sites: dict[str, int]
-    """Those asked, each with the training rows that it counted before the run."""
+    sites: dict[str, int | float]
+    """Those asked, each with the training rows (at their weights) that it counted at first."""
     weights: Arrays
     thresholds: np.ndarray
     """One for each group."""

@@ -70,6 +70,8 @@ def are_counts(counts: np.ndarray | None, shape: tuple[int, ...]) -> bool:
 
 
 def is_sound_survey(survey: Survey, fits: int) -> bool:
+    if not 0 <= survey.weight_total < math.inf:
+        return False
     if survey.backbone and not survey.backbone.is_sound(fits):
         return False
     return len(survey.fits) == (1 if survey.held_out else fits) and all(

@@ -4,6 +4,7 @@ import numpy as np
 
 from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement, Reading, agree
 from fairshift.encoding.warnings import other_group_names
+from fairshift.encoding.weights import TICKS
 from fairshift.errors import InputError, RunError, listing
 from fairshift.packing import Record
 from fairshift.plan import Plan
@@ -21,6 +22,8 @@ class Setup(Record):
     fingerprints: list[int]
     counts: np.ndarray
     """Rows by (site, fit, part, group, label)."""
+    ticks: np.ndarray | None = None
+    """The same on the line of weights, if rows have any."""
     adverse: bool = False
     """Whether the positive label is the unfavourable one."""
 
@@ -28,8 +31,13 @@ class Setup(Record):
     def fits(self) -> int:
         return len(self.agreement.encodings)
 
-    def training_rows(self, fold: int) -> dict[str, int]:
-        rows = self.counts[:, fold, Part.TRAIN].sum(axis=(1, 2)).tolist()
+    @property
+    def masses(self) -> np.ndarray:
+        """As `counts`, with each row at its weight."""
+        return self.counts if self.ticks is None else self.ticks / TICKS
+
+    def training_rows(self, fold: int) -> dict[str, int | float]:
+        rows = self.masses[:, fold, Part.TRAIN].sum(axis=(1, 2)).tolist()
         return dict(zip(self.sites, rows, strict=True))
 
 
@@ -53,6 +61,9 @@ def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
             plan.settings.favourable, reading.positive, reading.negatives or [reading.negative]
         ),
     )
+    if plan.settings.weight:
+        asked = agreement.model_copy(update={"count_ticks": True})
+        setup.ticks = _ask_counts(engine, asked, setup.sites)
     by_group = counts[:, 0].sum(axis=(1, 3))
     reading.warnings += other_group_names(
         setup.sites, agreement.all_groups, by_group, plan.settings
@@ -82,19 +93,23 @@ def check_unchanged(engine: Engine, setup: Setup) -> None:
 def _count(engine: Engine, named: Agreement, sites: list[str]) -> tuple[Agreement, np.ndarray]:
     """Rows of groups that no site would name are counted as one more group, if there are any."""
     asked = named.model_copy(update={"unseen_groups": [*named.unseen_groups, UNNAMED_GROUP]})
-    by_site = engine.count(asked)
-    shape = len(named.encodings), len(Part), len(asked.all_groups), 2
-    if silent := [site for site in sites if not are_counts(by_site.get(site), shape)]:
-        reasons = {site: engine.failures.get(site, "it sent no sound counts") for site in silent}
-        raise RunError(
-            f"Not every site counted its rows: {describe_absences(reasons)}. Start the run again."
-        )
-    counts = np.stack([by_site[site] for site in sites])
+    counts = _ask_counts(engine, asked, sites)
     unnamed = counts[..., -1, :]
     agreement = asked if unnamed.any() else named
     if unnamed[:, :, : Part.TEST].any():
         agreement = named.model_copy(update={"groups": [*named.groups, UNNAMED_GROUP]})
     return agreement, counts[..., list(map(asked.all_groups.index, agreement.all_groups)), :]
+
+
+def _ask_counts(engine: Engine, asked: Agreement, sites: list[str]) -> np.ndarray:
+    by_site = engine.count(asked)
+    shape = len(asked.encodings), len(Part), len(asked.all_groups), 2
+    if silent := [site for site in sites if not are_counts(by_site.get(site), shape)]:
+        reasons = {site: engine.failures.get(site, "it sent no sound counts") for site in silent}
+        raise RunError(
+            f"Not every site counted its rows: {describe_absences(reasons)}. Start the run again."
+        )
+    return np.stack([by_site[site] for site in sites])
 
 
 def check_learnable(setup: Setup, plan: Plan) -> None:

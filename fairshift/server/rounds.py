@@ -30,7 +30,7 @@ def start_fits(plan: Plan, setup: Setup, *, deployed: bool = False) -> list[Fit]
     weights, width = model.weights(), representation_width(model)
     fits = []
     for fold, encoding in enumerate(agreement.encodings):
-        counts = setup.counts[:, fold, Part.TRAIN, : len(agreement.groups)]
+        counts = setup.masses[:, fold, Part.TRAIN, : len(agreement.groups)]
         training = np.flatnonzero(counts.any(axis=(1, 2)))
         sites = [setup.sites[at] for at in training]
         if (settings.min_sites or 1) > len(sites):

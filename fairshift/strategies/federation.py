@@ -19,7 +19,7 @@ class Federation:
     sites: list[str]
     groups: list[str]
     counts: np.ndarray
-    """Training rows by (site, group, label)."""
+    """Training rows by (site, group, label), each at its `weight`, whose mean is 1."""
     encoding: Encoding
     representation_width: int
     cache: dict[str, Any] = field(default_factory=dict)
