@@ -98,8 +98,10 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, A
         from fairshift.runs.setup import check_learnable, set_up
         from fairshift.sites.loading import load_sites
 
-        engine = StackedEngine(plan, load_sites(plan.settings))
-        setup = set_up(engine, plan, fits=1) if alone else pipeline.check(engine, plan)
+        if alone:
+            setup = set_up(StackedEngine(plan, load_sites(plan.settings)), plan, fits=1)
+        else:
+            setup = pipeline.check(pipeline.local_engine(plan), plan)
     print_setup(plan, setup)
     if alone:
         say(f"Read as one site. Training on it alone deals its rows to {DEFAULT_CLIENTS} clients.")

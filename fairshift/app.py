@@ -33,6 +33,7 @@ def main(grid: Grid, context: Context) -> None:
 def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift import pipeline
     from fairshift.engines.deployed import DeployedEngine
+    from fairshift.engines.secure import SecureEngine
     from fairshift.engines.simulation import FlowerEngine
     from fairshift.report.console import LineWatcher, print_metrics
     from fairshift.runs.folder import METRICS
@@ -52,7 +53,8 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     with prepare(given, config, out, resume=resume, overwrite=overwrite, **how) as (plan, folder):
         if not (resume and folder.finished):
             begun = Journal(folder.path, Watcher()).setup if resume and nodes else None
-            engine = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
+            line = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
+            engine = SecureEngine(line, plan) if plan.settings.secure else line
             setup, journal = pipeline.begin(engine, plan, folder, LineWatcher(), resume=resume)
             pipeline.finish(engine, plan, setup, journal, folder)
         print_metrics(read_json(folder.path / METRICS), folder.path)

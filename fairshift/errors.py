@@ -34,3 +34,8 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     names = list(names)
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def one_line(text: str) -> str:
+    """For a node's words, which reach terminals and logs."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))[-400:]

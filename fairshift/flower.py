@@ -46,6 +46,8 @@ class Strategy(strategy.Strategy):
             or Needs.of(method).histograms
         ):
             raise InputError(f"{self._plan.settings.method} runs only with `fairshift train`.")
+        if self._plan.settings.secure:
+            raise InputError("secure works only with `fairshift train` and `fairshift deploy`.")
 
     def start(  # type: ignore[override]
         self, grid: Grid, initial_arrays: ArrayRecord, num_rounds: int = 3, **options: Any

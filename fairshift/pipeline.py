@@ -4,12 +4,14 @@ import os
 from importlib.util import find_spec
 from typing import Any
 
+from fairshift.engines.secure import LocalLine, SecureEngine
 from fairshift.engines.stacked import StackedEngine
 from fairshift.errors import InputError
 from fairshift.models.classifier import choose_device
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Engine
 from fairshift.report.page import write_report
+from fairshift.runs import privacy
 from fairshift.runs.folder import CHECKPOINT, METRICS, RunFolder
 from fairshift.runs.journal import Journal, Watcher
 from fairshift.runs.results import Trained, evaluate
@@ -23,7 +25,7 @@ from fairshift.storage import write_json
 
 def run(plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool) -> None:
     """Reads the data here first, so that bad input is met before Ray starts."""
-    stacked = StackedEngine(plan, load_sites(plan.settings))
+    stacked = local_engine(plan)
     through_flower = goes_through_flower(plan)
     if through_flower and not (find_spec("flwr") and find_spec("ray")):
         raise InputError("Flower or Ray is not installed. Install them, or use --engine stacked.")
@@ -33,9 +35,15 @@ def run(plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool) -> Non
         return
     from fairshift.engines.launcher import simulate
 
+    sites = len(_keys(stacked) or setup.sites)
     del stacked
     watcher.starting("Flower and Ray")
-    simulate(plan, len(setup.sites), folder, watcher, len(journal.history))
+    simulate(plan, sites, folder, watcher, len(journal.history))
+
+
+def local_engine(plan: Plan) -> Engine:
+    stacked = StackedEngine(plan, load_sites(plan.settings))
+    return SecureEngine(LocalLine(stacked), plan) if plan.settings.secure else stacked
 
 
 def goes_through_flower(plan: Plan) -> bool:
@@ -71,7 +79,7 @@ def begin(
 
 def finish(engine: Engine, plan: Plan, setup: Setup, journal: Journal, folder: RunFolder) -> None:
     models = _train(engine, plan, setup, journal)
-    metrics = evaluate(engine, plan, setup, models)
+    metrics = _evaluate(engine, plan, setup, models)
     SavedModel.save(folder.path, plan, setup, models[-1])
     write_json(folder.path / METRICS, metrics)
     (folder.path / CHECKPOINT).unlink(missing_ok=True)
@@ -80,9 +88,18 @@ def finish(engine: Engine, plan: Plan, setup: Setup, journal: Journal, folder: R
 
 def measure(plan: Plan) -> dict[str, Any]:
     """The metrics of a run that stores nothing, and skips the fit on all rows."""
-    stacked = StackedEngine(plan, load_sites(plan.settings))
+    stacked = local_engine(plan)
     setup = check(stacked, plan, final_fit=False)
-    return evaluate(stacked, plan, setup, _train(stacked, plan, setup, Journal(None, Watcher())))
+    return _evaluate(stacked, plan, setup, _train(stacked, plan, setup, Journal(None, Watcher())))
+
+
+def _evaluate(engine: Engine, plan: Plan, setup: Setup, models: list[Trained]) -> dict[str, Any]:
+    described = privacy.describe(plan, _keys(engine), one_source=engine.one_source)
+    return evaluate(engine, plan, setup, models) | {"privacy": described}
+
+
+def _keys(engine: Engine) -> dict[str, str]:
+    return engine.keys if isinstance(engine, SecureEngine) else {}
 
 
 def _train(engine: Engine, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:

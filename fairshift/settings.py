@@ -28,6 +28,7 @@ FORMAT_1: dict[str, Any] = {
     "set_aside": 0.0,
     "server_optimizer": "average",
     "server_learning_rate": None,
+    "secure": False,
 }
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
 
@@ -138,6 +139,8 @@ class Settings(Roles):
     server_learning_rate: float | None = Field(None, gt=0)
     selection: Literal["last", "validation"] = "last"
 
+    secure: bool = False
+
     engine: Literal["flower", "stacked"] = "flower"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["float32", "float64"] = "float32"
@@ -173,6 +176,12 @@ class Settings(Roles):
             ),
             "a held-out site is the test set; leave out --folds or --hold-out": (
                 self.folds and self.hold_out
+            ),
+            "--secure asks every site in every round; leave out fraction and min_sites": (
+                self.secure and (self.fraction < 1 or self.min_sites)
+            ),
+            "--hold-out needs one site's figures, which --secure hides; give one": (
+                self.secure and self.hold_out
             ),
             "--rotate turns images; give --image too": self.rotate and not self.image,
             "--backbone reads images; give --image too": self.backbone and not self.image,

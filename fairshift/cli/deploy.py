@@ -6,12 +6,20 @@ from typing import Annotated, Any
 import typer
 
 from fairshift.cli.options import EVERY_FLAG, Commands, Config, Out, Overwrite, Resume, with_flags
-from fairshift.deploy.layout import DEFAULT_PORT, LOOPBACK, SITE_CONFIG, SITES, Layout
+from fairshift.deploy.layout import (
+    DEFAULT_PORT,
+    LOOPBACK,
+    SITE_CONFIG,
+    SITES,
+    Layout,
+    read_site_config,
+)
 from fairshift.errors import InputError, listing
 
 app = Commands(no_args_is_help=True, help="Train across machines, with each file at its site.")
 
 DEFAULT_FOLDER = Path("federation")
+SiteFolder = Annotated[Path, typer.Argument(help="The site's folder, which holds site.toml.")]
 _SIMULATION_FLAGS = "site", "clients", "partition", "rotate", "engine"
 _RUN_FLAGS = [name for name in EVERY_FLAG if name not in _SIMULATION_FLAGS]
 
@@ -57,10 +65,49 @@ def init(
         print(f"Hand out the folders in {out / SITES}, each with its command: {listing(away)}.")
         if not host:
             print("Without --host, only sites on this machine can connect.")
+    if sites and settings.get("secure"):
+        print("Each site makes and pins its keys first, as its README.txt says.")
     if sites and any(member.file for member in members):
         print("The files were not read. `fairshift train FILE --check` shows how each will be.")
     folder = shlex.quote(str(out))
     print(f"Start it with `fairshift deploy up {folder}`, or `docker compose up` in that folder.")
+
+
+@app.command()
+def key(
+    folder: SiteFolder = Path(),
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Discard its key and all that it has pinned.")
+    ] = False,
+) -> None:
+    """At a site: make its identity key for --secure, and print its card for the other sites."""
+    from fairshift.privacy.identity import make_identity
+
+    print(make_identity(*_site_in(folder), replace=replace))
+
+
+@app.command()
+def pin(
+    folder: SiteFolder,
+    cards: Annotated[
+        list[str],
+        typer.Argument(help="Every other site's card, or files with a card on each line."),
+    ],
+) -> None:
+    """At a site: trust these sites' keys for --secure, and no others."""
+    from fairshift.privacy import identity
+
+    members, code = identity.pin(*_site_in(folder), cards)
+    print(f"Pinned {listing(members, identity.MOST_MEMBERS)}.")
+    print(f"Every site must see the code {code}. Compare it with them, not through the operator.")
+
+
+def _site_in(folder: Path) -> tuple[Path, str]:
+    """Where its keys lie, and its name."""
+    from fairshift.client.policy import Policy
+
+    policy = Policy.read({"data": ""} | read_site_config(folder.expanduser()))
+    return folder.expanduser() / Path(policy.folder).expanduser(), policy.site
 
 
 @app.command()

@@ -69,6 +69,9 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "threshold": (float, "T", "The decision is score >= T."),
         "set": (list[str], "KEY=VALUE", "Any setting. May repeat."),
     },
+    "Privacy": {
+        "secure": (bool, "", "Mask what each site sends, so that the server learns only totals."),
+    },
     "File format": {
         "encoding": (str, "NAME", "Of a text file, if not UTF-8: cp1252, utf-16, ..."),
         "decimal": (str, "MARK", "The decimal mark, . or , where the file leaves it unclear."),

@@ -1,13 +1,15 @@
 """The ClientApp, for simulation and deployment alike."""
 
 from logging import ERROR
+from typing import cast
 
-from flwr.app import Context, Message
+from flwr.app import ConfigRecord, Context, Message
 from flwr.clientapp import ClientApp
 from flwr.common import log
 
 from fairshift.client import node
 from fairshift.errors import InputError
+from fairshift.privacy.masks import Memory
 from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.protocol.wire import from_content, to_content
 
@@ -19,12 +21,16 @@ app = ClientApp()
 @app.evaluate()
 def reply(message: Message, context: Context) -> Message:
     config = context.node_config
+    # Flower keeps a node's state at the node, also where each message gets a new process.
+    memory = cast(Memory, context.state.config_records.setdefault("masks", ConfigRecord()))
     if "num-partitions" in config and "data" not in config:
         sent = from_content(message.content, ToNode)
-        answer = node.answer_in_simulation(sent, config, context.run_id)
+        answer = node.answer_in_simulation(sent, config, context.run_id, memory)
         return Message(to_content(answer), reply_to=message)
     try:
-        content = to_content(node.answer_as_site(from_content(message.content, ToNode), config))
+        content = to_content(
+            node.answer_as_site(from_content(message.content, ToNode), config, memory)
+        )
     except Exception as error:
         # Flower would send an exception's text to the server, and that text may quote rows.
         refused = isinstance(error, InputError)

@@ -8,9 +8,10 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt
 
 from fairshift.backbones.names import full_name
-from fairshift.errors import InputError, suggest
+from fairshift.errors import InputError, Refusal, suggest
 from fairshift.methods import FEDERATED
 from fairshift.plan import Plan, method_name, resolve, validated
+from fairshift.privacy.identity import Keyring
 from fairshift.settings import FileFormat, Names
 
 SITE_FORMING = "site", "clients", "rotate"
@@ -24,6 +25,11 @@ class Policy(FileFormat):
     server: str = "127.0.0.1:9092"
     """Where `fairshift deploy up` connects."""
     smallest_count: PositiveInt = 10
+    require_secure: bool = False
+    folder: str = "."
+    """Where it keeps its identity key and the pinned keys."""
+    demo: bool = False
+    """The operator holds every site's file anyway, so an identity key from the operator serves."""
     allow_method: Names = ()
     allow_encoder: Names = ()
     allow_image: Names = ()
@@ -38,6 +44,9 @@ class Policy(FileFormat):
             raise InputError(f"A site has no setting '{key}'. {suggest(key, cls.model_fields)}")
         return validated(cls, given)
 
+    def keyring(self) -> Keyring:
+        return Keyring.read(Path(self.folder).expanduser(), self.site, demo=self.demo)
+
     def accept(self, asked: Mapping[str, Any]) -> Plan:
         """Resolving a plan imports its method, so the allow-list comes first."""
         wanted = {
@@ -50,6 +59,8 @@ class Policy(FileFormat):
         refuse_site_forming(asked)
         form = self.model_dump(include=set(FileFormat.model_fields), exclude_unset=True)
         plan = resolve({**asked, **form, "data": [self.data]}, simulate_sites=False)
+        if self.require_secure and not plan.settings.secure:
+            raise Refusal("It sets require_secure, and answers only runs with --secure.")
         backbone = plan.settings.backbone
         _require_allowed("backbone", backbone, list(map(full_name, self.allow_backbone)))
         if backbone and self.backbone_folder:

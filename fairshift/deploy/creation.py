@@ -19,6 +19,7 @@ from fairshift.deploy.layout import SERVER, SITES, Layout
 from fairshift.deploy.services import Wiring
 from fairshift.deploy.submission import check_sites, refuse_undeployable
 from fairshift.errors import InputError
+from fairshift.privacy.identity import demo_files
 from fairshift.runs.request import flower_plan
 from fairshift.tables.columns import key
 from fairshift.tables.files import PARQUET, WORKBOOKS, file_stem
@@ -44,6 +45,14 @@ site.key is the site's private key. If you made your own, put it here under that
     {keys.MAKE_KEY}
 
 Only site.key.pub goes to the server's operator, who keeps it as server/members/SITE.pub.
+
+For runs with --secure, make this site's identity key. Send the card that it prints to the other
+sites, by a way that the operator cannot change, and pin theirs:
+
+    fairshift deploy key .
+    fairshift deploy pin . CARD CARD ...
+
+With require_secure = true in site.toml, the site answers no other run.
 Read fairshift's docs/privacy.md before you start.
 """
 
@@ -76,16 +85,19 @@ def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, Any]) ->
         for site, table in example_tables().items():
             members.append(Member(site, Path(f"{site}.csv")))
             files[f"{SITES}/{site}/{site}.csv"] = table
+        for site, own in demo_files([member.name for member in members]).items():
+            files |= {f"{SITES}/{site}/{name}": content for name, content in own.items()}
     site_names = [member.name for member in members]
     _check_names(site_names)
     refuse_undeployable(settings)
     plan = flower_plan({**settings, "data": [str(layout.folder)]}, simulate_sites=False)
-    check_sites(plan.settings, site_names)
+    check_sites(plan, site_names)
+    policy = {"require_secure": plan.settings.secure} | ({} if sites else {"demo": True})
 
     hosts = [layout.host or names.LOOPBACK, names.LOOPBACK, "localhost", "superlink", "gateway"]
     certificates = keys.make_certificates(hosts)
     for member in members:
-        files |= _site_files(member, layout, certificates.authority)
+        files |= _site_files(member, layout, certificates.authority, policy)
     if len({files[f"{names.MEMBERS}/{member.name}.pub"] for member in members}) < len(members):
         raise InputError("Two sites have the same public key. Each needs its own.")
     for wiring in (Wiring.containers(layout), *([Wiring.local(layout)] if layout.host else [])):
@@ -114,10 +126,12 @@ def _check_names(sites: list[str]) -> None:
             raise InputError(f"Two sites would both be called '{site}'. Rename one of them.")
 
 
-def _site_files(member: Member, layout: Layout, authority: bytes) -> dict[str, bytes | str]:
+def _site_files(
+    member: Member, layout: Layout, authority: bytes, policy: Mapping[str, bool]
+) -> dict[str, bytes | str]:
     config: dict[str, Any] = {"site": member.name, "server": layout.address}
     config |= {"data": str(member.file)} if member.file else {}
-    config |= {"smallest_count": Policy.model_fields["smallest_count"].default}
+    config |= {"smallest_count": Policy.model_fields["smallest_count"].default, **policy}
     own: dict[str, bytes | str] = {
         names.AUTHORITY: authority,
         names.SITE_CONFIG: tomli_w.dumps(config) + _SITE_OPTIONS,

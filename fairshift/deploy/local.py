@@ -75,11 +75,13 @@ def serve_site(folder: Path, data: Path | None) -> NoReturn:
     """One site, on its own machine. Its log goes to the terminal."""
     config = read_site_config(folder)
     config |= {"data": str(data.expanduser().absolute())} if data else {}
+    # Away from the operator's machine, a key from the operator would protect nothing.
+    changed = config.pop("demo", False) or data
     policy = _check_site(folder, config)
     with tempfile.NamedTemporaryFile(suffix=".toml") as merged:
         tomli_w.dump(config, merged)
         merged.flush()
-        source = merged.name if data else names.SITE_CONFIG
+        source = merged.name if changed else names.SITE_CONFIG
         node = services.supernode(policy.site, ".", policy.server, free_port(), source)
         print(f"{policy.site} serves {policy.data} to {policy.server}. Ctrl-C stops.", flush=True)
         with closing(_kept(node, folder, sys.stdout.buffer)) as running:

@@ -28,10 +28,11 @@ from fairshift.deploy.layout import SETTINGS, SITES, Layout
 from fairshift.engines.launcher import failure_told, write_app
 from fairshift.errors import InputError, RunError, listing, suggest
 from fairshift.plan import Plan, as_format_1, with_config
+from fairshift.privacy.identity import require_member_count
 from fairshift.runs.folder import RunFolder
 from fairshift.runs.out_folder import COMMAND
+from fairshift.runs.privacy import refuse_unmaskable
 from fairshift.runs.request import own_config, prepare
-from fairshift.settings import Settings
 from fairshift.sites.cohort import role_columns
 from fairshift.tables.columns import key
 
@@ -57,7 +58,7 @@ def submit(
     how: dict[str, Any] = {"flower": True, "simulate_sites": False, "locks": [COMMAND]}
     with prepare(values, None, out, resume=resume, overwrite=overwrite, **how) as (plan, folder):
         role_columns(plan.settings)
-        check_sites(plan.settings, sites)
+        check_sites(plan, sites)
         _run(layout, plan, folder, resume=resume, overwrite=overwrite)
 
 
@@ -89,7 +90,11 @@ def refuse_undeployable(settings: Mapping[str, Any]) -> None:
         raise InputError("Each site chooses its own file, in its site.toml. Leave out `data`.")
 
 
-def check_sites(settings: Settings, sites: Sequence[str]) -> None:
+def check_sites(plan: Plan, sites: Sequence[str]) -> None:
+    settings = plan.settings
+    if settings.secure:
+        refuse_unmaskable(plan)
+        require_member_count(len(sites))
     for site in settings.hold_out:
         if key(site) not in map(key, sites):
             raise InputError(f"There is no site '{site}' to hold out. {suggest(site, sites)}")

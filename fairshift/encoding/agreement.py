@@ -74,7 +74,7 @@ def agree(
             f"The sites name the negative value of '{settings.label}' differently: "
             f"{listing(negatives)}. Give them one spelling, or name each with --negative."
         )
-    _require_same_columns(surveys)
+    require_same_columns({site: [c.name for c in own.fits[0]] for site, own in surveys.items()})
     encodings, left_out = _encodings(training, settings)
     if settings.backbone:
         backbones = {site: survey.backbone for site, survey in surveys.items()}
@@ -107,10 +107,10 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return [spellings[name] for name in sorted(spellings)]
 
 
-def _require_same_columns(surveys: dict[str, Survey]) -> None:
-    names = _distinct(column.name for survey in surveys.values() for column in survey.fits[0])
-    for site, survey in surveys.items():
-        held = {key(column.name) for column in survey.fits[0]}
+def require_same_columns(columns: dict[str, list[str]]) -> None:
+    names = _distinct(chain.from_iterable(columns.values()))
+    for site, own in columns.items():
+        held = set(map(key, own))
         if absent := [f"'{name}'" for name in names if key(name) not in held]:
             raise InputError(
                 f"Site '{site}' has no column {listing(absent)}, which another site has. "

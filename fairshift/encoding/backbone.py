@@ -59,16 +59,9 @@ class BackboneInput(Record):
     @classmethod
     def agreed(cls, surveys: Mapping[str, BackboneSurvey | None], settings: Settings) -> list[Self]:
         """One for each fit."""
-        by_weights: dict[str, list[str]] = {}
-        for site, survey in surveys.items():
-            by_weights.setdefault(survey.sha256 if survey else "none", []).append(site)
-        if len(by_weights) > 1 or "none" in by_weights:
-            held = (f"{sha256[:12]} at {listing(sites)}" for sha256, sites in by_weights.items())
-            raise InputError(
-                f"The sites' backbones have different weights: {'; '.join(held)}. "
-                "Give every site the same model.safetensors."
-            )
-        (sha256,) = by_weights
+        sha256 = common_weights(
+            {site: own.sha256 if own else None for site, own in surveys.items()}
+        )
         by_fit = zip(*(survey.fits for survey in surveys.values() if survey), strict=True)
         about = {"name": settings.backbone, "sha256": sha256, "image_size": settings.image_size}
         return [cls.model_validate(about | _centres_and_scale(sites)) for sites in by_fit]
@@ -101,6 +94,20 @@ class BackboneInput(Record):
 
     def sample(self, random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return random.normal(0, ROW_LENGTH / math.sqrt(self.width), (*shape, self.width))
+
+
+def common_weights(hashes: Mapping[str, str | None]) -> str:
+    """The hash that every site has."""
+    by_weights: dict[str, list[str]] = {}
+    for site, sha256 in hashes.items():
+        by_weights.setdefault(sha256 or "none", []).append(site)
+    if len(by_weights) > 1 or "none" in by_weights:
+        held = (f"{sha256[:12]} at {listing(sites)}" for sha256, sites in by_weights.items())
+        raise InputError(
+            f"The sites' backbones have different weights: {'; '.join(held)}. "
+            "Give every site the same model.safetensors."
+        )
+    return next(iter(by_weights))
 
 
 def _sums(features: np.ndarray) -> FeatureSums:

@@ -31,8 +31,9 @@ class DeployedEngine(FlowerEngine):
         self, grid: Grid, plan: Plan, nodes: Mapping[str, int], begun: Setup | None
     ) -> None:
         super().__init__(grid, plan)
-        self._begun = begun
-        self._sites = begun.sites if begun else sorted(nodes)
+        # A secure run needs every site, and knows them by their keys.
+        self._begun = None if plan.settings.secure else begun
+        self._sites = self._begun.sites if self._begun else sorted(nodes)
         self._served = {nodes[site]: [site] for site in self._sites if site in nodes}
         self._fingerprints: dict[str, int] = {}
 
@@ -45,12 +46,17 @@ class DeployedEngine(FlowerEngine):
         if self._begun:
             self._fingerprints = dict(zip(self._sites, self._begun.fingerprints, strict=True))
         elif absent:
-            kind = InputError if any(reply.error for reply in replies) else RunError
-            raise kind(f"A run begins with every site. Not ready: {describe_absences(absent)}.")
+            raise _not_ready(absent, replies)
         else:
             self._fingerprints = {site: own.fingerprint for site, own in surveys.items()}
         self.failures = absent
         return surveys
+
+    def introduce(self, sent: ToNode) -> list[FromNode]:
+        replies = self._gather(sent, self.timeout)
+        if self.failures:
+            raise _not_ready(self.failures, replies)
+        return replies
 
     def messages(self, sent: ToNode, kind: str) -> list[Message]:
         messages = super().messages(sent, kind)
@@ -101,3 +107,8 @@ class DeployedEngine(FlowerEngine):
         for site in set(self._sites) - heard - self.failures.keys():
             late = f"it did not answer within {self.timeout:g} s"
             self.failures[site] = late if site in online else "it is offline"
+
+
+def _not_ready(absent: Mapping[str, str], replies: list[FromNode]) -> Exception:
+    kind = InputError if any(reply.error for reply in replies) else RunError
+    return kind(f"A run begins with every site. Not ready: {describe_absences(absent)}.")

@@ -10,7 +10,7 @@ from flwr.serverapp import Grid
 
 from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.survey import Survey
-from fairshift.errors import InputError, RunError, listing
+from fairshift.errors import InputError, RunError, listing, one_line
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Answer
 from fairshift.protocol.messages import FromNode, ToNode
@@ -33,17 +33,22 @@ class FlowerEngine:
         self._served: dict[int, list[str]] = {}
 
     def survey(self, fits: int) -> dict[str, Survey]:
-        replies = self.greet(ToNode(plan=self._plan, fits=fits))
+        replies = self.introduce(ToNode(plan=self._plan, fits=fits))
         return {site: survey for reply in replies for site, survey in reply.surveys.items()}
 
     def count(self, agreement: Agreement) -> dict[str, np.ndarray]:
-        replies = self._exchange(self.messages(self.envelope(agreement), "query"))
+        replies = self.broadcast(self.envelope(agreement))
         return {site: counts for reply in replies for site, counts in reply.counts.items()}
 
     def ask(self, agreement: Agreement, questions: list[Question]) -> list[Answer]:
-        kind = "train" if questions[0].round else "evaluate"
-        replies = self._exchange(self.messages(self.envelope(agreement, questions), kind))
-        return self.totals(questions, replies)
+        return self.totals(questions, self.broadcast(self.envelope(agreement, questions)))
+
+    def introduce(self, sent: ToNode) -> list[FromNode]:
+        return self.greet(sent)
+
+    def broadcast(self, sent: ToNode) -> list[FromNode]:
+        kind = "query" if not sent.questions else "train" if sent.questions[0].round else "evaluate"
+        return self._exchange(self.messages(sent, kind))
 
     def totals(self, questions: list[Question], replies: list[FromNode]) -> list[Answer]:
         return [
@@ -83,7 +88,7 @@ class FlowerEngine:
         messages = []
         for node in self._online():
             own = sent
-            if sent.questions and node in self._served:
+            if sent.questions and not sent.call and node in self._served:
                 questions = [one.narrowed(self._served[node]) for one in sent.questions]
                 own = sent.model_copy(update={"questions": questions})
             if not own.questions or any(question.sites for question in own.questions):
@@ -102,23 +107,23 @@ class FlowerEngine:
                 continue
             sites = self._served.setdefault(node, reply.sites)
             if reply.error:
-                self.failures |= dict.fromkeys(sites, _one_line(reply.error))
+                self.failures |= dict.fromkeys(sites, one_line(reply.error))
             replies.append(reply)
         return replies
 
     def _checked(self, message: Message, node: int) -> FromNode:
         if message.has_error():
-            raise RunError(f"it failed: {_one_line(str(message.error.reason))}")
+            raise RunError(f"it failed: {one_line(str(message.error.reason))}")
         try:
             reply = from_content(message.content, FromNode)
         except InputError as error:
-            raise RunError(_one_line(str(error))) from None
+            raise RunError(one_line(str(error))) from None
         except Exception:
             raise RunError("its reply is unreadable") from None
-        named = {*reply.sites, *reply.surveys, *reply.counts}
+        named = {*reply.sites, *reply.surveys, *reply.counts, *reply.sealed}
         named.update(*([*answer.sites, *answer.left_out] for answer in reply.answers.values()))
         if foreign := named.difference(self._served.get(node, named)):
-            raise RunError(f"it answers for another site, {_one_line(listing(sorted(foreign)))}")
+            raise RunError(f"it answers for another site, {one_line(listing(sorted(foreign)))}")
         return reply
 
     def _online(self) -> list[int]:
@@ -127,8 +132,3 @@ class FlowerEngine:
     def _exchange(self, messages: list[Message]) -> list[FromNode]:
         received = self.grid.send_and_receive(messages, timeout=self.timeout) if messages else ()
         return self.read(received)
-
-
-def _one_line(text: str) -> str:
-    """A node's words reach terminals and logs."""
-    return "".join(filter(str.isprintable, " ".join(text.split())))[-400:]

@@ -1,6 +1,8 @@
 """A site's identity key, and the public keys that it has pinned for the other members."""
 
+import codecs
 import hashlib
+import os
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from fairshift.errors import InputError, Refusal, listing
+from fairshift.errors import InputError, Refusal, listing, one_line
 from fairshift.storage import write_text
 
 OWN_KEY, DEMO_KEY, PINNED = "identity.key", "demo-identity.key", "pinned.txt"
@@ -69,32 +71,37 @@ def make_identity(folder: Path, site: str, *, replace: bool) -> str:
     """Returns the card for the other members. A key that is there may be someone else's work."""
     path, key = folder / OWN_KEY, Ed25519PrivateKey.generate()
     if path.exists() and not replace:
+        card = _card(site, _read_key(path).public_key())
         raise InputError(
             f"{path} exists. If it came with the folder, or is lost to others, make a new one "
-            f"with --replace. If you made it, its card is {_card(site, _read_key(path))}"
+            f"with --replace. If you made it, its card is {card}"
         )
     for old in (OWN_KEY, DEMO_KEY, PINNED):
         (folder / old).unlink(missing_ok=True)
     path.touch(0o600, exist_ok=False)
     path.write_bytes(_private_bytes(key))
-    return _card(site, key)
+    return _card(site, key.public_key())
 
 
-def pin(folder: Path, site: str, cards: Sequence[str]) -> list[str]:
-    """Replaces all that was pinned, and returns the members. The site's own card may be given."""
+def pin(folder: Path, site: str, given: Sequence[str]) -> tuple[list[str], str]:
+    """Replaces all that was pinned. Returns the members, and a code that equal lists share.
+
+    `given` are cards, or files of them. The site's own card may be among them.
+    """
     if not (folder / OWN_KEY).exists():
         raise InputError(f"{folder} has no {OWN_KEY}. Run `fairshift deploy key` first.")
     key = _read_key(folder / OWN_KEY)
-    cards = sorted({*map(str.strip, cards), _card(site, key)})
+    read = (_read_card(card) for one in given for card in _cards_in(one))
+    cards = sorted({_card(*one) for one in (*read, (site, key.public_key()))})
     members = _members(site, key, cards)
     write_text(folder / PINNED, _lines(cards))
-    return list(members)
+    return list(members), hashlib.sha256(_lines(cards).encode()).digest()[:16].hex("-", 2)
 
 
 def demo_files(sites: Sequence[str]) -> dict[str, dict[str, bytes | str]]:
     """For each site's folder, by name."""
     keys = {site: Ed25519PrivateKey.generate() for site in sites}
-    pinned = _lines(_card(site, key) for site, key in keys.items())
+    pinned = _lines(_card(site, key.public_key()) for site, key in keys.items())
     return {site: {DEMO_KEY: _private_bytes(key), PINNED: pinned} for site, key in keys.items()}
 
 
@@ -114,8 +121,20 @@ def _members(
     return members
 
 
-def _card(site: str, key: Ed25519PrivateKey) -> str:
-    return f"{site}:{urlsafe_b64encode(key.public_key().public_bytes_raw()).decode()}"
+def _cards_in(given: str) -> list[str]:
+    if not os.path.isfile(given):
+        return [given.strip()]
+    content = Path(given).read_bytes()
+    # Windows PowerShell redirects a command's output as UTF-16.
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if wide else "utf-8-sig", "replace")
+    if "PRIVATE KEY" in text:
+        raise InputError(f"{given} is a private key, which stays at its site. Give its card.")
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _card(site: str, key: Ed25519PublicKey) -> str:
+    return f"{site}:{urlsafe_b64encode(key.public_bytes_raw()).decode()}"
 
 
 def _read_card(card: str) -> tuple[str, Ed25519PublicKey]:
@@ -126,7 +145,8 @@ def _read_card(card: str) -> tuple[str, Ed25519PublicKey]:
         return site, Ed25519PublicKey.from_public_bytes(urlsafe_b64decode(public))
     except ValueError:
         raise InputError(
-            f"'{card}' is not a card. A card is SITE:KEY, as `fairshift deploy key` prints it."
+            f"'{one_line(card)}' is not a card, or a file of cards. A card is SITE:KEY, "
+            "as `fairshift deploy key` prints it."
         ) from None
 
 

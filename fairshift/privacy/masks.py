@@ -40,8 +40,10 @@ class _Session(Record):
     holdings: str
     secret: str
     answered: int = 0
-    verified: str = ""
-    """The hash of the offers whose signatures have been checked."""
+    roster: str = ""
+    """The hash of the offers that it has checked. It takes no others after those."""
+    shared: dict[str, str] = {}
+    """Its secret with each other member."""
 
 
 class Pad:
@@ -60,7 +62,7 @@ class Pad:
             # A key serves once, so the nonce can be constant.
             cipher = Cipher(algorithms.ChaCha20(key, bytes(16)), mode=None).encryptor()
             stream = np.frombuffer(cipher.update(zeros), "<u8")
-            masked = masked + stream if adds else masked - stream
+            (np.add if adds else np.subtract)(masked, stream, out=masked)
         return masked
 
 
@@ -87,20 +89,26 @@ class Masker:
         session, site = self._session(run), self.keyring.site
         if sequence <= session.answered:
             raise Refusal(f"it has answered question {session.answered}, and answers each once")
-        secret = X25519PrivateKey.from_private_bytes(bytes.fromhex(session.secret))
-        roster = _hash(_text(*([name, dict(offers[name])] for name in sorted(offers))))
-        if roster != session.verified:
+        roster = _hash(_text(*([name, *vars(offers[name]).values()] for name in sorted(offers))))
+        if roster != session.roster:
+            secret = X25519PrivateKey.from_private_bytes(bytes.fromhex(session.secret))
             self._verify(run, offers, _public(secret))
-        self._keep(session.model_copy(update={"answered": sequence, "verified": roster}))
+            if session.roster:
+                raise Refusal("the members' keys have changed since the run began")
+            others = {name: bytes.fromhex(one.key) for name, one in offers.items() if name != site}
+            session.shared = {
+                name: secret.exchange(X25519PublicKey.from_public_bytes(key)).hex()
+                for name, key in others.items()
+            }
+        session.roster, session.answered = roster, sequence
+        self._keep(session)
         about = _text("fairshift mask", run, sequence, roster, _hash(question))
-        streams = []
-        for other in offers.keys() - {site}:
-            shared = secret.exchange(
-                X25519PublicKey.from_public_bytes(bytes.fromhex(offers[other].key))
-            )
-            key = HKDF(SHA256(), 32, salt=None, info=about).derive(shared)
-            streams.append((key, site < other))
-        return Pad(streams)
+        return Pad(
+            [
+                (HKDF(SHA256(), 32, salt=None, info=about).derive(bytes.fromhex(one)), site < other)
+                for other, one in session.shared.items()
+            ]
+        )
 
     def _verify(self, run: str, offers: Mapping[str, Offer], own_key: str) -> None:
         pinned = self.keyring.pinned

@@ -1,14 +1,20 @@
 """What travels between the server and a node, in the engines that have nodes."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.survey import Survey
 from fairshift.packing import Record
+from fairshift.privacy.fixed_point import Shapes
 from fairshift.protocol.answers import Answer
 from fairshift.protocol.questions import Question
+from fairshift.protocol.sealed import COUNTS, Call, Sealed
+from fairshift.settings import Roles
+from fairshift.sites.splits import Part
 
 
 class ToNode(Record):
@@ -20,10 +26,28 @@ class ToNode(Record):
     agreement: str | None = None
     """As JSON, so that a node that has seen it need not read it again."""
     questions: list[Question] = []
+    call: Call | None = None
+    """In a secure run."""
 
     @property
     def settings(self) -> dict[str, Any]:
         return dict(json.loads(self.plan))
+
+    @property
+    def agreed(self) -> Agreement:
+        return _agreement(self.agreement or "")
+
+    def masked_terms(self, roles: Roles) -> Shapes:
+        """The shape of each term in a masked reply. It follows from the message alone."""
+        if self.call and self.call.form:
+            return self.call.form.shapes(roles)
+        if not self.questions:
+            return {COUNTS: (len(self.agreed.encodings), len(Part), len(self.agreed.all_groups), 2)}
+        return {
+            f"{at}/{name}": shape
+            for at, question in enumerate(self.questions)
+            for name, shape in question.terms.items()
+        }
 
 
 class FromNode(Record):
@@ -38,5 +62,12 @@ class FromNode(Record):
     counts: dict[str, np.ndarray] = {}
     answers: dict[int, Answer] = {}
     """By the position of their question."""
+    sealed: dict[str, Sealed] = {}
+    """In a secure run, this takes the place of the four fields above."""
     own_model: tuple[int, int, list[str]] | None = None
     """Where it is another app's: the widths of its inputs and representation, and its buffers."""
+
+
+@lru_cache(maxsize=1)
+def _agreement(text: str) -> Agreement:
+    return Agreement.model_validate_json(text)

@@ -67,6 +67,8 @@ def evaluate(engine: Engine, plan: Plan, setup: Setup, models: list[Trained]) ->
         warnings.append("Classes were weighted equally, so the scores are not calibrated.")
     if missing:
         warnings.append(f"The figures leave out {describe_absences(missing)}.")
+    if settings.secure:  # The one site that the server sees is the whole federation.
+        by_site = metrics["sites"] = {}
     judged, doubts = verdicts.judge_run(plan, setup, evidence, by_site | untested, metrics["test"])
     return (
         metrics

@@ -13,7 +13,7 @@ PERSON = "Ingrid Quisthaven"
 ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
 
 # Spelled out, so that a new field fails here until docs/privacy.md accounts for it.
-FIELDS = """sites nodes error fingerprint surveys counts answers own_model
+FIELDS = """sites nodes error fingerprint surveys counts answers sealed own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories
     backbone categorical decimals text_label suspects .

@@ -42,6 +42,7 @@ class LocalGrid(Grid):
         self.run_id, self.client, self.tamper = next(_run_ids), client, tamper
         self.nodes = {random.randrange(2, 2**62): config for config in node_configs}
         self.sent, self.received, self.offline = [], [], set()
+        self.states = {node: RecordDict() for node in self.nodes}
         self.members = {own["site"]: node for node, own in self.nodes.items() if "site" in own}
         TaskIdentity.task_id, TaskIdentity.run_id, TaskIdentity.node_id = 1, self.run_id, 1
 
@@ -76,7 +77,7 @@ class LocalGrid(Grid):
     def _deliver(self, message):
         self.sent.append(message)
         node = message.metadata.dst_node_id
-        context = Context(self.run_id, node, self.nodes[node], RecordDict(), {})
+        context = Context(self.run_id, node, self.nodes[node], self.states[node], {})
         try:
             reply = self.client(copy.deepcopy(message), context)
         except Exception as error:

@@ -1,0 +1,52 @@
+"""What a run's privacy settings rule out, and what metrics.json says of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fairshift.errors import InputError
+from fairshift.plan import Plan
+from fairshift.strategies.fedavg import FedAvg
+from fairshift.strategies.needs import Needs
+from fairshift.strategies.rule import DecisionRule
+
+NOT_BY_SITE = "With --secure, the server never learns one site's figures."
+
+
+def refuse_unmaskable(plan: Plan) -> None:
+    """With `secure`, a method that needs one site's terms."""
+    method, name = plan.method, plan.settings.method
+    if not plan.settings.secure:
+        return
+    if not isinstance(method, FedAvg):
+        raise InputError(f"{name} pools the rows, so --secure cannot work with it.")
+    needs = Needs.of(method)
+    refusals = {
+        f"{name} weighs each site's update with its own `shares`. Choose another --method": (
+            needs.site_changes
+        ),
+        f"{name} may read each site's tallies. Give the class `needs`, if only an empty set": (
+            not needs.strict
+        ),
+        f"{name} reads each site's tallies. Choose another --method": needs.site_tallies,
+        "--each-site sends each site's rule. A site can fit its own with `fairshift adapt`": (
+            isinstance(method, DecisionRule) and method.each_site
+        ),
+    }
+    for reason, refused in refusals.items():
+        if refused:
+            raise InputError(f"With --secure the server learns only totals, but {reason}.")
+
+
+def describe(plan: Plan, keys: Mapping[str, str], *, one_source: bool) -> dict[str, Any]:
+    """`keys` says, for each member of a secure run, who made its identity key."""
+    setting = "simulation" if one_source else "deployment"
+    return {
+        "setting": "pooled" if plan.method.family == "central" else setting,
+        "secure": plan.settings.secure,
+        "keys": dict(keys),
+        "no_figures_by_site": NOT_BY_SITE if plan.settings.secure else None,
+        "epsilon": None,
+        "delta": None,
+        "unit": None,
+        "spent": {},
+    }
