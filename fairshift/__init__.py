@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
+    "adapting.api": ["adapt", "repair"],
     "api": ["load", "train"],
     "auditing.audit": ["Audit", "audit"],
     "central.erm": ["Erm"],
@@ -31,6 +32,8 @@ __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 if TYPE_CHECKING:
     # isort: off
+    from fairshift.adapting.api import adapt as adapt
+    from fairshift.adapting.api import repair as repair
     from fairshift.api import load as load
     from fairshift.api import train as train
     from fairshift.auditing.audit import Audit as Audit

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
-
 from fairshift.auditing.settings import AuditSettings
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml
-from fairshift.runs.folder import CONFIG, METRICS, RunFolder
+from fairshift.runs.folder import METRICS, RunFolder
 from fairshift.runs.out_folder import claim
-from fairshift.storage import FORMAT, write_json, write_text
+from fairshift.storage import FORMAT, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +41,7 @@ def audit(
 ) -> Audit:
     """Measures any model by its scores or decisions, and writes the figures and the report.
 
-    `settings` are the keys of docs/audit.md: `label`, `sensitive`, and `score` or `prediction`
+    `settings` are the keys of docs/audit.md: `sensitive`, and `score` or `prediction`
     at least. Raises `InputError` for a mistake in them or in the data.
     """
     values = (read_yaml(Path(config)) if config else {}) | settings
@@ -57,21 +55,19 @@ def audit(
 
 
 def _audit(data: object, checked: AuditSettings, folder: RunFolder) -> Audit:
-    from fairshift.auditing.measuring import measure
+    from fairshift.auditing.findings import measure
     from fairshift.report.page import write_report
     from fairshift.tables.frames import as_pandas, type_name
 
     frame = as_pandas(data)
     if frame is None and len(checked.data) != 1:
         raise InputError(
-            "Give one file, or one pandas, polars or Arrow frame, with the labels and the model's "
+            "Give one file, or one pandas, polars or Arrow frame, with the groups and the model's "
             "output." + f" The data is of type {type_name(data)}." * (data is not None)
         )
     metrics = measure(Path(checked.data[0]) if frame is None else frame, checked)
-    stored = checked.model_dump(mode="json")
-    text = yaml.safe_dump(stored, sort_keys=False, allow_unicode=True)
     folder.clear()
-    write_text(folder.path / CONFIG, f"# fairshift audit, format {FORMAT}\n{text}")
+    checked.save(folder.path, "audit")
     write_json(folder.path / METRICS, metrics)
     write_report(folder.path)
-    return Audit(folder.path, {"format": FORMAT, **metrics}, stored)
+    return Audit(folder.path, {"format": FORMAT, **metrics}, checked.model_dump(mode="json"))

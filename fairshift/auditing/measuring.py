@@ -1,119 +1,121 @@
-"""From a table of labels, groups and a model's outputs to the content of metrics.json."""
+"""From people and a model's outputs to the figures that audit, adapt and repair share."""
 
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fairshift import limits
 from fairshift.auditing.outputs import Outputs
-from fairshift.auditing.settings import AuditSettings
-from fairshift.auditing.withholding import withhold
-from fairshift.criteria import Budget
+from fairshift.auditing.settings import FileSettings
+from fairshift.auditing.withholding import withhold_for_labels, withhold_for_scores
+from fairshift.criteria import Criterion
 from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.warnings import REPEATED_SUBJECTS
-from fairshift.errors import InputError
 from fairshift.metrics.histograms import by_rank
 from fairshift.metrics.summary import summarize
 from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import Judge
 from fairshift.runs.results import versions
-from fairshift.sites.cohort import Cohort, blank_warnings, role_columns
-from fairshift.sites.labels import is_adverse
-from fairshift.tables.columns import key, named_by, row_hashes
-from fairshift.tables.files import read_table, tidy
-from fairshift.tables.table import Table
-from fairshift.tables.written_numbers import plain_numbers
+from fairshift.sites.cohort import Cohort, blank_warnings
+from fairshift.tables.columns import Column, row_hashes
 
 ONLY_SITE = "all"
 
 
-def measure(data: Path | pd.DataFrame, settings: AuditSettings) -> dict[str, Any]:
-    table = _read(data, settings)
-    score = table[settings.score] if settings.score else None
-    prediction = table.banded(settings.prediction) if settings.prediction else None
-    blanks = {prediction.name: prediction.blank} if prediction else {}
-    if score:
-        score.require_numbers(
-            f"Name decisions with --prediction, or mark a blank with --missing {score.name}=VALUE."
+@dataclass(frozen=True)
+class Measured:
+    cohort: Cohort
+    outputs: Outputs
+    settings: FileSettings
+    stand_ins: np.ndarray
+    """In place of unknown labels: the decisions beside which a model may be near constant."""
+
+    @cached_property
+    def adverse(self) -> bool:
+        return self.outputs.values.is_adverse(self.settings.favourable)
+
+    @cached_property
+    def groups(self) -> list[str]:
+        return _in_order(self.cohort.group)
+
+    @cached_property
+    def judge(self) -> Judge | None:
+        budget = self.settings.limit(self.adverse)
+        return budget and Judge(budget, self.groups, self.settings.min_group)
+
+    @cached_property
+    def sites(self) -> dict[str, Tally]:
+        site, groups = self.cohort.site, len(self.groups)
+        names = list(site.spellings) if site else [ONLY_SITE]
+        limits.enforce_sites(len(names), groups)
+        owners = site.codes.astype(np.int64) if site else 0
+        tally = self._tally(owners * groups + self.cohort.group_ranks, (len(names), groups))
+        return {name: tally[at] for name, at in sorted(zip(names, range(len(names)), strict=True))}
+
+    @cached_property
+    def total(self) -> Tally:
+        return Tally(sums=np.sum([site.sums for site in self.sites.values()], 0))
+
+    def metrics(self, columns: Sequence[Column]) -> dict[str, Any]:
+        """All but the verdict. The `columns` make the fingerprint."""
+        summary, values = self._summary(self.sites, self.groups), self.outputs.values
+        return {
+            "criterion": self._criterion,
+            "labelled": self.cohort.labelled,
+            **summary,
+            "budget": None,
+            "warnings": _warnings(self.cohort, self.settings, summary["test"]),
+            "data": {
+                "positive": values.positive,
+                "negative": " or ".join(values.negative) or "any other value",
+                "columns": self.outputs.readings,
+                "fingerprint": f"{int(row_hashes(columns).sum()):016x}",
+            },
+            "versions": versions(),
+        }
+
+    @property
+    def _criterion(self) -> Criterion | None:
+        if self.judge:
+            return self.judge.budget.criterion
+        return None if self.cohort.labelled else "dp"
+
+    def _summary(self, sites: dict[str, Tally], groups: list[str]) -> dict[str, Any]:
+        criterion, least = self._criterion or "eo", self.settings.min_group
+        summary = summarize(sites, groups, criterion, adverse=self.adverse, min_group=least)
+        if not self.outputs.probabilities:
+            withhold_for_scores(summary, ranked=self.outputs.scores is not None)
+        if not self.cohort.labelled:
+            withhold_for_labels(summary)
+        return summary
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        outputs = self.outputs
+        if outputs.scores is None:
+            return outputs.decisions.astype(float)
+        return outputs.scores if outputs.probabilities else by_rank(outputs.scores)
+
+    def _tally(self, places: np.ndarray, shape: tuple[int, ...]) -> Tally:
+        cohort, weights = self.cohort, self.cohort.weights
+        return Tally.of(
+            self._scores,
+            self.outputs.decisions,
+            2 * places + (cohort.labels if cohort.labelled else self.stand_ins),
+            shape,
+            histogram=self.outputs.scores is not None,
+            weights=None if weights is None else weights / weights.mean(),
         )
-        blanks[score.name] = np.isnan(score.numbers)[score.codes]
-    cohort = Cohort.of(table, settings, blanks)
-    score, prediction = (one.take(cohort.rows) if one else None for one in (score, prediction))
-    outputs = Outputs.of(score, prediction, settings.threshold, cohort)
-
-    groups = list(cohort.group.spellings[cohort.group.keys.argsort()])
-    positive, values = cohort.label.keys.isin(cohort.positive), cohort.label.spellings
-    adverse = is_adverse(settings.favourable, cohort.positive, list(values[~positive]))
-    budget = Budget.parse(settings.budget).turned(adverse) if settings.budget else None
-    sites, criterion = _tally_sites(cohort, outputs), budget.criterion if budget else None
-    summary = summarize(
-        sites, groups, criterion or "eo", adverse=adverse, min_group=settings.min_group
-    )
-    if not outputs.probabilities:
-        withhold(summary, ranked=score is not None)
-    warnings = _warnings(cohort, settings, summary["test"]) + summary["test"]["notes"]
-    judged = None
-    if budget:
-        total = Tally(sums=np.sum([site.sums for site in sites.values()], 0))
-        judged = Judge(budget, groups, settings.min_group).audit(total, summary["test"])
-        warnings += [] if judged["met"] else [judged["summary"]]
-    used = cohort.label, cohort.group, cohort.site, score, prediction, cohort.weight
-    columns = [one for one in used if one]
-    return {
-        "kind": "audit",
-        "criterion": criterion,
-        **summary,
-        "budget": judged,
-        "warnings": warnings,
-        "data": {
-            "positive": list(values[positive]) or cohort.positive,
-            "negative": " or ".join(values[~positive]) or "any other value",
-            "columns": outputs.readings,
-            "fingerprint": f"{int(row_hashes(columns).sum()):016x}",
-        },
-        "versions": versions(),
-    }
 
 
-def _read(data: Path | pd.DataFrame, settings: AuditSettings) -> Table:
-    outputs = [name for name in (settings.score, settings.prediction) if name]
-    needed = role_columns(settings) + outputs
-    if key(settings.label or "") in map(key, outputs):
-        raise InputError(f"'{settings.label}' is the truth. Name the column of the model's output.")
-    if isinstance(data, Path):
-        frame, source = read_table(data, needed, settings), data.name
-    else:
-        frame, source = tidy(data, needed, "the DataFrame"), "the DataFrame"
-    used = frame[named_by(needed, frame.columns)]
-    codes = [settings.prediction] if settings.prediction else []
-    return Table(plain_numbers(used, settings, source, codes), settings)
+def _in_order(groups: Column) -> list[str]:
+    return list(groups.spellings[groups.keys.argsort()])
 
 
-def _tally_sites(cohort: Cohort, outputs: Outputs) -> dict[str, Tally]:
-    sites, groups = list(cohort.site.spellings) if cohort.site else [ONLY_SITE], cohort.group.keys
-    limits.enforce_sites(len(sites), len(groups))
-    owners = cohort.site.codes.astype(np.int64) if cohort.site else 0
-    cells = 2 * (owners * len(groups) + cohort.group_ranks) + cohort.labels
-    if outputs.scores is None:
-        scores = outputs.decisions.astype(float)
-    else:
-        scores = outputs.scores if outputs.probabilities else by_rank(outputs.scores)
-    shape = len(sites), len(groups)
-    weights = None if cohort.weights is None else cohort.weights / cohort.weights.mean()
-    tally = Tally.of(
-        scores,
-        outputs.decisions,
-        cells,
-        shape,
-        histogram=outputs.scores is not None,
-        weights=weights,
-    )
-    return {site: tally[at] for site, at in sorted(zip(sites, range(len(sites)), strict=True))}
-
-
-def _warnings(cohort: Cohort, settings: AuditSettings, figures: dict[str, Any]) -> list[str]:
+def _warnings(cohort: Cohort, settings: FileSettings, figures: dict[str, Any]) -> list[str]:
     rows = dict(zip(cohort.group.spellings, np.bincount(cohort.group.codes).tolist(), strict=True))
     warnings = blank_warnings(cohort.left_out) + doubtful_groups(rows, settings.sensitive)
     if len(cohort.group.keys) < 2:
@@ -128,4 +130,4 @@ def _warnings(cohort: Cohort, settings: AuditSettings, figures: dict[str, Any]) 
             "Negative rows get more positive decisions than positive ones. A positive decision "
             "must stand for the value given as --positive."
         )
-    return warnings + [REPEATED_SUBJECTS] * cohort.subjects_repeat
+    return warnings + [REPEATED_SUBJECTS] * cohort.subjects_repeat + list(figures["notes"])

@@ -1,64 +1,103 @@
 """A model's outputs in a table, read as scores and decisions."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from fairshift.auditing.settings import AuditSettings
 from fairshift.errors import InputError
 from fairshift.sites.cohort import Cohort
-from fairshift.sites.labels import YES_NO_PAIRS
+from fairshift.sites.labels import YES_NO_PAIRS, is_adverse, positive_keys
 from fairshift.tables.columns import Column
 
 DEFAULT_THRESHOLD = 0.5
+
+
+class Values(NamedTuple):
+    """The spellings of the two outcomes."""
+
+    positive: list[str]
+    negative: list[str]
+
+    @classmethod
+    def of(cls, column: Column, positive_keys: list[str]) -> Self:
+        positive = column.keys.isin(positive_keys)
+        spellings = column.spellings
+        return cls(list(spellings[positive]) or positive_keys, list(spellings[~positive]))
+
+    def is_adverse(self, favourable: str | None) -> bool:
+        return is_adverse(favourable, self.positive, self.negative)
 
 
 @dataclass(frozen=True)
 class Outputs:
     scores: np.ndarray | None
     decisions: np.ndarray
-    probabilities: bool
-    """Whether there are scores, and all lie from 0 to 1."""
+    values: Values
     readings: dict[str, str]
     """How each column was understood."""
+
+    @cached_property
+    def probabilities(self) -> bool:
+        return self.scores is not None and are_probabilities(self.scores)
 
     @classmethod
     def of(
         cls,
         score: Column | None,
         prediction: Column | None,
-        threshold: float | None,
+        settings: AuditSettings,
         cohort: Cohort,
     ) -> Self:
         """The columns cover the cohort's rows. Without decisions of its own, a score is cut."""
-        scores, probabilities, readings = None, False, {}
-        if score:
-            scores, low, high = score.numbers[score.codes], score.numbers.min(), score.numbers.max()
-            probabilities = bool(low >= 0 and high <= 1)
-            kind = "probabilities" if probabilities else "scores, not probabilities,"
-            readings[score.name] = f"{kind} from {low:.4g} to {high:.4g}"
+        values = (
+            Values.of(cohort.label, cohort.positive) if cohort.labelled else Values(["1"], ["0"])
+        )
+        scores = score.numbers[score.codes] if score else None
+        readings = {score.name: score_reading(score.numbers)} if score else {}
         if prediction:
-            positive = _means_positive(prediction, cohort)
+            if cohort.labelled:
+                positive = _means_positive(prediction, cohort)
+            else:
+                keys = positive_keys(prediction, settings, cuts=())
+                positive, values = prediction.keys.isin(keys), Values.of(prediction, keys)
             named = " or ".join(prediction.spellings[positive]) or "no value"
             readings[prediction.name] = f"decisions: {named} is positive"
-            return cls(scores, positive[prediction.codes], probabilities, readings)
+            return cls(scores, positive[prediction.codes], values, readings)
 
         assert score and scores is not None, "the settings name a score or a prediction"
-        if threshold is None and not probabilities:
-            raise InputError(
-                f"'{score.name}' does not lie from 0 to 1, so it holds no probabilities. Give "
-                "--threshold T; a score of T or more is then a positive decision.",
-                found=f"Found: {low:.6g} to {high:.6g}.",
-            )
-        threshold = DEFAULT_THRESHOLD if threshold is None else threshold
-        if probabilities and not 0 <= threshold <= 1:
-            raise InputError(
-                f"--threshold {threshold:g} decides the same for everyone: '{score.name}' lies "
-                "from 0 to 1, and 50% reads as 0.5. Give a threshold on that scale."
-            )
+        threshold = decision_threshold(score.name, score.numbers, settings.threshold)
         readings[score.name] += f"; {threshold:g} or more is a positive decision"
-        return cls(scores, scores >= threshold, probabilities, readings)
+        return cls(scores, scores >= threshold, values, readings)
+
+
+def are_probabilities(scores: np.ndarray) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def score_reading(scores: np.ndarray) -> str:
+    kind = "probabilities" if are_probabilities(scores) else "scores, not probabilities,"
+    return f"{kind} from {scores.min():.4g} to {scores.max():.4g}"
+
+
+def decision_threshold(name: str, scores: np.ndarray, given: float | None) -> float:
+    probabilities = are_probabilities(scores)
+    if given is None and not probabilities:
+        raise InputError(
+            f"'{name}' does not lie from 0 to 1, so it holds no probabilities. Give "
+            "--threshold T; a score of T or more is then a positive decision.",
+            found=f"Found: {scores.min():.6g} to {scores.max():.6g}.",
+        )
+    threshold = DEFAULT_THRESHOLD if given is None else given
+    if probabilities and not 0 <= threshold <= 1:
+        raise InputError(
+            f"--threshold {threshold:g} decides the same for everyone: '{name}' lies "
+            "from 0 to 1, and 50% reads as 0.5. Give a threshold on that scale."
+        )
+    return threshold
 
 
 def _means_positive(prediction: Column, cohort: Cohort) -> np.ndarray:

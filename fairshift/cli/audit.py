@@ -16,7 +16,10 @@ def _option(metavar: str, text: str) -> Any:
 @with_flags(*_ROLES, "favourable", "min_group", *FILE_FORMAT)
 def audit(
     file: Annotated[
-        Path | None, typer.Argument(help="Labels, groups and a model's output.", show_default=False)
+        Path | None,
+        typer.Argument(
+            help="Groups and a model's output; labels are optional.", show_default=False
+        ),
     ] = None,
     score: Annotated[
         str | None, _option("COL", "Its scores; higher stands for the positive label.")
@@ -44,12 +47,8 @@ def audit(
     settings |= {name: value for name, value in own.items() if value is not None}
     result = auditing.audit(file, out=out, config=config, overwrite=overwrite, **settings)
 
-    from fairshift.report.console import print_metrics, print_table
+    from fairshift.report.audit_console import print_audit
 
-    data = result.metrics["data"]
-    label = f"label: {' or '.join(data['positive'])} is positive, {data['negative']} is negative"
-    readings = [(result.settings["label"], label), *data["columns"].items()]
-    print_table(["Column", "Understood as"], readings, left=2)
-    print_metrics(result.metrics, result.folder)
+    print_audit(result.metrics, result.settings, result.folder)
     if not result.passed:
         raise typer.Exit(OVER_BUDGET)

@@ -8,12 +8,21 @@ from typing import Annotated
 
 import typer
 
-from fairshift.cli import audit, data, deploy, predict, report, study, train
+from fairshift.cli import adapt, audit, data, deploy, predict, report, study, train
 from fairshift.cli.options import Commands
 from fairshift.errors import InputError, RunError
 
 app = Commands(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in train.train, predict.predict, study.compare, study.study, audit.audit, report.report:
+for command in (
+    train.train,
+    predict.predict,
+    adapt.adapt,
+    study.compare,
+    study.study,
+    audit.audit,
+    adapt.repair,
+    report.report,
+):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(deploy.app, name="deploy")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fairshift.errors import InputError
+from fairshift.report.audit_page import audit_page
 from fairshift.report.run_page import run_page
 from fairshift.report.study_page import study_page, write_curves
 from fairshift.runs.folder import CONFIG, METRICS, REPORT, SUMMARY
@@ -31,7 +32,8 @@ def write_report(folder: str | Path) -> Path:
         write_curves(folder / "curves", results)
         write_text(folder / REPORT, study_page(results))
     else:
-        write_text(folder / REPORT, run_page(folder, results))
+        page = run_page if results["kind"] == "run" else audit_page
+        write_text(folder / REPORT, page(folder, results))
     return folder / REPORT
 
 

@@ -1,28 +1,54 @@
-"""The two columns that `predict` adds to a user's rows."""
+"""A user's rows as a saved model reads them, and the two columns that `predict` adds."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from fairshift.encoding.unlabelled import Unlabelled
+from fairshift.errors import InputError
 from fairshift.tables.codes import as_written
 from fairshift.tables.columns import TEXT, Column, Kind, key
-from fairshift.tables.frames import plain_cells, with_named_index
+from fairshift.tables.files import tidy
+from fairshift.tables.frames import as_pandas, plain_cells, type_name, with_named_index
 
-ADDED = ["score", "prediction"]
+SCORE, PREDICTION = ADDED = ["score", "prediction"]
 PREFIX = "input_"
 
 
-def with_added(rows: pd.DataFrame, scores: np.ndarray, predictions: pd.Series) -> pd.DataFrame:
-    """A column that has one of the two names already gets the prefix."""
+def read_rows(reader: Unlabelled, data: object) -> tuple[pd.DataFrame, pd.DataFrame, Path]:
+    """The rows as they were given, the same under tidy names, and their source."""
+    if isinstance(data, str | Path):
+        source = Path(data).expanduser()
+        rows = reader.read(source)
+        return rows, rows, source
+    if (frame := as_pandas(data)) is None:
+        raise InputError(
+            f"Cannot score data of type {type_name(data)}. Give a path, a pandas or polars "
+            "DataFrame or an Arrow table, or give an AIF360 dataset to predict_aif360."
+        )
+    return frame, tidy(frame, reader.needed, "the DataFrame"), Path("the DataFrame")
+
+
+def with_added(
+    rows: pd.DataFrame, scores: np.ndarray, predictions: pd.Series, *, own_score: bool = False
+) -> pd.DataFrame:
+    """A column that has one of the two names already gets the prefix, unless it is the model's
+    `own_score`. A row with no score gets no prediction."""
+    if np.isnan(scores).any():
+        predictions = predictions.convert_dtypes().mask(np.isnan(scores))
+    added = {SCORE: scores, PREDICTION: predictions.array}
+    if own_score:
+        del added[SCORE]
     taken = {key(str(name)) for name in rows.columns}
     renamed = {}
     for name in rows.columns:
-        if key(str(name)) in ADDED:
+        if key(str(name)) in added:
             renamed[name] = f"{PREFIX}{name}"
             while key(renamed[name]) in taken:
                 renamed[name] = f"{PREFIX}{renamed[name]}"
-    return rows.rename(columns=renamed).assign(score=scores, prediction=predictions.array)
+    return rows.rename(columns=renamed).assign(**added)
 
 
 def as_first_given(rows: pd.DataFrame, needed: Sequence[str]) -> pd.DataFrame:

@@ -21,8 +21,6 @@ from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import Roles
 from fairshift.storage import read_json
 from fairshift.tables.columns import value_keys
-from fairshift.tables.files import tidy
-from fairshift.tables.frames import as_pandas, type_name
 from fairshift.tables.table import Table
 
 
@@ -70,7 +68,9 @@ class Run:
             data, validated(Roles, form), threshold, site, backbone
         )
         values = self._model.label_values(None if isinstance(data, str | Path) else rows)
-        return predictions.with_added(rows, scores, values.take(decisions.astype(int)))
+        return predictions.with_added(
+            rows, scores, values.take(decisions.astype(int)), own_score=self._model.reads_score
+        )
 
     def predict_aif360(
         self, dataset: Any, *, threshold: float | None = None, site: str | None = None
@@ -89,27 +89,21 @@ class Run:
         site: str | None,
         backbone: str | Path | None = None,
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        if threshold is not None and not 0 <= threshold <= 1:
+        if threshold is not None and self._model.architecture and not 0 <= threshold <= 1:
             raise InputError(f"The threshold is {threshold}, and scores lie from 0 to 1.")
         decider = Decider(self._model, threshold, None if site is None else str(site))
         reader = self._model.reader(self._with_format_1_decimal(form), decider.group_columns)
-        if isinstance(data, str | Path):
-            source = Path(data).expanduser()
-            rows = text = reader.read(source)
-        elif (frame := as_pandas(data)) is not None:
-            source = Path("the DataFrame")
-            rows, text = frame, tidy(frame, reader.needed, source.name)
-        else:
-            raise InputError(
-                f"Cannot predict on data of type {type_name(data)}. Give a path, a pandas or "
-                "polars DataFrame or an Arrow table, or give an AIF360 dataset to predict_aif360."
-            )
+        rows, text, source = predictions.read_rows(reader, data)
         needed = [*reader.also_needed, *decider.site_columns(text.columns)]
         reader = replace(reader, also_needed=needed, backbone=str(backbone or ""))
-        table = reader.table(predictions.as_first_given(text, reader.needed), source)
+        table = self._model.table(reader, text, source)
         scores, memberships = self._model.score(
             self.folder, reader, table, estimate_group=decider.estimates_group
         )
+        if blanks := np.isnan(scores).sum():
+            logging.getLogger("fairshift").warning(
+                f"{blanks:,} rows have a blank '{self._model.score_column}', and get no prediction."
+            )
         decisions = decider.decide(table, scores, memberships)
         if threshold is None:
             self._warn_of_drift(decisions, table, decider.site)

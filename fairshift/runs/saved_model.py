@@ -13,7 +13,6 @@ from fairshift.encoding.inputs import CLIP, Encoding
 from fairshift.encoding.unlabelled import Unlabelled
 from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
-from fairshift.models.classifier import build
 from fairshift.packing import Record
 from fairshift.plan import Plan
 from fairshift.rules.rule import Rule
@@ -34,7 +33,9 @@ NARROW_SPREAD = 1 / 30
 
 class SavedModel(Record):
     method: str
-    architecture: Architecture
+    architecture: Architecture | None
+    score_column: str | None = None
+    """Where a user's own model has put its scores. There is then no architecture."""
     encoding: Encoding
     image: str | None
     missing: list[str]
@@ -69,8 +70,10 @@ class SavedModel(Record):
             cuts = self.group_thresholds or {}
             self.groups, self.threshold_replaces_cuts = self.groups or list(cuts), True
             self.rule = Rule(threshold=self.threshold, cuts=list(cuts.values()))
+        if (self.architecture is None) == (self.score_column is None):
+            raise ValueError("the scores come from a network or from a column")
         for rule in (self.rule, *self.site_rules.values()):
-            estimated = 0, self.architecture.estimated_groups
+            estimated = 0, self.architecture.estimated_groups if self.architecture else 0
             if len(rule.cuts) > len(self.groups) or len(rule.slopes) not in estimated:
                 raise ValueError("a rule does not fit the groups")
         return self
@@ -135,13 +138,30 @@ class SavedModel(Record):
             "sensitive": tuple(groups),
             "reader_version": self.reader_version,
         }
-        roles, size = form.model_copy(update=learnt), self.architecture.image_size
-        return Unlabelled(self.encoding, roles, self.image, size, groups, self.decimals)
+        roles, also = form.model_copy(update=learnt), [*groups, *filter(None, [self.score_column])]
+        size = self.architecture.image_size if self.architecture else None
+        return Unlabelled(self.encoding, roles, self.image, size, also, self.decimals)
+
+    @property
+    def reads_score(self) -> bool:
+        """Whether its scores are in the very column that `predict` writes them to."""
+        return key(self.score_column or "") == predictions.SCORE
+
+    def table(self, reader: Unlabelled, text: pd.DataFrame, source: Path) -> Table:
+        given = text if self.reads_score else predictions.as_first_given(text, reader.needed)
+        return reader.table(given, source)
 
     def score(
         self, folder: Path, reader: Unlabelled, table: Table, *, estimate_group: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Scores; and each group's probability, if that is asked for and the model has it."""
+        if self.architecture is None:
+            column = table[self.score_column or ""]
+            column.require_numbers(f"Mark a blank with --missing {column.name}=VALUE.")
+            return column.numbers[column.codes], None
+
+        from fairshift.models.classifier import build
+
         network = build(self.architecture, device=RunFolder(folder).device)
         try:
             network.load_state_dict(

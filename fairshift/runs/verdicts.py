@@ -52,7 +52,7 @@ def judge_run(
         warnings += doubts
     if verdict:
         unlimited = described["frontier"][-1] if described and described["frontier"] else None
-        verdict = _with_cost(judge, verdict, tested, unlimited)
+        verdict = with_cost(judge, verdict, tested, unlimited)
         warnings += [] if verdict["met"] and not verdict["refuted"] else [verdict["summary"]]
     return {"budget": verdict, "rule": described}, warnings
 
@@ -83,7 +83,7 @@ def _verdict(
     return site_verdicts.under_one_rule(judge, verdict, judged)
 
 
-def _with_cost(
+def with_cost(
     judge: Judge, verdict: Verdict, tested: Tally, unlimited: dict[str, Any] | None
 ) -> Verdict:
     """Beside the same scorer with no limit, if there is one, and beside deciding all alike."""

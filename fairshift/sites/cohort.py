@@ -35,8 +35,7 @@ class Cohort:
     @classmethod
     def of(cls, table: Table, roles: Roles, blanks: Mapping[str, np.ndarray] | None = None) -> Self:
         """`blanks` marks the rows that lack a value in further columns that must be filled."""
-        assert roles.label, "role_columns() refuses roles without a label"
-        label = table.banded(roles.label)
+        label = table.banded(roles.label) if roles.label else _no_label(table.rows)
         sensitive = [table.banded(spec) for spec in roles.sensitive]
         site = table.banded(roles.site) if roles.site else None
         subject = table.banded(roles.subject) if roles.subject else None
@@ -45,7 +44,7 @@ class Cohort:
         lacks = [(f"'{name}' is blank", rows) for name, rows in (*own, *(blanks or {}).items())]
         rows, left_out = _usable([*lacks, *(_weightless(weight) if weight else ())], table.rows)
         label = label.take(rows)
-        positive = positive_keys(label, roles, table.cuts(roles.label))
+        positive = positive_keys(label, roles, table.cuts(roles.label)) if roles.label else []
         attributes = [column.take(rows) for column in sensitive]
         return cls(
             rows=rows,
@@ -71,19 +70,26 @@ class Cohort:
         return self.group.keys.argsort().argsort()[self.group.codes]
 
     @property
+    def labelled(self) -> bool:
+        """Otherwise every row has the label 0."""
+        return bool(self.label.name)
+
+    @property
     def subjects_repeat(self) -> bool:
         return self.subject is not None and len(self.subject.keys) < len(self.rows)
 
 
-def role_columns(roles: Roles) -> list[str]:
+def role_columns(roles: Roles, *, needs_label: bool = True) -> list[str]:
     """The columns that a file must have for these roles, some perhaps with cut points."""
-    if not roles.label or not roles.sensitive:
+    if needs_label and not (roles.label and roles.sensitive):
         raise InputError(
             "Name the outcome's column with --label, and the groups' column with --sensitive."
         )
-    if _bare(roles.label) in map(_bare, roles.sensitive):
+    if not roles.sensitive:
+        raise InputError("Name the groups' column with --sensitive.")
+    if roles.label and _bare(roles.label) in map(_bare, roles.sensitive):
         raise InputError(f"'{roles.label}' cannot be both --label and --sensitive.")
-    named = [roles.label, *roles.sensitive, *filter(None, [roles.site, roles.subject])]
+    named = list(filter(None, [roles.label, *roles.sensitive, roles.site, roles.subject]))
     if roles.weight and key(roles.weight) in map(_bare, named):
         raise InputError(f"'{roles.weight}' has another role already, so it cannot be --weight.")
     marked = [rule.partition("=")[0] for rule in roles.missing]
@@ -95,6 +101,10 @@ def blank_warnings(left_out: dict[str, int]) -> list[str]:
         f"{count:,} {'row was' if count == 1 else 'rows were'} left out: {reason}."
         for reason, count in left_out.items()
     ]
+
+
+def _no_label(rows: int) -> Column:
+    return Column.of_names("", np.zeros(rows, np.int32), ["0"])
 
 
 def _bare(spec: str) -> str:

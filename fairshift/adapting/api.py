@@ -1,0 +1,172 @@
+"""`adapt` and `repair`, from what the user asks for to a folder that `predict` takes."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairshift.adapting.settings import AdaptSettings, RepairSettings, RuleSettings
+from fairshift.datasets.presets import PRESETS
+from fairshift.errors import InputError
+from fairshift.plan import read_yaml
+from fairshift.runs.out_folder import claim
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fairshift.adapting.source import Source
+    from fairshift.runs.run import Run
+
+    Data = str | Path | pd.DataFrame
+
+
+def adapt(
+    run: Run | str | Path | None = None,
+    data: Data | None = None,
+    *,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Run:
+    """Gives a finished run's scorer a rule that is fitted to these rows. Nothing is trained.
+
+    Args:
+        run: A run, or the folder of a `train`, `adapt` or `repair`. It is never changed.
+        data: A path, or a pandas, polars or Arrow frame, with the model's inputs and the groups.
+            Labels are used if they are there; only `eopp` and `eo` need them.
+        out: The new folder. By default, one under runs/.
+        config: A file of settings, such as the config.yaml of an earlier `adapt`.
+        overwrite: Whether to replace what is in `out`.
+        progress: Whether to print what the command does. Otherwise its warnings are logged.
+        **settings: Those of `repair`, except `score` and `sensitive`. Each is the run's own unless
+            it is given, and None switches it off. The file's format is not inherited.
+
+    Returns:
+        The new run. Its figures are of the rows that fitted the rule.
+
+    Raises:
+        InputError: For a mistake in the settings, or rows that do not suffice for them.
+    """
+    from fairshift.adapting.source import Source
+    from fairshift.runs.run import Run
+
+    given = _given(data, config, settings)
+    folder = run.folder if isinstance(run, Run) else run or given.get("run")
+    if not folder:
+        raise InputError("Give the folder of the run to adapt, and then the file.")
+    folder = Path(folder).expanduser().absolute()
+    source = Source.open(folder)
+    _require_outside(out, folder)
+    inherited = source.inherited(given)
+    optional = inherited.keys() - ({"site"} if given.get("each_site") else set())
+    checked = AdaptSettings.checked(inherited | given | {"run": str(folder)}, "adapt")
+    return _finish(_write("adapt", source, data, checked, optional, out, overwrite), progress)
+
+
+def repair(
+    data: Data | None = None,
+    *,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    overwrite: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> Run:
+    """Fits a threshold for each group to the scores of your own model. Needs no torch.
+
+    Args:
+        data: A path, or a pandas, polars or Arrow frame, with the scores and the groups.
+        out: The new folder. By default, one under runs/.
+        config: A file of settings, such as the config.yaml of an earlier `repair`.
+        overwrite: Whether to replace what is in `out`.
+        progress: Whether to print what the command does. Otherwise its warnings are logged.
+        **settings: `score`, `sensitive`, and `budget` or `select` at least.
+
+    Keyword Args:
+        score: The column of scores, on any scale. Higher stands for the positive label.
+        sensitive: The column of groups, or several to intersect; "age:25,60" cuts numbers.
+        budget: The largest gap, as in "dp=0.05", "eopp=0.05" or "eo=0.1", or "ratio=0.8".
+        select: The share of people to select. It replaces the threshold.
+        threshold: Where decisions change with no limit; 0.5 for probabilities.
+        confidence: The probability with which the budget is to hold for new people.
+        aim: The share of the budget to use if there is no `confidence`; 0.8.
+        min_group: Groups with fewer rows steer neither the rule nor the verdict; 30.
+        each_site: Whether every value of `site` gets a rule of its own.
+        label, positive, negative: The true outcome's column, and its values.
+        favourable: The outcome that people want, if it is the negative; 0 without a label.
+        site, subject, weight: The columns of a row's site, person and weight.
+        missing: Rules such as "score=-1", for values that stand for a blank.
+        encoding, decimal, sheet: What a file cannot say about its format.
+
+    Returns:
+        A run whose `predict` reads the score and the group, and leaves the score as it is.
+
+    Raises:
+        InputError: For a mistake in the settings, or rows that do not suffice for them.
+    """
+    checked = RepairSettings.checked(_given(data, config, settings), "repair")
+    checked.refuse_values_without_label()
+
+    from fairshift.adapting.source import Source
+
+    source = Source.of_column(checked)
+    return _finish(_write("repair", source, data, checked, (), out, overwrite), progress)
+
+
+def _given(data: object, config: str | Path | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+    values = (read_yaml(Path(config)) if config else {}) | dict(settings)
+    if isinstance(data, str | Path):
+        values["data"] = data if data in PRESETS else str(Path(data).expanduser().absolute())
+    elif data is not None:
+        values["data"] = []
+    return values
+
+
+def _require_outside(out: str | Path | None, source: Path) -> None:
+    target = Path("runs" if out is None else out).expanduser().resolve()
+    if any(place.exists() and place.samefile(source) for place in (target, *target.parents)):
+        raise InputError(
+            f"{source} is the run to adapt, and is never changed. Give an --out outside it."
+        )
+
+
+def _write(
+    kind: str,
+    source: Source,
+    data: Data | None,
+    settings: RuleSettings,
+    optional: Collection[str],
+    out: str | Path | None,
+    overwrite: bool,
+) -> Run:
+    if not (settings.budget or settings.select):
+        raise InputError(
+            "The run has no budget to keep. " * (kind == "adapt")
+            + "Give --budget KIND=GAP, as in --budget dp=0.05, or --select SHARE."
+        )
+    if data is None and len(settings.data) != 1:
+        raise InputError("Give one file, or one frame, with the rows to fit the rule to.")
+
+    from fairshift.adapting.folder import write_folder
+    from fairshift.adapting.rows import Rows
+    from fairshift.runs.run import Run
+
+    with claim(out, "run", name=kind, overwrite=overwrite) as folder:
+        rows = Rows.read(source, settings.data[0] if settings.data else data, settings, optional)
+        write_folder(folder, kind, source, rows)
+        return Run(folder.path)
+
+
+def _finish(run: Run, progress: bool) -> Run:
+    if progress:
+        from fairshift.report.audit_console import print_audit
+
+        print_audit(run.metrics, run.settings, run.folder)
+    else:
+        for warning in run.metrics["warnings"]:
+            logging.getLogger("fairshift").warning(warning)
+    return run

@@ -1,0 +1,56 @@
+"""The folder of a new rule: the source's scorer, and nothing else of its run."""
+
+from typing import Any
+
+from fairshift.adapting.fitting import fit
+from fairshift.adapting.rows import Rows
+from fairshift.adapting.source import Source
+from fairshift.adapting.verdict import evaluate
+from fairshift.auditing.outputs import Values
+from fairshift.report.page import write_report
+from fairshift.runs.folder import METRICS, MODEL, WEIGHTS, RunFolder
+from fairshift.runs.ruling import Ruling
+from fairshift.runs.saved_model import SavedModel
+from fairshift.storage import write_bytes, write_json
+
+
+def write_folder(folder: RunFolder, kind: str, source: Source, rows: Rows) -> None:
+    """What the folder holds is removed only once the rule has been fitted and measured."""
+    model, settings, cohort = source.model, rows.settings, rows.cohort
+    values = Values(model.positive, [model.negative, *settings.negative])
+    if cohort.labelled:
+        values = Values.of(cohort.label, cohort.positive)
+    ruling = fit(source, rows, settings.limit(values.is_adverse(settings.favourable)))
+    metrics = {"kind": kind} | evaluate(source, rows, ruling, values)
+    weights = source.folder and model.architecture and (source.folder / WEIGHTS).read_bytes()
+
+    folder.clear()
+    settings.save(folder.path, kind)
+    if weights:
+        write_bytes(folder.path / WEIGHTS, weights)
+    write_json(folder.path / MODEL, _with_rule(model, rows, ruling, values).model_dump())
+    write_json(folder.path / METRICS, metrics)
+    write_report(folder.path)
+
+
+def _with_rule(model: SavedModel, rows: Rows, ruling: Ruling, values: Values) -> SavedModel:
+    settings, site, rule = rows.settings, rows.cohort.site, ruling.shared.rule
+    cuts = dict(zip(rows.groups, rule.cuts, strict=False))
+    changes: dict[str, Any] = {
+        "missing": list(dict.fromkeys([*model.missing, *settings.missing])),
+        "threshold": rule.threshold,
+        "group_thresholds": cuts if rule.needs_group else None,
+        "fit_on_all_rows": False,
+        "weighted": bool(settings.weight),
+        "groups": rows.groups,
+        "rule": rule,
+        "site_rules": ruling.site_rules,
+        "site": settings.site if ruling.each_site else None,
+        "sites": sorted(site.spellings) if site and ruling.each_site else [],
+        "threshold_replaces_cuts": False,
+    }
+    renamed = (settings.label, list(settings.positive)) != (model.label, model.positive)
+    if settings.label and renamed:
+        negative = values.negative[0]
+        changes |= {"label": settings.label, "positive": values.positive, "negative": negative}
+    return model.model_copy(update=changes)

@@ -1,0 +1,142 @@
+"""A file, read and scored for a rule. It needs the groups, and what else it has is used."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fairshift.adapting.settings import RuleSettings
+from fairshift.adapting.source import Source
+from fairshift.auditing.settings import NEEDS_NO_LABELS
+from fairshift.errors import InputError, listing
+from fairshift.rules.sums import Scored
+from fairshift.runs import predictions
+from fairshift.sites.cohort import Cohort, role_columns
+from fairshift.tables.columns import Column, key, named_by
+from fairshift.tables.groups import UNNAMED_GROUP, positions
+from fairshift.tables.table import Table
+
+OPTIONAL_ROLES = "label", "weight", "subject", "site"
+MOST_UNLABELLED = 0.02
+"""Labels are often known only for those who were selected. If more than this share lacks one, the
+others would misstate the selection rates."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    settings: RuleSettings
+    """Without the inherited roles that this file cannot fill."""
+    cohort: Cohort
+    scored: Scored
+    groups: list[str]
+    """In the order of `scored`: any that the model estimates, and then the file's others."""
+    columns: list[Column]
+    """All that were read."""
+    warnings: list[str]
+
+    @classmethod
+    def read(
+        cls,
+        source: Source,
+        data: str | pd.DataFrame,
+        asked: RuleSettings,
+        optional: Collection[str],
+    ) -> Self:
+        """The file may lack the columns of the `optional` roles, which nobody asked for."""
+        model, optional = source.model, [role for role in OPTIONAL_ROLES if role in optional]
+        reader = model.reader(asked, model.sensitive)
+        required = role_columns(_without(asked, optional), needs_label=False)
+        if model.score_column and key(model.score_column) == key(asked.label or ""):
+            raise InputError(f"'{asked.label}' is the truth. Name the column of the scores.")
+        at_least = replace(reader, also_needed=[*required, *reader.also_needed])
+        _, text, path = predictions.read_rows(at_least, data)
+
+        absent = [role for role in optional if not named_by([getattr(asked, role)], text.columns)]
+        settings = _without(asked, absent)
+        needed = [*reader.also_needed, *role_columns(settings, needs_label=False)]
+        reader = replace(reader, also_needed=needed)
+        table = model.table(reader, text, path)
+        warnings = []
+        if "weight" in absent:
+            warnings.append(f"The file has no '{asked.weight}', so all rows weigh the same.")
+        if doubt := _doubt_of_labels(table, settings, asked, path):
+            settings = _without(settings, ["label"])
+            warnings.append(f"The labels were not used: {doubt}.")
+
+        scores, memberships = model.score(
+            source.folder or Path(), reader, table, estimate_group=True
+        )
+        blanks = {model.score_column: np.isnan(scores)} if model.score_column else {}
+        cohort = Cohort.of(table, settings, blanks)
+        if not cohort.site or len(cohort.site.keys) < 2:
+            settings = settings.model_copy(update={"each_site": False})
+        groups, memberships = _groups(source, cohort, memberships, settings.min_group)
+        scored = Scored(
+            scores[cohort.rows],
+            2 * positions(cohort.group, groups) + cohort.labels,
+            len(groups),
+            None if memberships is None else memberships[cohort.rows],
+            cohort.weights,
+            cohort.subject.codes.astype(np.int64) if cohort.subject else None,
+        )
+        columns = [table[name] for name in named_by(reader.needed, text.columns)]
+        warnings += _absent_groups(source, cohort, settings)
+        return cls(settings, cohort, scored, groups, columns, warnings)
+
+
+def _without(settings: RuleSettings, roles: Collection[str]) -> RuleSettings:
+    nothing: dict[str, Any] = dict.fromkeys(roles)
+    return settings.model_copy(update=nothing)
+
+
+def _doubt_of_labels(
+    table: Table, settings: RuleSettings, asked: RuleSettings, path: Path
+) -> str | None:
+    """Why the file's labels are better not used. Raises if the budget cannot do without them."""
+    if not settings.label:
+        if asked.label:
+            settings.require_label(f"Add the column '{asked.label}' to {path.name}")
+        settings.require_label()
+        return None
+    label = table.banded(settings.label)
+    blank = label.blank
+    outcomes = np.count_nonzero(np.bincount(label.codes[~blank], minlength=1))
+    lack = f"'{label.name}' " + ("holds one value only" if outcomes else "is blank")
+    if settings.needs_labels and outcomes < 2:
+        raise InputError(
+            f"The budget {settings.budget} needs rows of both outcomes, and {lack}. Fill it in, "
+            f"{NEEDS_NO_LABELS}."
+        )
+    if outcomes < 2:
+        return lack
+    if not settings.needs_labels and blank.mean() > MOST_UNLABELLED:
+        return f"'{label.name}' is blank in {blank.sum():,} rows, whose decisions count too"
+    return None
+
+
+def _groups(
+    source: Source, cohort: Cohort, memberships: np.ndarray | None, min_group: int
+) -> tuple[list[str], np.ndarray | None]:
+    """An estimate is of no use where the file's groups are not the ones that were learnt."""
+    estimated = source.model.groups[: 0 if memberships is None else memberships.shape[1]]
+    found = positions(cohort.group, estimated)
+    others = cohort.group.take(np.flatnonzero(found < 0))
+    learnt = np.count_nonzero(np.bincount(found[found >= 0]) >= min_group)
+    names = [*estimated, *others.spellings[others.keys.argsort()]]
+    return names, memberships if learnt > 1 else None
+
+
+def _absent_groups(source: Source, cohort: Cohort, settings: RuleSettings) -> list[str]:
+    present = set(np.unique(positions(cohort.group, source.groups)).tolist())
+    absent = [
+        name for at, name in enumerate(source.groups) if at not in present and name != UNNAMED_GROUP
+    ]
+    if not (absent and settings.budget):
+        return []
+    return [
+        f"The file has no rows of {listing(absent)}, which the run has seen, so the budget does "
+        f"not cover them. {settings.min_group} rows of each would do."
+    ]
