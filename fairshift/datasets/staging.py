@@ -8,6 +8,9 @@ from typing import Any
 
 from fairshift.errors import InputError
 
+STAGED = "fairshift-frames-"
+"""How the name of their folder begins."""
+
 
 @contextmanager
 def staged(data: Any) -> Iterator[dict[str, Any]]:
@@ -19,7 +22,7 @@ def staged(data: Any) -> Iterator[dict[str, Any]]:
         yield {"data": [str(path) for path in paths]} if paths else {}
     else:
         sites = data if isinstance(data, Mapping) else {"data": data}
-        with tempfile.TemporaryDirectory(prefix="fairshift-frames-") as folder:
+        with tempfile.TemporaryDirectory(prefix=STAGED) as folder:
             files = {site: Path(folder, f"{site}.parquet") for site in sites}
             names = {site: f"the DataFrame{f' {site!r}' * (sites is data)}" for site in sites}
             try:

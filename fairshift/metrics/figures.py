@@ -49,6 +49,7 @@ def figures(
     rows, selected = tally.rows.sum(1) * tally.worth(1), tally.selected.sum(1) * tally.worth(1)
     favoured = rows - selected if adverse else selected
     values = headline(tally) | _plain({"impact_ratio": impact_ratio(ratio(favoured, rows))})
+    values |= _plain({"base_rate": ratio(tally.rows[:, 1].sum(), tally.rows.sum())})
     if tally.histogram is not None:
         values |= _plain(histograms.figures(tally.histogram))
     per_group = {name: ratio(*fraction) for name, fraction in group_fractions(tally).items()}

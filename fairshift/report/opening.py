@@ -1,17 +1,16 @@
-"""The sentences that open the report of a run or an audit."""
+"""The sentences that say how accurate a model is, and how fair."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
-from fairshift.report.wording import GAPS, counted, number, percent, quoted, span
+from fairshift.report.gaps import COMPARED_RATES, Ends, ends_of, thin_groups, widest
+from fairshift.report.names import GroupNames
+from fairshift.report.wording import GAPS, RATES, counted, number, percent, quoted, several, span
 
-_COMPARED_RATES = {
-    "demographic_parity_gap": ["selection_rate"],
-    "equal_opportunity_gap": ["true_positive_rate"],
-    "equalized_odds_gap": ["true_positive_rate", "false_positive_rate"],
-}
 _RATE_PHRASES = {
     "selection_rate": "It predicts {positive} for {rates}.",
     "true_positive_rate": "Where the truth is {positive}, it says so for {rates}.",
@@ -19,81 +18,132 @@ _RATE_PHRASES = {
 }
 
 
-def opening(metrics: Mapping[str, Any], gaps: list[str], positive: str) -> list[str]:
-    """A paragraph on accuracy, and one on each of these gaps."""
-    return [_accuracy(metrics), *(_fairness(metrics, gap, positive) for gap in gaps)]
+@dataclass(frozen=True)
+class Opening:
+    metrics: Mapping[str, Any]
+    names: GroupNames
+
+    @property
+    def positive(self) -> str:
+        return " or ".join(map(quoted, self.metrics["data"]["positive"]))
+
+    @property
+    def gaps(self) -> list[str]:
+        """The gap that was aimed at. An audit without a budget aims at none, and leads with two."""
+        criterion = self.metrics.get("criterion")
+        return [GAP_KEYS[criterion]] if criterion else [GAP_KEYS["dp"], GAP_KEYS["eo"]]
+
+    @property
+    def gap(self) -> str:
+        return self.gaps[-1]
+
+    def accuracy(self) -> str:
+        test = self.metrics["test"]
+        rows = counted(test["rows"], "test row" if self.metrics["kind"] == "run" else "row")
+        if test["accuracy"] is None:
+            return f"Accuracy is undefined: {test['undefined']['accuracy']}."
+        if held_out := self.metrics.get("held_out"):
+            rows += f" from {listing(map(quoted, held_out), 5)}, where it never trained"
+        if folds := self.metrics.get("folds"):
+            rows = f"{counted(test['rows'], 'row')}, in {folds}-fold cross-validation"
+        text = f"The model is right on {percent(test['accuracy'])} of {rows}"
+        if ends := test["intervals"].get("accuracy"):
+            text += f" (95% interval {percent(ends[0])} to {percent(ends[1])})"
+        if test["near_constant"]:
+            text += ", but it decides almost the same for everyone, so it is of little use"
+        constant = max(base_rate(test), 1 - base_rate(test))
+        return f"{text}. Deciding the same for everyone would be right on {percent(constant)}."
+
+    def fairness(self, gap: str) -> str:
+        test, name = self.metrics["test"], GAPS[gap].name.lower()
+        if test[gap] is None:
+            return f"The {name} is undefined: {test['undefined'][gap]}."
+        ends = test["intervals"][gap]
+        sentences = [self.rates(test, gap), f"The {name} is {number(test[gap])} ({span(ends)})."]
+        if test["near_constant"]:
+            sentences.append("A small gap means little for such a model.")
+        elif ends[0] > 0:
+            sentences.append("That is more than chance would explain.")
+        else:
+            sentences.append(
+                f"These rows neither prove a gap nor rule out one as large as {number(ends[1])}."
+            )
+        return " ".join(sentences + self._small_ends(gap))
+
+    def rates(self, figures: Figures, gap: str, *, judged_only: bool = False) -> str:
+        """Those of the groups at the gap's two ends."""
+        without = thin_groups(figures, gap) if judged_only else []
+        groups, sentences = figures["groups"], []
+        for ends in ends_of(figures, gap, without) or ends_of(figures, gap):
+            low, high = (
+                f"{percent(groups[name][ends.rate])} of {self.names.quoted(name)}"
+                for name in (ends.low, ends.high)
+            )
+            rates = f"between {low} and {high}" if len(groups) > 2 else f"{high} and {low}"
+            sentences.append(_RATE_PHRASES[ends.rate].format(positive=self.positive, rates=rates))
+        return " ".join(sentences)
+
+    def is_told(self, gap: str, text: str) -> bool:
+        return (self.rates(self.metrics["test"], gap) or self.fairness(gap)) in text
+
+    def direction(self, gap: str) -> str:
+        """A few words, to stand under a gap."""
+        if gap not in COMPARED_RATES or not (ends := widest(self.metrics["test"], gap)):
+            return ""
+        if not ends.width:
+            return ""
+        if gap == "impact_ratio":
+            least = ends.high if self.metrics["test"].get("adverse") else ends.low
+            return f"Lowest for {self.names.quoted(least)}"
+        return f"{RATES[ends.rate].name} highest for {self.names.quoted(ends.high)}"
+
+    def is_proven(self, ends: Ends) -> bool:
+        """The whole gap is, and where small groups widen it, these two groups differ too."""
+        test = self.metrics["test"]
+        low, high = (test["groups"][one]["intervals"][ends.rate] for one in (ends.low, ends.high))
+        if thin_groups(test, self.gap):
+            return bool(low[1] < high[0])
+        return bool(test["intervals"][self.gap][0] > 0)
+
+    def least_fair_site(self) -> str:
+        """Sites' gaps can cancel in the total. Those with groups large enough come first."""
+        gap, validated = self.gap, self.metrics.get("validation_sites") or {}
+        every = self.metrics["sites"] | validated
+        sites = {name: site for name, site in every.items() if site[gap] is not None}
+        if len(sites) < 2:
+            return ""
+        large = {name: site for name, site in sites.items() if not site["small_groups"]}
+        name = max(large or sites, key=lambda name: sites[name][gap])
+        among = " of those large enough to judge" * (0 < len(large) < len(sites))
+        text = f"The least fair site{among} is {quoted(name)}, at {number(sites[name][gap])}"
+        if ends := sites[name]["intervals"].get(gap):
+            text += f" ({span(ends)})"
+        text += " on its validation rows" * (name in validated)
+        if not large:
+            return f"{text}, but no site has rows enough to judge."
+        overall = self.metrics["test"]["intervals"].get(gap)
+        return text + (": clearly wider." if ends and overall and ends[0] > overall[1] else ".")
+
+    def _small_ends(self, gap: str) -> list[str]:
+        test = self.metrics["test"]
+        at_ends = {name for one in ends_of(test, gap) for name in (one.low, one.high)}
+        thin = thin_groups(test, gap)
+        small = [
+            f"{self.names.quoted(name)} ({counted(test['groups'][name]['rows'], 'row')})"
+            for name in thin
+            if name in at_ends
+        ]
+        if not small:
+            return []
+        sentences = [f"It involves {several(small)}, with too few rows to judge."]
+        if others := ends_of(test, gap, thin):
+            width = sum(one.width for one in others)
+            sentences.append(f"Among the larger groups it is {number(width)}.")
+        return sentences
 
 
-def _accuracy(metrics: Mapping[str, Any]) -> str:
-    test = metrics["test"]
-    rows = counted(test["rows"], "test row" if metrics["kind"] == "run" else "row")
-    if test["accuracy"] is None:
-        return f"Accuracy is undefined: {test['undefined']['accuracy']}."
-    if held_out := metrics.get("held_out"):
-        rows += f" from {listing(map(quoted, held_out), 5)}, where it never trained"
-    if folds := metrics.get("folds"):
-        rows = f"{counted(test['rows'], 'row')}, in {folds}-fold cross-validation"
-    text = f"The model is right on {percent(test['accuracy'])} of {rows}"
-    if ends := test["intervals"].get("accuracy"):
-        text += f" (95% interval {percent(ends[0])} to {percent(ends[1])})"
-    if test["near_constant"]:
-        return f"{text}, but it decides almost the same for everyone, so it is of little use."
-    if (balanced := test["balanced_accuracy"]) is None:
-        return f"{text}."
-    return f"{text}. Its balanced accuracy is {percent(balanced)}, where guessing gets 50%."
-
-
-def _fairness(metrics: Mapping[str, Any], gap: str, positive: str) -> str:
-    test, name = metrics["test"], GAPS[gap].name.lower()
-    if test[gap] is None:
-        return f"The {name} is undefined: {test['undefined'][gap]}."
-    sentences = [_rates(test, rate, positive) for rate in _COMPARED_RATES[gap]]
-    ends = test["intervals"][gap]
-    sentences.append(f"The {name} is {number(test[gap])} ({span(ends)}).")
-    if test["near_constant"]:
-        sentences.append("A small gap means little for such a model.")
-    elif ends[0] > 0:
-        sentences.append("That is more than chance would explain.")
-    else:
-        sentences.append(
-            f"These rows neither prove a gap nor rule out one as large as {number(ends[1])}."
-        )
-    return " ".join(sentences + _small_ends(test, gap) + _widest_site(metrics, gap))
-
-
-def _rates(test: Figures, rate: str, positive: str) -> str:
-    lowest, *between, highest = (
-        f"{percent(test['groups'][name][rate])} of {quoted(name)}" for name in _ranked(test, rate)
-    )
-    rates = f"between {lowest} and {highest}" if between else f"{highest} and {lowest}"
-    return _RATE_PHRASES[rate].format(positive=positive, rates=rates)
-
-
-def _ranked(test: Figures, rate: str) -> list[str]:
-    """The groups where a rate is defined, from its lowest to its highest."""
-    rates = {name: one[rate] for name, one in test["groups"].items() if one[rate] is not None}
-    return sorted(rates, key=rates.__getitem__)
-
-
-def _small_ends(test: Figures, gap: str) -> list[str]:
-    ends = {_ranked(test, rate)[end] for rate in _COMPARED_RATES[gap] for end in (0, -1)}
-    small = [
-        f"{quoted(name)} ({counted(test['groups'][name]['rows'], 'row')})"
-        for name in test["small_groups"]
-        if name in ends
-    ]
-    return [f"It involves {listing(small)}, with too few rows to judge."] if small else []
-
-
-def _widest_site(metrics: Mapping[str, Any], gap: str) -> list[str]:
-    """Sites' gaps can cancel in the total, so one that is clearly wider is named."""
-    wider = [
-        (site[gap], name)
-        for name, site in metrics["sites"].items()
-        if site["intervals"].get(gap, [0])[0] > metrics["test"]["intervals"][gap][1]
-        and not site["small_groups"]
-    ]
-    if not wider:
-        return []
-    value, name = max(wider)
-    return [f"Within the site {quoted(name)} the gap is wider: {number(value)}."]
+def base_rate(figures: Figures) -> float:
+    """Format 1 has it only by group, and no row weights."""
+    groups = figures["groups"].values()
+    positives = sum(group["rows"] * (group["base_rate"] or 0) for group in groups)
+    return float(figures.get("base_rate", positives / max(figures["rows"], 1)))

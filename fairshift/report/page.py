@@ -30,7 +30,7 @@ def write_report(folder: str | Path) -> Path:
         )
     if source.name == SUMMARY:
         write_curves(folder / "curves", results)
-        write_text(folder / REPORT, study_page(results))
+        write_text(folder / REPORT, study_page(folder, results))
     else:
         page = run_page if results["kind"] == "run" else audit_page
         write_text(folder / REPORT, page(folder, results))

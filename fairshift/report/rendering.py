@@ -10,7 +10,8 @@ import jinja2
 import yaml
 
 from fairshift.errors import listing
-from fairshift.report import charts, wording
+from fairshift.metrics.figures import SMALL_CELL
+from fairshift.report import charts, gaps, wording
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -30,12 +31,19 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["wording"] = wording
+    environment.globals |= {
+        "wording": wording,
+        "small_cell": SMALL_CELL,
+        "is_thin": gaps.is_thin,
+        "thin_groups": gaps.thin_groups,
+    }
     environment.filters |= {
         "number": wording.number,
         "span": wording.span,
         "counted": wording.counted,
         "quoted": wording.quoted,
+        "percent": wording.percent,
+        "several": wording.several,
         "listing": listing,
         "thousands": "{:,}".format,
         "text_width": charts.text_width,

@@ -1,21 +1,23 @@
-"""The page of one run or audit."""
+"""The page of one run. An audit's page shares its sections."""
 
 import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
-from fairshift.metrics.site_verdicts import site_headline
-from fairshift.metrics.verdict import headline
 from fairshift.plan import read_yaml
 from fairshift.report import shift, sites, training, translations
 from fairshift.report.axes import Axis
 from fairshift.report.charts import Chart, Guide, Point, Series
-from fairshift.report.opening import opening
+from fairshift.report.commands import Commands, bare_name
+from fairshift.report.frontier import frontier
+from fairshift.report.names import GroupNames
+from fairshift.report.opening import Opening
 from fairshift.report.rendering import render
-from fairshift.report.wording import RATES, counted, quoted
+from fairshift.report.standings import standings
+from fairshift.report.verdict import Verdicts
+from fairshift.report.wording import RATES, counted
 from fairshift.runs.folder import CONFIG, HISTORY, MODEL
 from fairshift.storage import read_json
 
@@ -23,50 +25,62 @@ GROUPS_IN_A_CHART = 4
 
 
 def run_page(folder: Path, metrics: Mapping[str, Any]) -> str:
-    settings = read_yaml(folder / CONFIG)
-    model = read_json(folder / MODEL) if (folder / MODEL).exists() else {}
+    values = context(folder, metrics)
+    verdicts = Verdicts(values["opening"], values["standings"], values["commands"])
     history = training.read_history(folder / HISTORY)
-    gaps, groups = _leading_gaps(metrics), metrics["test"]["groups"]
-    positive = " or ".join(map(quoted, metrics["data"]["positive"]))
     return render(
         "run.html",
-        title=_title(metrics, settings),
-        metrics=metrics,
-        test=metrics["test"],
-        settings=settings,
-        model=model,
-        positive=positive,
-        gaps=gaps,
-        site_headline=site_headline,
-        headline=metrics.get("budget") and headline(metrics["budget"]),
-        opening=opening(metrics, gaps, positive),
-        rate_axes={rate: sites.axis_for(groups.values(), rate) for rate in RATES},
-        calibration=_calibration_charts(metrics.get("calibration") or {}),
-        sites=sites.compare(metrics, gaps[-1]),
-        shift=shift.describe(metrics),
-        training=training.charts(history, metrics, gaps[-1]),
+        **values,
+        box=verdicts.box(),
+        training=training.charts(history, metrics, values["opening"].gap),
+        kept=training.kept(metrics, values["settings"]) if "chosen" in metrics else "",
         absences=training.absences(history),
         translations=translations.describe(folder),
     )
 
 
-def _leading_gaps(metrics: Mapping[str, Any]) -> list[str]:
-    """The gap that the run aimed at. An audit without a budget aims at none, and leads with two."""
-    criterion = metrics.get("criterion")
-    return [GAP_KEYS[criterion]] if criterion else [GAP_KEYS["dp"], GAP_KEYS["eo"]]
+def context(folder: Path, metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """What the sections need, whichever command made the folder."""
+    settings, groups = read_yaml(folder / CONFIG), metrics["test"]["groups"]
+    names = GroupNames(settings["sensitive"], groups)
+    opening, against_limit = Opening(metrics, names), standings(metrics)
+    commands = Commands.of(folder, metrics, settings)
+    return {
+        "title": _title(metrics, settings),
+        "metrics": metrics,
+        "test": metrics["test"],
+        "budget": metrics.get("budget"),
+        "settings": settings,
+        "model": read_json(folder / MODEL) if (folder / MODEL).exists() else {},
+        "names": names,
+        "opening": opening,
+        "positive": opening.positive,
+        "commands": commands,
+        "standings": against_limit,
+        "frontier": frontier(metrics, against_limit, commands),
+        "rate_axes": {rate: sites.axis_for(groups.values(), rate) for rate in RATES},
+        "impact_axis": Axis.covering(
+            [0, 1, *(one.get("impact_ratio") or 0 for one in groups.values())]
+        ),
+        "calibration": _calibration_charts(metrics.get("calibration") or {}, names),
+        "sites": sites.compare(metrics, opening.gap),
+        "shift": shift.describe(metrics),
+    }
 
 
 def _title(metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
-    names = listing((Path(one).stem for one in settings["data"]), 3)
+    names = listing(map(bare_name, settings["data"]), 3)
     if metrics["kind"] == "audit":
         return f"Audit of {names or 'a model'}"
     return f"{metrics['method']} on {names}"
 
 
-def _calibration_charts(calibration: Mapping[str, list[dict[str, Any]]]) -> list[Chart]:
+def _calibration_charts(
+    calibration: Mapping[str, list[dict[str, Any]]], shown: GroupNames
+) -> list[Chart]:
     """A few groups to a chart, all on one scale."""
     curves = {
-        group: [
+        shown(group): [
             Point(band["mean_score"], band["positive_rate"], counted(band["rows"], "row"))
             for band in bands
         ]

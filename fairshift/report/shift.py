@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fairshift.metrics.figures import SMALL_CELL
+from fairshift.report.gaps import rows_behind
 
 MOST_MAPPED_SITES = 12
 MOST_PAIRS = 6
@@ -38,6 +39,10 @@ class Shift:
         sites = list(self.mean_distance)
         return sites if 2 < len(sites) <= MOST_MAPPED_SITES else []
 
+    def shade(self, distance: Distance) -> float:
+        """In the order of `farthest`, so that the darkest pair heads that list."""
+        return 0 if distance.small and not self.farthest[0].small else distance.value
+
     def between(self, one: str, other: str) -> Distance | None:
         return self.by_pair.get((one, other)) or self.by_pair.get((other, one))
 
@@ -49,9 +54,11 @@ def describe(metrics: Mapping[str, Any]) -> Shift | None:
     distances = []
     for pair in metrics["shift"]["pairs"]:
         one, other = pair["sites"]
-        small = _with_small_cells(sites[one]) | _with_small_cells(sites[other])
+        groups = sites[one]["groups"], sites[other]["groups"]
         distances += [
-            Distance(value, (one, other), group, label, group in small, pair["bound"])
+            Distance(
+                value, (one, other), group, label, _is_small(groups, group, label), pair["bound"]
+            )
             for group, by_label in pair["distances"].items()
             for label, value in enumerate(by_label)
             if value is not None
@@ -64,11 +71,6 @@ def describe(metrics: Mapping[str, Any]) -> Shift | None:
     return shift if distances else None
 
 
-def _with_small_cells(site: Mapping[str, Any]) -> set[str]:
-    """Distances are by label, whatever the run's criterion."""
-    return {
-        name
-        for name, group in site["groups"].items()
-        if group["rows"]
-        and round(group["rows"] * min(group["base_rate"], 1 - group["base_rate"])) < SMALL_CELL
-    }
+def _is_small(sites: tuple[Mapping[str, Any], ...], group: str, label: int) -> bool:
+    rate = "true_positive_rate" if label else "false_positive_rate"
+    return any(rows_behind(groups[group], rate) < SMALL_CELL for groups in sites)

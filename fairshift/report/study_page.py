@@ -6,19 +6,41 @@ from pathlib import Path
 from typing import Any
 
 from fairshift.report.charts import Chart, Point, Series
+from fairshift.report.commands import repeat_study
 from fairshift.report.rendering import render
-from fairshift.report.wording import number
+from fairshift.report.wording import Term, number
 from fairshift.storage import write_text
 
+TERMS = [
+    Term("DP gap", "demographic parity; the highest group's selection rate less the lowest's."),
+    Term("TPR gap", "equal opportunity; the same for true positive rates."),
+    Term("EO gap", "equalized odds; the gap in true plus that in false positive rates."),
+    Term("worst site's", "the largest such gap within any one tested site."),
+    Term("MD", "mean distance; the gap in the groups' mean scores, summed over the labels."),
+    Term("EMD", "earth mover's distance between the groups' scores, summed over the labels."),
+    Term("AUROC", "how often a positive row outscores a negative; guessing gives 0.5."),
+    Term("AUPR", "average precision."),
+    Term("CE", "cross-entropy."),
+    Term("MR", "the share of wrong decisions."),
+]
 
-def study_page(summary: Mapping[str, Any]) -> str:
-    charts = _charts(summary)
+
+def study_page(folder: Path, summary: Mapping[str, Any]) -> str:
+    charts, given = _charts(summary), summary["definition"].get("settings", {})
+    # Format 1 kept only the roles that the user gave, and not those of a preset.
+    roles = summary.get("roles") or [given]
+    attributes = [_as_tuple(one.get("sensitive") or ()) for one in roles]
     return render(
         "study.html",
         title=summary["title"],
         summary=summary,
+        outcomes=list(dict.fromkeys(filter(None, (one.get("label") for one in roles)))),
+        attributes=list(dict.fromkeys(filter(None, attributes))),
+        terms=_terms(summary),
         charts=charts,
+        legend=_legend(charts),
         finding=_finding(charts[0]) if charts else "",
+        command=repeat_study(folder.resolve(), summary["definition"]),
     )
 
 
@@ -32,19 +54,42 @@ def write_curves(folder: Path, summary: Mapping[str, Any]) -> None:
             path.unlink()
 
 
+def _as_tuple(names: str | list[str] | tuple[()]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _terms(summary: Mapping[str, Any]) -> list[Term]:
+    """Those that the page uses."""
+    tables, curves = summary["tables"], summary["curves"]
+    used = [text for table in tables for text in table["columns"]]
+    used += [text for table in tables for row in table["rows"] for text in row[: table["keys"]]]
+    used += [curve[axis] for curve in curves for axis in "xy"]
+    words = f" {' '.join(used).lower()} "
+    return [
+        term._replace(name=term.name[0].upper() + term.name[1:])
+        for term in TERMS
+        if f" {term.name.lower()} " in words
+    ]
+
+
+def _legend(charts: list[Chart]) -> str:
+    """Of what is drawn, and no more."""
+    series = [one for chart in charts for one in chart.series]
+    text = "Further left is fairer."
+    if any(point.x_spread or point.y_spread for one in series for point in one.points):
+        text += " Whiskers reach one standard deviation over seeds."
+    if any(one.dashed for one in series):
+        text += " A dashed line is a method that pools the sites' rows."
+    return text
+
+
 def _charts(summary: Mapping[str, Any]) -> list[Chart]:
     """A series keeps its colour and shape from one chart to the next."""
     styles: dict[str, int] = {}
     charts = []
     for curve in summary["curves"]:
         series = [
-            Series(
-                one["name"] + " (pooled rows)" * one["pooled_rows"],
-                [_point(at) for at in one["points"] if None not in (at["x"], at["y"])],
-                styles.setdefault(one["name"], len(styles)),
-                dashed=one["pooled_rows"],
-            )
-            for one in curve["series"]
+            _series(one, styles.setdefault(one["name"], len(styles))) for one in curve["series"]
         ]
         chart = Chart(
             curve["title"] or f"{curve['y']} against {curve['x']}",
@@ -58,6 +103,13 @@ def _charts(summary: Mapping[str, Any]) -> list[Chart]:
         )
         charts.append(chart)
     return charts
+
+
+def _series(stored: Mapping[str, Any], style: int) -> Series:
+    points = [_point(at) for at in stored["points"] if None not in (at["x"], at["y"])]
+    joined, pooled = sum(not point.hollow for point in points) > 1, stored["pooled_rows"]
+    name = stored["name"] + " (pooled rows)" * pooled
+    return Series(name, points, style, joined=joined, dashed=pooled and joined)
 
 
 def _point(stored: Mapping[str, Any]) -> Point:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, listing
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.wording import FIGURES
 
@@ -39,25 +39,35 @@ def charts(history: History, metrics: Mapping[str, Any], gap: str) -> list[Chart
         title = "Training loss" if len(history) == 1 else f"Loss by {step.lower()}"
         found.append(Chart(title, step, "Loss", losses, x_counts=True))
         chosen = metrics["chosen"]
-        kept = [Guide("kept", x=chosen[0])] if len(set(chosen)) == 1 else []
+        guides = [Guide("kept", x=chosen[0])] if len(set(chosen)) == 1 else []
         # A rule meets its budget after the rounds, so the curve is not expected to.
         in_rounds = metrics["budget"] and not metrics.get("rule")
         budget = [Guide("budget", y=metrics["budget"]["limit"])] if in_rounds else []
         accuracies = _validation(lines, unit, "accuracy", 0)
         accuracies += _validation(lines, unit, "balanced_accuracy", 1)
         found += [
-            Chart("Validation accuracy", step, "Accuracy", accuracies, kept, x_counts=True),
+            Chart("Validation accuracy", step, "Accuracy", accuracies, guides, x_counts=True),
             Chart(
                 "Validation gap",
                 step,
                 "Gap",
                 _validation(lines, unit, gap, 2),
-                kept + budget,
+                guides + budget,
                 y_includes=[0],
                 x_counts=True,
             ),
         ]
     return [chart for chart in found if chart.points]
+
+
+def kept(metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
+    """Which round's or epoch's model was saved."""
+    unit = "epoch" if metrics["pooled_rows"] else "round"
+    *folds, saved = metrics["chosen"]
+    text = f"The saved model is that of {unit} {saved}"
+    if total := settings.get(f"{unit}s"):
+        text += f" of {total * (1 + bool(settings.get('sequential')))}"
+    return text + f", and the folds kept {unit}s {listing(map(str, folds))}" * bool(folds) + "."
 
 
 def absences(history: History) -> list[tuple[str, int]]:
@@ -70,7 +80,8 @@ def _losses(lines: list[Line], unit: str) -> list[Series]:
     """A translator's lines name the map that it learns."""
     by_map: dict[str, list[Point]] = defaultdict(list)
     for line in lines:
-        by_map[line.get("map", "")].append(Point(line[unit], line["loss"]))
+        if line["loss"] is not None:
+            by_map[line.get("map", "")].append(Point(line[unit], line["loss"]))
     return [one for style, name in enumerate(by_map) for one in _series(name, by_map[name], style)]
 
 

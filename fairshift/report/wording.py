@@ -4,6 +4,10 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fairshift.errors import listing
+
+FOUR_FIFTHS = 0.8
+
 
 class Term(NamedTuple):
     name: str
@@ -19,6 +23,11 @@ PERFORMANCE = {
     "auprc": Term("AUPRC", "Average precision. Guessing gives the share of positive rows."),
     "f1": Term("F1", "The harmonic mean of precision and the true positive rate."),
     "cross_entropy": Term("Cross-entropy", "The mean log loss of the scores. Lower is better."),
+    "brier": Term("Brier score", "The mean squared error of the scores. Lower is better."),
+    "observed_over_expected": Term(
+        "Observed over expected",
+        "Positive rows over the sum of the scores. Above 1, the scores run too low.",
+    ),
 }
 GAPS = {
     "demographic_parity_gap": Term("Demographic parity gap", "The gap in selection rates."),
@@ -79,6 +88,12 @@ def span(ends: Sequence[float]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def several(names: Sequence[str], most: int = 6) -> str:
+    if not 1 < len(names) <= most:
+        return listing(names, most)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def quoted(name: str) -> str:

@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 
 COMPARED = ["accuracy", "balanced_accuracy", "auroc", "demographic_parity_gap"]
 COMPARED += ["equalized_odds_gap", "worst_site_gap"]
+AT_EACH_SITE: dict[str, Any] = {
+    "title": "At each held-out site",
+    "rows": ["hold_out", "method"],
+    "figures": COMPARED[:-1],
+}
 
 
 def study(
@@ -74,11 +79,14 @@ def compare(
         if not values.get("budget"):
             values["criterion"] = resolve(for_method(values, names[0])).settings.criterion
         first = Study.of({"seed": values.pop("seed", 0)}, {}, quick=False).seeds[0]
+        tables: list[dict[str, Any]] = [{"rows": ["method"], "figures": COMPARED}]
+        if values.get("hold_out") in ("each", ["each"], ("each",)):
+            tables.append(AT_EACH_SITE)
         content = {
             "title": f"Comparison of {', '.join(names)}",
             "seeds": range(first, first + seeds),
             "grid": {"method": names},
-            "tables": [{"rows": ["method"], "figures": COMPARED}],
+            "tables": tables,
         }
         definition = Study.of(values | content, {}, quick=False)
         return _conduct(definition, "comparison", out or None, jobs, resume, overwrite, progress)

@@ -83,11 +83,13 @@ def sum_up(
     write_csv(results.frame.round(6), folder / RESULTS)
     write_text(folder / MARKDOWN, "\n".join(map(markdown, made)))
     write_text(folder / LATEX, "\n".join(map(latex, made)))
+    roles = dict.fromkeys((job.plan.settings.label, job.plan.settings.sensitive) for job in jobs)
     summary = {
         "kind": kind,
         "title": study.title,
         "description": study.description,
         "definition": _runs_part(study),
+        "roles": [{"label": label, "sensitive": list(sensitive)} for label, sensitive in roles],
         "runs": len(finished),
         "failed": failed,
         "tables": [table.model_dump() for table in made],

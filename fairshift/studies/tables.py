@@ -19,6 +19,7 @@ ERRORS = {
 }
 UNFAIRNESS = {"MD": "mean_distance", "EMD": "earth_movers_distance"}
 NOTIONS = {"eo": ("equalized odds", ""), "eopp": ("equal opportunity", "_opportunity")}
+Row = tuple[list[str], pd.DataFrame]
 
 
 class Table(Record):
@@ -64,8 +65,8 @@ def _means(results: Results, view: TableView, title: str, runs: pd.DataFrame) ->
     keys = list(view.rows) or results.free_axes(runs, view.per) or ["method"]
     tuned = results.free_axes(runs, [*view.per, *keys]) if view.choose_within is not None else []
     mixed = runs["pooled_rows"].any()
-    rows, notes = [], {_spread_note(runs): None}
-    for labels, own in split(runs, keys):
+    rows, notes = [], {_spread_note(runs, [*view.per, *keys]): None}
+    for labels, own in _in_order(split(runs, keys), keys):
         name = joined(labels)
         if tuned:
             setting, own = _chosen(own, tuned, view.choose_within or 0)
@@ -89,8 +90,13 @@ def _means(results: Results, view: TableView, title: str, runs: pd.DataFrame) ->
     return Table(title=title, columns=columns, keys=len(labelled), rows=rows, notes=list(notes))
 
 
+def _in_order(rows: list[Row], keys: list[str]) -> list[Row]:
+    """Jobs meet each held-out site once for every method, and a site's rows belong together."""
+    return sorted(rows, key=lambda row: row[0][0]) if keys[0] == "hold_out" else rows
+
+
 def _chosen(runs: pd.DataFrame, axes: list[str], gap: float) -> tuple[str, pd.DataFrame]:
-    def merit(candidate: tuple[list[str], pd.DataFrame]) -> float:
+    def merit(candidate: Row) -> float:
         figures = by_seed(candidate[1]).mean().fillna(np.inf)
         balanced = (candidate[1]["class_weight"] == "balanced").all()
         accuracy = figures["validation_balanced_accuracy" if balanced else "validation_accuracy"]
@@ -131,7 +137,10 @@ def _areas(results: Results, view: TableView, title: str, runs: pd.DataFrame) ->
             for error, figure in ERRORS.items():
                 found = _areas_by_seed(points, figure, distance + suffix).reindex(columns=methods)
                 rows.append([notion, unfairness, error, *(_cell(found[m]) for m in methods)])
-    notes = [_spread_note(runs), "Smaller is better. Areas compare only within a row."]
+    notes = [
+        _spread_note(runs, [*view.per, *keys]),
+        "Smaller is better. Areas compare only within a row.",
+    ]
     for labels, own in split(runs, keys):
         notes += _row_notes(joined(labels), own, view)
     columns = ["Criterion", "Unfairness", "Error", *methods]
@@ -161,10 +170,11 @@ def _cell(values: pd.Series) -> str:
     return f"{values.mean():.3f}" + (f" ± {values.std():.3f}" if values.count() > 1 else "")
 
 
-def _spread_note(runs: pd.DataFrame) -> str:
+def _spread_note(runs: pd.DataFrame, named: list[str]) -> str:
     seeds = runs["seed"].nunique()
     note = f"Mean ± standard deviation over {seeds} seeds" if seeds > 1 else "One seed"
-    return note + (", averaged over the held-out sites." if "hold_out" in runs else ".")
+    averaged = "hold_out" in runs and "hold_out" not in named
+    return note + ", averaged over the held-out sites" * averaged + "."
 
 
 def _heading(figure: str, runs: pd.DataFrame) -> str:

@@ -75,6 +75,7 @@ def run_folder(sites, groups=("f", "m"), *, history=(), validation_sites=None, *
     metrics = summarize(sites, list(groups), validation_sites=validation_sites)
     metrics |= {
         "kind": "run",
+        "validation": summarize(validation_sites or sites, list(groups))["test"],
         "method": "wfds",
         "criterion": "dp",
         "budget": None,

@@ -26,5 +26,5 @@ def test_a_risk_scale_shows_what_needs_no_probabilities(scored):
 def test_decisions_alone_are_judged_against_a_budget(scored):
     fairshift.audit(scored, out="a", prediction="chosen", site="city", budget="eo=0", **ROLES)
     page = Page("a")
-    assert page.says("budget").startswith("Budget not met")
+    assert page.says("verdict").startswith("Budget not met")
     assert "Not measured: there are decisions, and no scores" in page.says("shift")

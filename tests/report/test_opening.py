@@ -4,7 +4,7 @@ import pytest
 from fairshift.criteria import Budget
 from fairshift.metrics.figures import figures
 from fairshift.metrics.verdict import Judge
-from tests.report.pages import FAIR, UNFAIR, Page, run_folder, tally
+from tests.report.pages import FAIR, UNFAIR, Page, run_folder, tally, words
 
 
 def test_it_says_how_accurate_how_fair_and_how_sure():
@@ -32,7 +32,7 @@ def test_gaps_that_cancel_between_sites_are_not_hidden():
     often, seldom = (100, 70, 100, 90), (100, 10, 100, 30)
     said = Page(run_folder({"a": tally(often, seldom), "b": tally(seldom, often)})).says()
     assert "The demographic parity gap is 0.000" in said
-    assert "Within the site “b” the gap is wider: 0.600" in said
+    assert "The least fair site is “a”, at 0.600 (0.52" in said
 
 
 def test_a_near_constant_model_is_flagged_wherever_its_gaps_appear():
@@ -63,7 +63,7 @@ def test_an_undefined_gap_gives_its_reason_and_no_number():
 @pytest.mark.parametrize(
     ("selection", "test", "heading", "warns"),
     [
-        (FAIR, FAIR, "Budget met The", False),
+        (FAIR, FAIR, "Budget met On", False),
         (FAIR, UNFAIR, "Budget refuted by the test rows", True),
         (FAIR, tally((100, 20, 100, 80), (100, 27, 100, 87)), "Budget met in training, but", True),
         (UNFAIR, FAIR, "Budget not met", True),
@@ -74,6 +74,6 @@ def test_a_budget_is_judged_once(selection, test, heading, warns):
     judged = judge.judge(selection, both), judge.judge(test, both)
     budget = judge.verdict(*judged, figures(test, "fm"), both)
     page = Page(run_folder({"a": test}, budget=budget, warnings=[budget["summary"]]))
-    assert page.says("budget").startswith(heading)
-    assert ("warning" in page.part("budget").get("class")) == warns
-    assert page.says().count(budget["summary"]) == 1
+    assert page.says("verdict").startswith(heading)
+    assert ("warning" in page.part("verdict").get("class")) == warns
+    assert words(page.root).count(budget["summary"]) == 1

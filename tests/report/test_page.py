@@ -29,7 +29,7 @@ def test_a_trained_run_has_a_report_that_the_command_writes_again(table, cli):
     assert "a threshold for each group" in page.says("groups")
     assert "no figure here was measured on that very fit" in page.says("groups")
     assert run.metrics["data"]["fingerprint"] in page.says("repeat")
-    assert yaml.safe_load(page.root.find(".//pre").text) == run.settings
+    assert yaml.safe_load(page.root.find(".//pre[@class='long']").text) == run.settings
     links = {link.get("href") for link in page.root.iter("a")}
     assert links == {f"#{section.get('id')}" for section in page.root.iter("section")}
 

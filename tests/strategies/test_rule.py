@@ -80,7 +80,7 @@ def test_each_site_gets_a_rule_and_a_verdict():
     chosen = run.predict(rows)["prediction"] == "yes"
     rates = chosen.groupby([rows["city"], rows["sex"]]).mean().unstack()
     assert (abs(rates["f"] - rates["m"]) <= 0.05).all()
-    assert Page(run.folder).says("budget").startswith("Budget met at each site that is large")
+    assert Page(run.folder).says("verdict").startswith("Budget met at each site that is large")
     assert "Bergen met" in Page(run.folder).says("site-verdicts")
 
     bergen = rows[rows["city"] == "Bergen"]
@@ -98,7 +98,7 @@ def test_an_unseen_site_gets_no_promise(caplog):
     assert run.metrics["budget"]["refuted"]
     assert "does NOT hold on the test rows of Bergen" in run.metrics["budget"]["summary"]
     assert "fairshift adapt" in run.metrics["budget"]["summary"]
-    assert "Budget refuted" in Page(run.folder).says("budget")
+    assert "Budget refuted" in Page(run.folder).says("verdict")
     run.predict(rows)
     assert "a site that the rule has not seen" in caplog.text
 

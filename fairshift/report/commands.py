@@ -1,0 +1,114 @@
+"""Commands that a reader can copy: to repeat a result, or to go on from it."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from fairshift.datasets.staging import STAGED
+from fairshift.errors import listing
+from fairshift.runs.folder import CONFIG, STUDY
+
+_WITHOUT_A_FLAG = {"class_weight", "set_aside", "model"}
+
+
+class Command(NamedTuple):
+    text: str
+    needs: str = ""
+    """What the reader must supply."""
+
+
+@dataclass(frozen=True)
+class Commands:
+    """For the folder of a run, or of whichever command its `kind` names."""
+
+    folder: Path
+    kind: str
+    settings: Mapping[str, Any]
+    sites: Collection[str]
+
+    @classmethod
+    def of(cls, folder: Path, metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> Self:
+        sites = {*metrics["sites"], *(metrics.get("validation_sites") or ())}
+        return cls(folder.resolve(), metrics["kind"], settings, sites)
+
+    def again(self, **changes: Any) -> Command:
+        """The same work in a new folder, with these settings changed."""
+        verb, config = "train" if self.kind == "run" else self.kind, str(self.folder / CONFIG)
+        if self._federation:
+            words = ["deploy", "run", str(self._federation), "--config", config]
+            return Command(_shell(words, changes), "The federation must be up.")
+        if _were_frames(self._data):
+            return _python(verb, [], self._data, {"config": config} | changes)
+        return Command(_shell([verb, "--config", config], changes))
+
+    def adapt(self, site: str | None = None, **changes: Any) -> Command:
+        """On the rows of one site, or else on those of the whole run."""
+        at_hand = [] if self._federation or _were_frames(self._data) else self._data
+        if site:
+            own = [file for file in at_hand if site == bare_name(file)]
+            at_hand = own if len(at_hand) > 1 else []
+        whose = "that site's rows" if site else "the rows to fit the rule on"
+        file, needs = (at_hand[0], "") if len(at_hand) == 1 else ("FILE", f"FILE holds {whose}.")
+        return Command(_shell(["adapt", str(self.folder), file], changes), needs)
+
+    @property
+    def _data(self) -> list[str]:
+        return _listed(self.settings.get("data"))
+
+    @property
+    def _federation(self) -> Path | None:
+        """A deployed run names each site's folder in place of a file."""
+        places = list(map(Path, self._data))
+        folders = [one for one in places if one.name in self.sites or not one.suffix]
+        if folders and all(one.parent.name == "sites" for one in places):
+            return folders[0].parents[1]
+        return None
+
+
+def repeat_study(folder: Path, definition: Mapping[str, Any]) -> Command:
+    """In a folder beside it, since its own would reuse the runs."""
+    data = _listed(definition.get("settings", {}).get("data"))
+    study, out = str(folder / STUDY), {"out": f"{folder}-again"}
+    if data and _were_frames(data):
+        return _python("study", [repr(study)], data, out)
+    return Command(_shell(["study", study], out))
+
+
+def _listed(data: str | Sequence[str] | None) -> list[str]:
+    return [data] if isinstance(data, str) else list(data or ())
+
+
+def bare_name(file: str) -> str:
+    return Path(file.removesuffix(".gz")).stem
+
+
+def _were_frames(data: Sequence[str]) -> bool:
+    return all(Path(file).parent.name.startswith(STAGED) for file in data)
+
+
+def _shell(words: list[str], settings: Mapping[str, Any]) -> str:
+    for key, value in settings.items():
+        if key in _WITHOUT_A_FLAG:
+            words = [*words, "--set", f"{key}={value}"]
+        else:
+            words = [*words, f"--{key.replace('_', '-')}", *[str(value)] * (value is not True)]
+    return shlex.join(["fairshift", *words])
+
+
+def _python(
+    function: str, first: list[str], staged: Sequence[str], settings: Mapping[str, Any]
+) -> Command:
+    """Frames were stored only while the command ran, so the reader gives them again."""
+    sites = [Path(file).stem for file in staged]
+    name, needs = "frame", "In Python, where frame is the same DataFrame."
+    if sites not in ([], ["data"]):
+        name = "frames"
+        needs = f"In Python, where frames is the same dict of DataFrames: {listing(sites, 6)}."
+    arguments = [
+        *first,
+        "data=" * (function == "adapt") + name,
+        *(f"{key}={value!r}" for key, value in settings.items()),
+    ]
+    return Command(f"fairshift.{function}({', '.join(arguments)})", needs)

@@ -1,0 +1,254 @@
+"""The box that opens a page: the finding that matters most, where, why, and what to run next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from fairshift.metrics.figures import RARE_OUTCOME, Figures
+from fairshift.metrics.verdict import Judged, headline, is_no_better_than_chance
+from fairshift.report import gaps
+from fairshift.report.commands import Command, Commands
+from fairshift.report.opening import Opening, base_rate
+from fairshift.report.standings import Standing, Standings
+from fairshift.report.wording import GAPS, counted, number, percent, quoted, several, span
+
+EXAMPLE_LIMIT = 0.05
+_RULE = {"method": "rule"}
+_FOR_NEW_ROWS = {"confidence": 0.9, "set_aside": 0.3}
+_DIRECTIONS = {
+    "selection_rate": "{high} gets {positive} more often than {low}",
+    "true_positive_rate": "The model misses more true {positive} for {low} than for {high}",
+    "false_positive_rate": "The model wrongly says {positive} more often for {high} than for {low}",
+}
+
+
+class Next(NamedTuple):
+    purpose: str
+    command: Command
+
+
+class Box(NamedTuple):
+    heading: str
+    finding: str
+    cause: str = ""
+    next: Next | None = None
+    warns: bool = True
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The cases of a run, of which the gravest that applies fills the box."""
+
+    opening: Opening
+    standings: Standings | None
+    commands: Commands
+
+    def box(self) -> Box:
+        if self._metrics["kind"] != "run":
+            return self._measured() if self.standings else self._without_budget()
+        if not self.standings:
+            return self._of_no_use() or self._without_budget()
+        if not self._budget["met"]:
+            return self._of_no_use() or self._not_met()
+        return (
+            self._at_held_out_sites()
+            or self._refuted()
+            or self._at_single_sites()
+            or self._over_by_chance()
+            or self._met()
+        )
+
+    @property
+    def _metrics(self) -> Mapping[str, Any]:
+        return self.opening.metrics
+
+    @property
+    def _budget(self) -> Mapping[str, Any]:
+        return self._metrics["budget"]
+
+    @property
+    def _sites(self) -> list[Standing]:
+        return self.standings.sites if self.standings else []
+
+    def _with_a_rule(self, purpose: str, **changes: Any) -> Next:
+        method = {} if self._metrics.get("rule") else _RULE
+        return Next(purpose, self.commands.again(**method, **changes))
+
+    def _measured(self) -> Box:
+        """Of rows that are not split, as an audit's are not."""
+        summary = self.opening.names.within(self._budget["summary"])
+        return Box(f"Budget {headline(self._budget)}", summary, warns=not self._budget["met"])
+
+    def _without_budget(self) -> Box:
+        test, gap = self._metrics["test"], self.opening.gap
+        finding = self.opening.fairness(gap)
+        if not (ends := gaps.widest(test, gap, gaps.thin_groups(test, gap))):
+            return Box("Too few rows to judge fairness", finding)
+        if not self.opening.is_proven(ends):
+            return Box("No gap between the groups is proven", finding, warns=False)
+        low, high = map(self.opening.names.quoted, (ends.low, ends.high))
+        heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=self.opening.positive)
+        if test[gap] <= EXAMPLE_LIMIT or self._metrics["kind"] != "run":
+            return Box(heading, finding, warns=False)
+        command = self.commands.adapt(budget=f"{self._metrics['criterion']}={EXAMPLE_LIMIT}")
+        purpose = "To set a limit with no more training, by a threshold for each group"
+        return Box(heading, finding, next=Next(purpose, command), warns=False)
+
+    def _of_no_use(self) -> Box | None:
+        test, rule = self._metrics["test"], self._metrics.get("rule") or {}
+        chosen = self._budget["selection"] if self.standings else test
+        lead = "Budget not met: the" if self.standings else "The"
+        accuracy = self.opening.accuracy()
+        if is_no_better_than_chance(test):
+            cause = "the inputs say little about the outcome, or the rows are too few to learn it."
+            return Box(f"{lead} model is no better than chance", accuracy, cause)
+        if not chosen["near_constant"] or rule.get("select"):
+            return None
+        heading, share = f"{lead} model decides almost the same for everyone", base_rate(test)
+        settings = self.commands.settings
+        if min(share, 1 - share) < RARE_OUTCOME and settings.get("class_weight") != "balanced":
+            cause = f"{percent(share)} of the rows are positive, so few scores pass the threshold."
+            command = self.commands.again(class_weight="balanced")
+            return Box(heading, accuracy, cause, Next("To weigh both outcomes alike", command))
+        if self.standings and not rule:
+            cause = "training met the limit by flattening the scores."
+            step = self._with_a_rule("To keep the scores, and move only the decisions")
+            return Box(heading, accuracy, cause, step)
+        return Box(heading, accuracy, "nearly all scores lie on one side of the threshold.")
+
+    def _not_met(self) -> Box:
+        rule, chosen = self._metrics.get("rule"), self._budget["selection"]
+        heading, rows = "Budget not met", "On the rows that the model was chosen on"
+        if self._budget.get("each_site"):
+            own = [one for one in self._sites if one.verdict["own_rule"]]
+            if not (missed := [one for one in own if not one.verdict["met"]]):
+                finding = "No site has rows enough for a rule of its own."
+                return Box(heading, finding, "a site needs two groups of --min-group rows.")
+            heading, chosen = f"{heading} at {_named(missed)}", missed[0].verdict["selection"]
+            rows = f"On the rows that fitted the rule of {quoted(missed[0].site)}"
+        if chosen["gap"] is None:
+            why = chosen.get("undefined") or "too few groups have rows"
+            return Box(heading, f"{rows}, the figure is undefined: {why}.")
+        finding = f"{rows}, {self._against_limit(chosen)}."
+        if not rule:
+            cause = "no round of training came within the limit."
+            step = self._with_a_rule("To meet it with a decision rule")
+        elif rule["group"] == "estimated":
+            cause = "the inputs tell too little of a person's group for the rule to steer by."
+            step = self._with_a_rule("To let the rule read the group", use_sensitive=True)
+        else:
+            return Box(heading, finding, "too many rows share a score for a finer cut.")
+        return Box(heading, finding, cause, step)
+
+    def _at_held_out_sites(self) -> Box | None:
+        over = [one for one in self._sites if one.verdict["held_out"] and one.is_over]
+        clearly = [one for one in over if one.verdict["refuted"]]
+        if not clearly and (not over or self._budget["test"]["met"]):
+            return None
+        site, where = over[0], f"{_named(clearly or over)}, where the model never trained"
+        refuted = clearly or self._budget.get("refuted")
+        heading = f"Budget {'refuted' if refuted else 'exceeded'} at {where}"
+        cause = self._how_it_differs(site) if refuted else _chance(site.figures)
+        step = Next(f"To fit a rule for {quoted(site.site)}", self.commands.adapt(site.site))
+        return Box(heading, self._at(site), cause, step)
+
+    def _refuted(self) -> Box | None:
+        if not self._budget.get("refuted"):
+            return None
+        heading, finding = (
+            "Budget refuted by the test rows",
+            self._on_test_rows() + self._in_training(),
+        )
+        if self._budget.get("each_site"):
+            clearly = [one for one in self._sites if one.verdict["refuted"]]
+            heading, finding = f"{heading} of {_named(clearly)}", self._at(clearly[0])
+        cause = "the limit was fitted to chance patterns in the training rows."
+        return Box(heading, finding, cause, self._for_new_rows())
+
+    def _at_single_sites(self) -> Box | None:
+        if not (clearly := [one for one in self._sites if one.verdict["refuted"]]):
+            return None
+        site = clearly[0]
+        return Box(
+            f"Budget missed at {_named(clearly)}, though met over all sites",
+            self._at(site),
+            self._how_it_differs(site),
+            self._with_a_rule("To give each site its own rule", each_site=True),
+        )
+
+    def _over_by_chance(self) -> Box | None:
+        if self._budget["test"]["met"] or self._budget.get("each_site"):
+            return None
+        finding = self._on_test_rows() + self._in_training()
+        cause = _chance(self._metrics["test"])
+        return Box(f"Budget {headline(self._budget)}", finding, cause, self._for_new_rows())
+
+    def _met(self) -> Box:
+        heading, finding = f"Budget {headline(self._budget)}", self._on_test_rows()
+        over = [one for one in self._sites if one.is_over]
+        if self._budget.get("each_site"):
+            finding = "Each site's own rule meets the limit on the rows that fitted it."
+        if over and len(self._sites) > 1:
+            finding += f" Test rows miss the limit at {_named(over)}, by no more than chance."
+        if (unlimited := self._budget.get("cost", {}).get("unlimited_accuracy")) is not None:
+            finding += (
+                f" Accuracy is {percent(self._budget['cost']['accuracy'])}, and would be "
+                f"{percent(unlimited)} with no limit."
+            )
+        if (rule := self._metrics.get("rule") or {}).get("confident") is False:
+            heading += f", but not with a confidence of {rule['confidence']:g}"
+            return Box(heading, finding, "too few rows were set aside; see the warnings.")
+        return Box(heading, finding, warns=False)
+
+    def _for_new_rows(self) -> Next | None:
+        if (self._metrics.get("rule") or {}).get("confidence"):
+            return None
+        return self._with_a_rule("To leave room for chance", **_FOR_NEW_ROWS)
+
+    def _against_limit(self, judged: Judged) -> str:
+        assert self.standings
+        budget, measured = self.standings.budget, self.standings.measured(judged)
+        text = f"the {GAPS[budget.figure].name.lower()} is {number(measured['value'])}"
+        if measured["intervals"]:
+            text += f" ({span(measured['intervals']['value'])})"
+        return f"{text}, against a limit of {budget.limit:g}"
+
+    def _on_test_rows(self) -> str:
+        return f"On the test rows {self._against_limit(self._budget['test'])}."
+
+    def _at(self, site: Standing) -> str:
+        assert self.standings
+        rates = self.opening.rates(site.figures, self.standings.budget.figure, judged_only=True)
+        found = f"At {quoted(site.site)} {self._against_limit(site.verdict['test'])}."
+        return f"{found}{self._in_training()} {rates}"
+
+    def _in_training(self) -> str:
+        gap = self._budget["selection"]["gap"]
+        if gap is None or not self.standings or self._budget.get("each_site"):
+            return ""
+        return f" Over all the training rows it was {number(self.standings.shown(gap))}."
+
+    def _how_it_differs(self, site: Standing) -> str:
+        """Outcomes explain a selection gap only if they differ between the same two groups."""
+        assert self.standings
+        figure, elsewhere = self.standings.budget.figure, self._metrics["validation"]["groups"]
+        ends = gaps.widest(site.figures, figure, gaps.thin_groups(site.figures, figure))
+        if ends and ends.rate == "selection_rate" and site.gap is not None:
+            here, usual = (
+                (groups[ends.high]["base_rate"] or 0) - (groups[ends.low]["base_rate"] or 0)
+                for groups in (site.figures["groups"], elsewhere)
+            )
+            if here - usual > (site.gap - self.standings.budget.gap) / 4:
+                return (
+                    f"these groups' true outcomes differ more there, by {number(here)} against "
+                    f"{number(usual)} over the training sites."
+                )
+        return "its people differ from the other sites', and one rule cannot suit them all."
+
+
+def _chance(figures: Figures) -> str:
+    return f"chance, since the interval from {counted(figures['rows'], 'row')} spans the limit."
+
+
+def _named(sites: Sequence[Standing]) -> str:
+    return several([quoted(one.site) for one in sites], 3)
