@@ -136,7 +136,7 @@ class SecureEngine:
         sound = {
             site: own.words
             for site, own in sealed.items()
-            if own.words is not None and (own.words.dtype, own.words.shape) == (np.uint64, (size,))
+            if own.words is not None and own.words.dtype == np.uint64 and own.words.shape == (size,)
         }
         self._require_all(sound.keys(), sealed)
         return from_words(shapes, unmask(sound[site] for site in self.offers))

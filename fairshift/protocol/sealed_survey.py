@@ -1,7 +1,7 @@
 """The survey under `secure`: names go out as they are, and all else as terms of a sum."""
 
 from collections.abc import Iterable, Mapping
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
@@ -120,7 +120,7 @@ class Form(Record):
         by_key = [{key(sums.name): sums for sums in columns} for columns in survey.fits]
         fits = [[columns[key(name)] for name in self.columns] for columns in by_key]
         suspects = {(key(one.column), one.sign) for one in survey.suspects}
-        terms: dict[str, object] = {
+        terms: dict[str, Any] = {
             "rows": survey.rows,
             "left_out": sum(survey.left_out.values()),
             "subjects_repeat": survey.subjects_repeat,

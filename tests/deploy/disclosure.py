@@ -16,7 +16,7 @@ ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
 FIELDS = """sites nodes error fingerprint surveys counts answers sealed own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories
-    backbone categorical decimals text_label suspects .
+    backbone categorical decimals text_label suspects weight_total .
     total by_site tally tally/histogram loss 0 1 2 $Array float32 float64 int32 int64"""
 AGREED = "bergen oslo tromso  skill years degree name  none college master  f m  yes no"
 
