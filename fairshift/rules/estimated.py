@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairshift.criteria import RATE_LABELS, Window, by_rate
+from fairshift.metrics.figures import NEAR_CONSTANT_SHARE
 from fairshift.packing import Arrays
 from fairshift.rules.goal import Limit, Targets
 from fairshift.rules.quadratic import minimise
@@ -73,6 +74,7 @@ class Search:
             if not exchange:
                 point = tried[int(FIRST_LENGTHS.searchsorted(1))]
                 prices = self._step(point, sums)[1]
+            tried = [one for one in tried if _is_of_use(one, tried[0])]
             before, point = point, max(tried, key=partial(self._merit, prices=prices))
             stalls = stalls + 1 if exchange and point is before else 0
             step, prices = self._step(point, sums)
@@ -183,3 +185,9 @@ class Search:
         for_parameters = NEAR_ROWS * len(self._directions) / self.limit.census["rows"].sum()
         wanted = max(NEAR_SHARE * min(point.share, 1 - point.share), min(for_parameters, 0.3))
         return float(np.clip(wanted * sums["cells"].sum() / max(sums["near"], 1e-30), 0.25, 4))
+
+
+def _is_of_use(point: Point, unlimited: Point) -> bool:
+    """Deciding almost the same for everyone meets any limit, and is worth less than a near miss."""
+    selects = point.share >= NEAR_CONSTANT_SHARE * unlimited.share
+    return selects and 1 - point.share >= NEAR_CONSTANT_SHARE * (1 - unlimited.share)

@@ -88,7 +88,11 @@ class Limit:
             tightened = window._replace(room=window.room - error)
             return Targets(tightened, tightened)
         factor = (error / max((1 - ROOM_TO_LEAVE) * room, 1e-4)) ** 2
-        return usual._replace(rows_needed=100 * math.ceil(factor * self.census["rows"].sum() / 100))
+        needed = 100 * math.ceil(factor * self.census["rows"].sum() / 100)
+        # Too few rows for the promise are no reason to aim loosely.
+        return Targets(
+            window._replace(room=window.room - (1 - ROOM_TO_LEAVE) * room), window, needed
+        )
 
     def _sampling_error(self, rates: np.ndarray) -> float:
         """The true excess is at most the measured one plus that of the rates' errors.

@@ -16,7 +16,7 @@ from fairshift.rules.goal import Limit, Targets
 
 MOST_ANCHORS = {1: 8192, 2: 768}
 """By the number of rates."""
-CORNERS, SPLITS, PRICES = 24, 5, 4096
+CORNERS, SPLITS, PRICES, STEPS_TO_BOUND = 24, 5, 4096, 4
 SLACK = 1e-12
 CAPACITY_TOLERANCE = 0.01
 """The share of a capacity by which a rule may miss it at no cost."""
@@ -132,11 +132,13 @@ def set_targets(curves: Curves, limit: Limit) -> Targets:
 def choose_cuts(curves: Curves, limit: Limit, targets: Targets) -> np.ndarray:
     """The best cuts within the aim, or else the bound, or else the nearest that are of use."""
     aim, bound, _ = targets
-    aimed = _within(curves, limit, aim)
     with_lots = _advantage_with_lots(curves, limit, aim)
-    if with_lots is None or aimed.advantage >= WORTH_AIMING * with_lots:
-        return aimed.cuts
-    bounded = _within(curves, limit, bound)
+    if with_lots is None:
+        return _within(curves, limit, aim).cuts
+    for window in np.linspace(aim, bound, STEPS_TO_BOUND if aim != bound else 1):
+        bounded = _within(curves, limit, Window(*window))
+        if bounded.advantage >= WORTH_AIMING * with_lots:
+            return bounded.cuts
     if bounded.advantage >= USEFUL * with_lots:
         return bounded.cuts
     too_tight, enough, cuts = 0.0, 1.0 * len(limit.compared), curves.free

@@ -32,7 +32,7 @@ class Fitted(Record):
     confident: bool | None = None
     """Whether the rows bear out the confidence that was asked for."""
     rows_needed: int | None = None
-    """How many rows would do, if they were too few for it. The rule then has the usual aim."""
+    """How many rows would do, if they were too few for it. The rule still aims well inside."""
 
 
 Searching = Generator[Trial, Arrays, Fitted]

@@ -69,13 +69,13 @@ def describe(ruling: Ruling) -> dict[str, Any]:
 
 def doubts(rulings: Sequence[Ruling]) -> list[str]:
     """Why a confidence is not borne out, or why the training rows were not used."""
-    confidence, each_site = rulings[0].goal.confidence, rulings[0].each_site
+    confidence, each_site = rulings[0].goal.confidence, all(one.sites for one in rulings)
     if not confidence:
         by_heart = any(Part.TRAIN not in ruling.parts for ruling in rulings)
         return [_BY_HEART] * by_heart
     shortfalls: dict[str, int] = {}
     for ruling in rulings:
-        for site, fitted in (ruling.sites if each_site else {"": ruling.shared}).items():
+        for site, fitted in (ruling.sites or {"": ruling.shared}).items():
             if not fitted.confident:
                 shortfalls[site] = max(shortfalls.get(site, 0), fitted.rows_needed or 0)
     if not shortfalls:

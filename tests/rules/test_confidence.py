@@ -50,3 +50,11 @@ def test_the_limit_holds_in_the_population(text, groups, estimated):
         fitted = fit_rule(sample, Goal(budget, confidence=0.95))
         held.append(fitted.confident and gap(population, fitted.rule, budget) <= budget.gap)
     assert np.mean(held) >= 0.9
+
+
+@pytest.mark.parametrize("text", ["dp=0.05", "ratio=0.8", "eo=0.1"])
+def test_too_few_rows_still_give_a_stricter_rule(text):
+    rows, budget = people(500, 3), Budget.parse(text)
+    sure, usual = (fit_rule(rows, Goal(budget, confidence=asked)) for asked in (0.95, None))
+    assert sure.rows_needed
+    assert gap(rows, sure.rule, budget) < gap(rows, usual.rule, budget)

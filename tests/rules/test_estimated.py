@@ -71,3 +71,9 @@ def test_a_quadratic_programme_worked_by_hand():
     left, right = np.array([[1.0, 1], [0, -1]]), np.array([1.0, 0])
     point, multipliers = minimise(np.eye(2), np.array([-3.0, -1]), left, right)
     assert [*point, *multipliers] == pytest.approx([1, 0, 2, 1], abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_near_miss_is_preferred_to_selecting_almost_no_one():
+    rows = people(12_000, 40, estimated=True, apart=4)
+    assert rows.decided(fit_rule(rows, Goal(Budget("eo", 0.1))).rule).mean() > 0.05
