@@ -20,6 +20,8 @@ def staged(data: Any) -> Iterator[dict[str, Any]]:
         yield {}
     elif isinstance(paths, list | tuple) and all(isinstance(path, str | Path) for path in paths):
         yield {"data": [str(path) for path in paths]} if paths else {}
+    elif isinstance(paths, list | tuple):
+        raise InputError("A list may hold paths only. Give several frames as a dict by site.")
     else:
         sites = data if isinstance(data, Mapping) else {"data": data}
         with tempfile.TemporaryDirectory(prefix=STAGED) as folder:
@@ -51,7 +53,12 @@ def _write(
         if aif360.is_dataset(data):
             settings |= aif360.roles(data)
             data = aif360.to_frame(data)
-        if (frame := as_pandas(data)) is None:
+        if (frame := as_pandas(data)) is None and len(sites) > 1:
+            raise InputError(
+                f"A dict gives each site a frame, and '{site}' has a {type_name(data)}. If the "
+                "keys are columns, make a pandas DataFrame of them."
+            )
+        if frame is None:
             raise InputError(
                 f"Cannot read data of type {type_name(data)}. Give a preset, a list of paths, a "
                 "pandas or polars DataFrame, an Arrow table, a dict of those by site, or an "

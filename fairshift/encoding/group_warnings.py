@@ -4,14 +4,23 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 
 from fairshift.errors import listing
-from fairshift.tables.columns import PLACEHOLDERS, key, split_cuts
+from fairshift.tables.columns import key, split_cuts
 from fairshift.tables.groups import AND, UNNAMED_GROUP
 
-_LIKE_A_BLANK = {*PLACEHOLDERS, "??", "n.a.", "missing", "(blank)", "-9", "-99", "-999"} - {"none"}
-_DECORATION = re.compile(r"[\s\u0300-\u036f'\"*_!]|(?<![0-9])[.,;:]|[.,;:](?![0-9])|-(?=[a-z])")
+_LIKE_A_BLANK = re.compile(
+    r"[-?*._/#\u2013\u2014]+|\\n|-9+|#[a-z/0]+[!?]|#n/a|[(<\[]?(n[./]?a\.?|na[nt]|null|blank|empty"
+    r"|missing|undefined|unknown|unspecified|not (available|recorded|reported|specified|stated))"
+    r"[)>\]]?"
+)
+_DECORATION = re.compile(
+    r"[\s\u0300-\u036f'\"*_!?()\[\]]|(?<![0-9])[.,;:/]|[.,;:/](?![0-9])|-(?=[a-z])"
+)
+_LETTERED = re.compile(r".*([\W_]\w|[a-z][A-Z])")
+"""Ward A and WardB."""
 _TYPO_SHARE = 0.1
 """Ireland and Iceland are a letter apart too, so a typo must also be rare beside its twin."""
 
@@ -33,17 +42,17 @@ def doubtful_groups(rows: Mapping[str, int], sensitive: Sequence[str]) -> list[s
 
 
 def _warnings(column: str, rows: Counter[str]) -> Iterator[str]:
-    for name in rows:
-        if key(name) in _LIKE_A_BLANK:
-            yield (
-                f"'{name}' in '{column}' counts as a group ({rows[name]:,} of the rows). If it "
-                f"stands for a blank, leave those rows out with --missing '{column}={name}'."
-            )
-    by_size = [name for name, _ in rows.most_common() if key(name) not in _LIKE_A_BLANK]
+    blanks = [name for name in rows if _is_like_a_blank(name, rows.keys() - {name})]
+    for name in blanks:
+        yield (
+            f"'{name}' in '{column}' counts as a group ({rows[name]:,} of the rows). If it "
+            f"stands for a blank, leave those rows out with --missing '{column}={name}'."
+        )
+    by_size = [name for name, _ in rows.most_common() if name not in blanks]
     twins = [
         f"'{rare}' ({rows[rare]:,}) beside '{usual}' ({rows[usual]:,})"
         for usual, rare in combinations(by_size, 2)
-        if _are_twins(_bare(usual), _bare(rare), rows[rare] < _TYPO_SHARE * rows[usual])
+        if _are_twins(usual, rare, rows[rare] < _TYPO_SHARE * rows[usual])
     ]
     if twins:
         yield (
@@ -52,18 +61,33 @@ def _warnings(column: str, rows: Counter[str]) -> Iterator[str]:
         )
 
 
+def _is_like_a_blank(name: str, others: set[str]) -> bool:
+    """-1 and 99 are so only where they stand apart from two or more other groups."""
+    if name == "-1" or re.fullmatch("99+", name):
+        alike = (
+            r"-[0-9].*"
+            if name == "-1"
+            else f"[5-9][0-9]{{{len(name) - 1}}}|[0-9]{{{len(name) + 1},}}"
+        )
+        return len(others) > 1 and not any(re.fullmatch(alike, other) for other in others)
+    return bool(_LIKE_A_BLANK.fullmatch(key(name)))
+
+
 def _bare(name: str) -> str:
-    return _DECORATION.sub("", unicodedata.normalize("NFKD", key(name)))
+    with suppress(UnicodeError):  # UTF-8 that some program took for Windows text.
+        name = name.encode("cp1252").decode()
+    plain = key(name).replace("\u2013", "-").replace(" and ", "&")
+    return _DECORATION.sub("", unicodedata.normalize("NFKD", plain))
 
 
 def _are_twins(one: str, other: str, rare: bool) -> bool:
-    short, long = sorted((one, other), key=len)
-    if one == other or (short, long) in (("f", "female"), ("m", "male")):
+    short, long = sorted((_bare(one), _bare(other)), key=len)
+    if short == long or (short, long) in (("f", "female"), ("m", "male")):
         return True
-    # A last letter that differs tells "ward a" from "ward b".
-    if not rare or len(short) < 4 or not (one + other).isalpha() or one[:-1] == other[:-1]:
+    lettered = _LETTERED.fullmatch(one) and _LETTERED.fullmatch(other)
+    if not rare or lettered or len(long) < 4 or not (short + long).isalpha():
         return False
-    return not _less_a_letter(one).isdisjoint(_less_a_letter(other))
+    return short == long[0] or not _less_a_letter(short).isdisjoint(_less_a_letter(long))
 
 
 def _less_a_letter(word: str) -> set[str]:

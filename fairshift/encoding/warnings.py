@@ -18,7 +18,7 @@ REPEATED_SUBJECTS = (
 )
 _ONE_SPELLING = "If they mean the same, give the files one spelling and one text encoding."
 _SUSPICIONS = {
-    "identifier": "'{column}' differs in every row, like an identifier. If it is one, leave it "
+    "identifier": "'{column}' differs from row to row, like an identifier. If it is one, leave it "
     "out with --drop {column}.",
     "unit": "'{column}' seems to hold numbers with a unit or an unknown currency. Remove that "
     "from the cells to have them read as numbers.",
@@ -81,11 +81,11 @@ def doubtful_columns(
         warnings += [_wholly_blank(name, columns[key(name)]) for name in inputs]
     if _kept_apart(settings):
         warnings += [_other_words(one.name, columns[key(one.name)]) for one in words]
-    return list(filter(None, warnings)) + _suspects(list(surveys.values()), encoding)
+    return list(filter(None, warnings)) + _suspects(list(surveys.values()), encoding, codes)
 
 
-def _suspects(surveys: list[Survey], encoding: Encoding) -> list[str]:
-    """What the sites that hold most of the rows have noticed."""
+def _suspects(surveys: list[Survey], encoding: Encoding, codes: set[str]) -> list[str]:
+    """What the sites that hold most of the rows have noticed. `codes` are declared categories."""
     rows: Counter[tuple[str, str, str]] = Counter()
     for survey in surveys:
         rows.update({(one.column, one.sign, one.of): survey.rows for one in survey.suspects})
@@ -93,7 +93,7 @@ def _suspects(surveys: list[Survey], encoding: Encoding) -> list[str]:
     return [
         _SUSPICIONS[sign].format(column=column, of=of)
         for (column, sign, of), count in rows.items()
-        if count >= most and (key(column) in used) != (sign == "unit")
+        if count >= most and (key(column) not in codes if sign == "unit" else key(column) in used)
     ]
 
 

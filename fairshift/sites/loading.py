@@ -1,5 +1,6 @@
 """From the `data` setting to sites: the clients of a federation, or the domains of a study."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +20,13 @@ from fairshift.sites.suspects import Suspect, find_suspects
 from fairshift.tables.columns import TEXT, Column, Kind, key, named_by, row_hashes, value_keys
 from fairshift.tables.files import CATEGORIES, PARQUET, file_stem, read_table, tidy
 from fairshift.tables.table import Table
-from fairshift.tables.written_numbers import DECIMALS, common_marks, plain_numbers
+from fairshift.tables.written_numbers import (
+    CURRENCIES,
+    DECIMALS,
+    common_marks,
+    other_currencies,
+    plain_numbers,
+)
 
 
 @dataclass(frozen=True)
@@ -147,6 +154,10 @@ def _read_source(
                 f"Site '{file_stem(Path(origin))}' has no column {listing(absent)}, which "
                 "another site has. Add it, or leave it out everywhere with --drop."
             )
+    files = (file_stem(Path(origin)) for origin in data)
+    currencies = {file: frame.attrs[CURRENCIES] for file, frame in zip(files, frames, strict=True)}
+    for warning in other_currencies(currencies):
+        logging.getLogger("fairshift").warning(warning)
     file_of_row = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
     table = Table(pd.concat(frames, ignore_index=True, join="inner"), settings, file_of_row)
     cohort = Cohort.of(table, settings)
@@ -178,7 +189,7 @@ def _read_frame(
     """Its `attrs` say how it was read."""
     if origin in PRESETS:
         frame = tidy(PRESETS[origin].read(), needed, origin)
-        frame.attrs = {CATEGORIES: [], DECIMALS: {}}
+        frame.attrs = {CATEGORIES: [], DECIMALS: {}, CURRENCIES: {}}
         return frame
     path = Path(origin)
     frame = read_table(path, needed, settings, fixed_header=deployed)
@@ -192,7 +203,7 @@ def _read_frame(
     codes = [*settings.categorical, *categories]
     parsed = plain_numbers(frame.drop(columns=unused), settings, path.name, codes)
     frame = pd.concat([parsed, frame[unused]], axis="columns")
-    frame.attrs = {CATEGORIES: categories, DECIMALS: parsed.attrs[DECIMALS]}
+    frame.attrs = {CATEGORIES: categories, **parsed.attrs}
     return frame
 
 

@@ -17,8 +17,13 @@ _FEWEST_CHANGES = 20
 _GIVEAWAY = 0.15
 """The share of chance's changes that a copy has if about 4% of its rows are wrong."""
 _UNLIKELY_REPEATS = 8
-_UNIT = r"[^0-9 .,+<>=-][^0-9 ]{0,7}"
-_WITH_UNIT = rf"-?[0-9][0-9 .,']* ?{_UNIT}|{_UNIT} ?[0-9][0-9 ']*[.,][0-9.,]*[0-9]"
+_REPEATED_SHARE = 0.01
+"""A file may hold a few of its records twice."""
+_FEWEST_AMOUNTS = 15
+_DIGITS = r"-?[0-9](?:[0-9 .,']*[0-9])?"
+_UNIT = r"[^0-9 .,+<>=-][^0-9]{0,9}"
+_WITH_UNIT = rf"(?:{_UNIT})?{_DIGITS} ?{_UNIT}|{_UNIT}[0-9][0-9 ']*[.,][0-9.,]*[0-9]"
+"""Letters before a whole number are taken for a code."""
 
 Secrets = list[tuple[Literal["label", "attribute"], str, np.ndarray]]
 
@@ -66,10 +71,14 @@ def _signs(column: Column, secrets: Secrets, rows: np.ndarray, floor: int) -> It
 
 
 def _has_a_unit(values: pd.Index) -> bool:
-    """Nearly all are numbers beside one and the same word."""
+    """Nearly all are numbers beside the same word, and too many to serve as categories."""
     filled = values[values != ""]
     units = filled[matches(filled, _WITH_UNIT)].str.replace("[-0-9 .,']", "", regex=True)
-    return len(units) > 0 and units.value_counts().iloc[0] > 0.9 * len(filled)
+    return (
+        filled.nunique() >= _FEWEST_AMOUNTS
+        and len(units) > 0
+        and units.value_counts().iloc[0] > 0.9 * len(filled)
+    )
 
 
 def _comes_in_runs(values: np.ndarray, floor: int) -> bool:
@@ -84,14 +93,15 @@ def _comes_in_runs(values: np.ndarray, floor: int) -> bool:
 
 
 def _is_identifier(column: Column) -> bool:
-    """Whole numbers that differ in every row, and lie as amounts do not.
+    """Whole numbers that differ from row to row, and lie as amounts do not.
 
     Amounts repeat where they lie close together, thin out towards the top, and come in no order.
     """
     filled = column.codes[column.kinds[column.codes] == Kind.NUMBER]
-    if not _FEWEST_ROWS <= len(filled) <= (column.kinds == Kind.NUMBER).sum():
+    repeats = len(filled) - (column.kinds == Kind.NUMBER).sum()
+    if len(filled) < _FEWEST_ROWS or repeats > _REPEATED_SHARE * len(filled):
         return False
-    numbers = column.numbers[filled]
+    numbers = column.numbers[pd.unique(filled)]
     ordered = np.sort(numbers)
     if ordered[0] < 0 or (numbers % 1).any() or ordered[0] == ordered[-1]:
         return False
@@ -103,8 +113,10 @@ def _is_identifier(column: Column) -> bool:
     counted = (numbers == ordered).all() or (numbers == ordered[::-1]).all()
     digits = len(f"{high:.0f}")
     one_length = len(f"{low:.0f}") == digits
+    # Evenly spread amounts are made-up ones, which stay clear of 0 or repeat now and then.
+    drawn = not repeats and digits >= 5 and (one_length or low < 5 * high / count)
     return bool(
-        repeats_by_chance > _UNLIKELY_REPEATS
-        or (evenly_spread and (counted or digits >= 7 or (one_length and digits >= 5)))
+        repeats_by_chance > _UNLIKELY_REPEATS + 5 * repeats
+        or (evenly_spread and (counted or digits >= 7 or drawn))
         or (one_length and digits >= 8)
     )

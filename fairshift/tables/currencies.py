@@ -10,12 +10,14 @@ COMMON_SIGNS = "[$€£¥]"
 _SIGNS = (
     "[$\u00a2-\u00a5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uff04\uffe0-\uffe6円元원]"
 )
-_ISO_CODES = """AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP GHS HKD HUF IDR ILS
-    INR ISK JPY KES KRW LKR MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RMB RON RSD RUB SAR SEK SGD
-    THB TRY TWD TZS UAH UGX USD VND ZAR"""
-_ABBREVIATIONS = "kr dkr nkr skr fr sfr zł kč ft lei rs rp rm tl ksh руб грн лв"  # noqa: RUF001
+_ISO_CODES = """AED ARS AUD BDT BGN BHD BRL BYN CAD CHF CLP CNY COP CZK DKK DZD EGP ETB EUR GBP GHS
+    GTQ HKD HUF IDR ILS INR IQD ISK JOD JPY KES KRW KWD KZT LKR MAD MXN MYR NGN NOK NPR NZD OMR PEN
+    PHP PKR PLN PYG QAR RMB RON RSD RUB RWF SAR SEK SGD THB TND TRY TWD TZS UAH UGX USD UYU UZS VND
+    XAF XOF ZAR ZMW"""
+_ABBREVIATIONS = """kr dkr nkr skr fr sfr zł kč ft lei rs rp rm tl ksh fcfa euros euro dollars
+    руб грн лв"""  # noqa: RUF001
 _WORDS = "|".join((_ISO_CODES + " " + _ABBREVIATIONS).split())
-CURRENCY = rf"(?:(?:[A-Z]{{1,3}})?\$|{_SIGNS}|(?i:{_WORDS})(?:\.|{SPACE}|$))"
+CURRENCY = rf"(?:(?:[A-Z]{{1,3}} ?)?\$(?:(?:US|CA)\b)?|{_SIGNS}|(?i:{_WORDS})(?:\.|{SPACE}|$))"
 JOINED = f"(?i:{_WORDS})[0-9]+[.,][0-9]|(?:{'|'.join(_ISO_CODES.split())})[1-9][0-9]{{2}}"
 """Letters that run into digits are a code, as rs1234 is, unless their column has one of these."""
 NO_CENTS = "([0-9][.,])[-\u2013\u2014]"

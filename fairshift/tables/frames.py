@@ -21,8 +21,11 @@ def as_pandas(data: Any) -> pd.DataFrame | None:
         return None
     try:
         table = pa.table(data)
-    except pa.ArrowException:
-        return None
+    except pa.ArrowException as error:
+        raise InputError(
+            f"This {type_name(data)} is no table that Arrow can read ({error}). If a column has "
+            "an unusual type, cast it to numbers or text."
+        ) from None
     return table.to_pandas(integer_object_nulls=True)
 
 
@@ -85,6 +88,8 @@ def _inferred(cells: pd.Series) -> pd.Series:
         return cells.astype("Float64")
     if kind in ("integer", "floating", "boolean"):
         return cells.convert_dtypes()
+    if kind == "timedelta":
+        return pd.to_timedelta(cells)
     return pd.Series(map(_unmistakable, cells), dtype=object, name=cells.name)
 
 

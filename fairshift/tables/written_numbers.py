@@ -17,6 +17,8 @@ LOCALISED = "localised"
 """In a frame's `attrs`: it was saved in a form in which 1.234 may well mean 1234."""
 DECIMALS = "decimals"
 """In a frame's `attrs`: by a column's key, the decimal mark with which it was rewritten."""
+CURRENCIES = "currencies"
+"""In a frame's `attrs`: by a column's name, the currency that was taken off its amounts."""
 _GROUPED = "[+-]?[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+"
 _LAKHS = "[+-]?[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _VALID = {
@@ -37,7 +39,7 @@ def plain_numbers(
     codes: Sequence[str] = (),
     remembered: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """Rewrites the columns that hold mostly numbers. Roles and `codes` keep signs such as $ or %.
+    """Rewrites the columns that hold mostly numbers, but for those that only look as if they did.
 
     A value such as 1,234 fits either decimal mark. It follows its column, then --decimal, then
     the mark `remembered` from training, then the other columns; if none settles it, the file is
@@ -46,16 +48,12 @@ def plain_numbers(
     texts = {str(name): cells for name, cells in frame.items() if cells.dtype == TEXT}
     if not any(matches(cells, f".*(?:{_NOT_PLAIN}).*").any() for cells in texts.values()):
         texts = {}
-    names = [roles.label, *roles.sensitive, roles.site, roles.subject, *codes]
-    names_things = {key(name) for name in names if name and roles.reader_version > 1}
-    columns = {
-        name: column
-        for name, cells in texts.items()
-        if (column := _Spelled.of(cells, roles))
-        and not (key(name) in names_things and column.decorated)
-    }
-    evident = {mark for column in columns.values() for mark in column.marks}
     remembered = remembered or {}
+    columns = {name: one for name, cells in texts.items() if (one := _Spelled.of(cells, roles))}
+    if roles.reader_version > 1:
+        localised = bool(frame.attrs.get(LOCALISED))
+        columns = _without_codes(columns, roles, codes, remembered, localised=localised)
+    evident = {mark for column in columns.values() for mark in column.marks}
     if any(
         one.marks == {"."} and remembered.get(key(name)) == "," for name, one in columns.items()
     ):
@@ -80,6 +78,9 @@ def plain_numbers(
             decimals[key(name)] = max(marks)
     plain = pd.DataFrame({name: rewritten.get(str(name), cells) for name, cells in frame.items()})
     plain.attrs[DECIMALS] = decimals
+    plain.attrs[CURRENCIES] = {
+        name: one.currencies[0] for name, one in columns.items() if one.currencies
+    }
     return plain
 
 
@@ -92,6 +93,20 @@ def common_marks(each: Iterable[Mapping[str, str]]) -> dict[str, str]:
     return {name: max(marks) for name, marks in sorted(found.items()) if len(marks) == 1}
 
 
+def other_currencies(files: Mapping[str, Mapping[str, str]]) -> list[str]:
+    """Warnings, from each file's currencies by column. $ and USD may be one, so none is refused."""
+    found: dict[str, dict[str, str]] = {}
+    for file, columns in files.items():
+        for name, currency in columns.items():
+            found.setdefault(key(name), {}).setdefault(currency, file)
+    return [
+        f"'{name}' is in {listing(f'{currency} in {file}' for currency, file in own.items())}. "
+        "The amounts are used as they stand, so convert them if those currencies differ."
+        for name, own in found.items()
+        if len(own) > 1
+    ]
+
+
 @dataclass(frozen=True)
 class _Spelled:
     """A column of mostly numbers, by its distinct values."""
@@ -102,7 +117,7 @@ class _Spelled:
     fits: dict[str, np.ndarray]
     """For each decimal mark, the values that are numbers under it."""
     decorated: bool
-    """Whether some number came with more than digits, marks and a minus."""
+    """Whether some number came with more than digits, marks and a sign in front."""
     currencies: list[str]
 
     @classmethod
@@ -120,7 +135,7 @@ class _Spelled:
         words = ~numbers & ~bare.str.lower().isin(PLACEHOLDERS).to_numpy(bool)
         if rows[numbers].sum() <= rows[words].sum():
             return None
-        decorated = not matches(raw[numbers], "[-+0-9.,eE]*").all()
+        decorated = not matches(raw[numbers], "[-+]?[0-9.,]*(?:[eE][-+]?[0-9]+)?").all()
         named = currencies.named_in(raw[numbers]) if amounts else []
         return cls(cells, codes, bare.where(numbers, raw), fits, decorated, named)
 
@@ -160,6 +175,28 @@ class _Spelled:
             plain = plain.mask(commas, self.values.str.replace(".", "").str.replace(",", "."))
         plain = plain.str.replace("%", "e-2").where(self.fits["."] | commas, self.values)
         return plain.take(self.codes).set_axis(self.cells.index)
+
+
+def _without_codes(
+    columns: dict[str, _Spelled],
+    roles: Roles,
+    codes: Sequence[str],
+    remembered: Mapping[str, str],
+    *,
+    localised: bool,
+) -> dict[str, _Spelled]:
+    """In a role or among `codes`, 5% and 2- are names. So is 1,2 if decimals follow a point."""
+    specs = [roles.label, *roles.sensitive, roles.site, roles.subject, *codes]
+    names = {key(spec) for spec in specs if spec}
+    others = {mark for name, one in columns.items() if key(name) not in names for mark in one.marks}
+    decimal_comma = "," in others or (localised and not others)
+
+    def is_code(name: str, column: _Spelled) -> bool:
+        told = roles.decimal or remembered.get(key(name))
+        in_a_name = not (told == "," or decimal_comma) and matches(column.values, ".*,.*").any()
+        return key(name) in names and bool(column.decorated or in_a_name)
+
+    return {name: column for name, column in columns.items() if not is_code(name, column)}
 
 
 def _in_days(durations: pd.Series) -> pd.Series:

@@ -63,11 +63,13 @@ def test_a_mere_proxy_a_sorted_file_and_a_value_for_each_person_are_not():
         RANDOM.choice(10**9, 600, replace=False),
         np.r_[2023_000 + 2 * np.arange(300), 2024_000 + 3 * np.arange(300)],
         [None, *(5 * np.arange(599))],
+        [5000, *(5000 + 2 * np.arange(599))],
+        RANDOM.choice(999_999, 600, replace=False),
     ],
 )
 def test_an_identifier_is_named_whatever_its_name_and_gaps(values):
     (warning,) = warnings_on(values)
-    assert warning.startswith("'x' differs in every row, like an identifier")
+    assert warning.startswith("'x' differs from row to row, like an identifier")
 
 
 @pytest.mark.parametrize("scale", [11, 14, 17])
@@ -77,8 +79,17 @@ def test_amounts_are_not(scale):
     assert not warnings_on(amounts[:600])
 
 
-def test_numbers_in_an_unknown_unit_are_not_called_an_identifier_alone():
-    assert "with a unit or an unknown currency" in warnings_on([f"{x:.3f} MNT" for x in NOISE])[1]
+@pytest.mark.parametrize(
+    "form", ["{:.3f} MNT", "${:.2f}k", "Rs. {:.2f}/-", "S/ {:.2f}", "{:.0f} kg"]
+)
+def test_numbers_in_an_unknown_unit_are_named_whether_left_out_or_taken_for_categories(form):
+    cells = [form.format(50 + 6 * x) for x in NOISE]
+    assert "with a unit or an unknown currency" in warnings_on(cells)[-1]
+    assert "with a unit" not in str(warnings_on(cells, categorical="x"))
+
+
+def test_a_few_terms_and_lettered_codes_are_not():
+    assert not warnings_on(["36 months", "60 months"] * 300)
     assert len(warnings_on([f"{1000 + at} {'ABCDE'[at % 5]}X" for at in range(600)])) == 1
 
 
@@ -97,6 +108,15 @@ def test_a_site_says_nothing_of_fewer_people_than_its_smallest_count():
         ("Female", "F", True),
         ("Female", "Femael", True),
         ("Asian", "Asians", True),
+        ("Male", "Malw", True),
+        ("Male", "(Male?)", True),
+        ("White", "W", True),
+        ("25-34", "25\u201334", True),
+        ("R & D", "R and D", True),
+        ("München", "MÃ¼nchen", True),
+        ("CHN", "CAN", False),
+        ("AB", "A", False),
+        ("siteA", "siteB", False),
         ("Female", "Male", False),
         ("A+", "A-", False),
         ("1.5", "15", False),
@@ -108,6 +128,21 @@ def test_a_site_says_nothing_of_fewer_people_than_its_smallest_count():
 def test_near_twins_among_the_groups_are_named(usual, other, twins):
     warnings = doubtful_groups({usual: 500, other: 9}, ["sex"])
     assert [f"'{other}' (9) beside '{usual}' (500)" in one for one in warnings] == [True] * twins
+
+
+@pytest.mark.parametrize(
+    ("others", "blanks", "groups"),
+    [
+        (["Black", "White"], ["???", "#REF!", r"\N", "<blank>", "Not stated", "-1"], ["None", "+"]),
+        (["1", "2"], ["-1", "-9", "99", "999"], ["9"]),
+        (["1"], [], ["-1"]),
+        (["97", "-2"], [], ["99", "-1"]),
+    ],
+)
+def test_groups_that_look_like_a_blank_are_named(others, blanks, groups):
+    for name in blanks + groups:
+        warnings = doubtful_groups(dict.fromkeys([*others, name], 100), ["race"])
+        assert [f"--missing 'race={name}'" in one for one in warnings] == [True] * (name in blanks)
 
 
 def test_runs_and_audits_name_twins_and_blank_like_groups_once(no_report):

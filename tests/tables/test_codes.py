@@ -42,6 +42,8 @@ def test_sites_groups_and_labels_keep_their_spelling():
         (["007", "7"], True),
         (["1e2", "100"], True),
         (["5%", "0.05"], True),
+        (["2-", "-2"], True),
+        (["1,2", "1.2", "1,200", "1200"], True),
         (["250.1", "250.10", "e880", "v57", "v58"], False),
     ],
 )
@@ -49,6 +51,18 @@ def test_codes_that_differ_in_one_file_stay_apart(codes, declared):
     read = understand(saved(code=codes), categorical=["code"] * declared)
     assert read.encoding.categorical[0].categories == sorted(codes)
     assert len(np.unique(read.rows.features.codes[:, 0])) == len(codes)
+
+
+def test_a_comma_in_a_code_is_a_decimal_mark_only_where_it_is_one_in_the_file():
+    assert understand(saved(sex=["1", "2", "1,2"])).groups == ["1", "1,2", "2"]
+    for separator in ",;":
+        ROWS.assign(sex=[1, 2, 1.2] * 80).to_csv("b.csv", sep=separator, decimal=",", index=False)
+        assert understand("b.csv").groups == ["1", "1.2", "2"]
+
+
+def test_files_in_different_currencies_are_pointed_out(caplog):
+    understand([saved(pay=["5 kr", "7 kr"]), saved("b.csv", pay=["US $5", "US $7"])])
+    assert caplog.messages[0].startswith("'pay' is in KR in a, US$ in b.")
 
 
 def test_a_code_scores_alike_alone_and_after_another_program_dropped_its_zeros():

@@ -1,5 +1,6 @@
 """Every type of column keeps its meaning, in a frame and in the frame's file."""
 
+from datetime import timedelta
 from decimal import Decimal
 from io import StringIO
 
@@ -148,8 +149,10 @@ def test_types_that_parquet_lacks_are_read_too(dtype):
     assert learnt_from(ROWS.assign(x=cells)) == learnt_from(ROWS.assign(x=numbers))
 
 
-def test_a_duration_is_a_number_of_days():
-    (site,) = sites_of(ROWS.assign(stay=pd.to_timedelta(["36h", "-6h", None] * 40)))
+@pytest.mark.parametrize("dtype", ["timedelta64[s]", object])
+def test_a_duration_is_a_number_of_days(dtype):
+    stays = pd.Series([timedelta(hours=36), timedelta(hours=-6), None] * 40, dtype=dtype)
+    (site,) = sites_of(ROWS.assign(stay=stays))
     stay = site.source.inputs["stay"]
     np.testing.assert_array_equal(stay.numbers[stay.codes[:3]], [1.5, -0.25, np.nan])
 
@@ -182,7 +185,10 @@ def test_polars_frames_and_arrow_tables_are_read_as_pandas_frames_are(library):
         (ROWS.drop(columns="sex"), "^the DataFrame has no column 'sex'"),
         ({"a": ROWS, "ba": ROWS.drop(columns="sex")}, "^the DataFrame 'ba' has no column 'sex'"),
         (ROWS.assign(scan=b"\xff"), "'scan' holds bytes"),
-        (ROWS["skill"], r"type pandas\.Series"),
+        (ROWS["skill"], r"pandas\.Series is no table"),
+        (ROWS.to_numpy(), r"type numpy\.ndarray"),
+        (ROWS.to_dict("list"), "'skill' has a list. If the keys are columns"),
+        ([ROWS, ROWS], "several frames as a dict by site"),
         ({"": ROWS}, "cannot name a site"),
     ],
 )
