@@ -78,6 +78,12 @@ def fit_rules(
         goal, census = goals[fold], {name: train[name] + validation[name] for name in train}
         unseen_only = goal.confidence or _knows_by_heart(goal, bins[fold], train, validation)
         parts.append([Part.VALIDATION] if unseen_only else BOTH_PARTS)
+        if unseen_only:
+            # A group that is large enough in all must not drop out for its few rows here.
+            large = census["rows"] >= goal.min_group
+            goal = replace(
+                goal, min_group=int(validation["rows"].min(initial=goal.min_group, where=large))
+            )
         known = goal, bins[fold], validation if unseen_only else census, heads
         tested = fold < fit_count(settings, final_fit=False)
         own = [search(*known), *(frontier_searches(*known) if tested else [])]
@@ -107,7 +113,8 @@ def _add_own_rules(asker: _Asker, rulings: list[Ruling], heads: int) -> None:
 
 def _knows_by_heart(goal: Goal, bins: Bins, train: Arrays, validation: Arrays) -> bool:
     """Only if that is clear, and the validation rows are enough to fit a rule in their place."""
-    if np.count_nonzero(validation["rows"] >= max(goal.min_group, 1)) < 2:
+    large = train["rows"] + validation["rows"] >= goal.min_group
+    if large.sum() < 2 or (validation["rows"][large] < goal.min_group).any():
         return False
     losses = -np.log(np.array([1 - bins.values, bins.values]).clip(1e-6))
     seen, unseen = (one["histogram"].sum(0) / one["histogram"].sum() for one in (train, validation))

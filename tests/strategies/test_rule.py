@@ -122,6 +122,13 @@ def test_a_confidence_counts_only_rows_that_were_set_aside():
     assert any("would do" in warning for warning in too_few["warnings"])
 
 
+def test_a_confidence_covers_a_group_with_few_of_the_rows_that_were_set_aside():
+    rows = applicants(3000)
+    rows.loc[:59, "sex"] = "x"
+    settings = RULE | {"rounds": 3, "use_sensitive": True, "confidence": 0.95, "budget": "dp=0.1"}
+    assert fairshift.train(rows, **settings).metrics["rule"]["confident"] is False
+
+
 @pytest.mark.slow
 def test_rows_that_the_scorer_knows_by_heart_do_not_fit_the_rule():
     rows = applicants(1000)
