@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from fairshift.adapting.settings import RuleSettings
 from fairshift.adapting.source import Source
@@ -41,7 +40,7 @@ class Rows:
     def read(
         cls,
         source: Source,
-        data: str | pd.DataFrame,
+        data: object,
         asked: RuleSettings,
         optional: Collection[str],
     ) -> Self:

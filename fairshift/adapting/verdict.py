@@ -12,6 +12,7 @@ from fairshift.adapting.rows import Rows
 from fairshift.adapting.source import Source
 from fairshift.auditing.measuring import Measured
 from fairshift.auditing.outputs import Outputs, Values, score_reading
+from fairshift.auditing.pairs import breaches
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
 from fairshift.metrics.site_verdicts import SiteRows, judge_sites
@@ -98,6 +99,7 @@ def _verdict(
         verdict |= {"each_site": True, "unjudged_sites": leaning}
     else:
         result = outcome(judged, no_better)
+        verdict["breaches"] = breaches(judge, measured.total, verdict)
         summary = (
             f"{judge.subject} was {result} {on_rows} the rule, where it is "
             f"{judge.describe(judged, in_full=True)}."

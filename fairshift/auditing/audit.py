@@ -16,6 +16,8 @@ from fairshift.storage import FORMAT, write_json
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fairshift.auditing.earlier import Earlier
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -41,20 +43,40 @@ def audit(
 ) -> Audit:
     """Measures any model by its scores or decisions, and writes the figures and the report.
 
-    `settings` are the keys of docs/audit.md: `sensitive`, and `score` or `prediction`
-    at least. Raises `InputError` for a mistake in them or in the data.
+    Args:
+        data: A path, or a pandas, polars or Arrow frame.
+        out: The folder to write. By default, a new one under runs/.
+        config: A file of settings, such as the config.yaml of an earlier audit.
+        overwrite: Whether to replace what is in `out`.
+        **settings: The keys of docs/audit.md: `sensitive`, and `score` or `prediction`, at least.
+            `label` adds accuracy and error rates. `against`, a run, an audit or the folder of
+            one, adds what has moved since.
+
+    Raises:
+        InputError: For a mistake in the settings or in the data.
     """
     values = (read_yaml(Path(config)) if config else {}) | settings
     if isinstance(data, str | Path):
         values["data"] = str(Path(data).expanduser().absolute())
     elif data is not None:
         values["data"] = []
+    earlier = None
+    if against := values.get("against"):
+        from fairshift.auditing.earlier import Earlier
+
+        folder = Path(getattr(against, "folder", against)).expanduser().absolute()
+        if out is not None and Path(out).expanduser().resolve() == folder.resolve():
+            raise InputError(f"{out} is the folder to compare with. Choose another --out.")
+        earlier = Earlier.open(folder)
+        values = earlier.inherited(values) | values | {"against": str(folder)}
     checked = AuditSettings.of(values)
-    with claim(out, "audit", overwrite=overwrite) as folder:
-        return _audit(data, checked, folder)
+    with claim(out, "audit", overwrite=overwrite) as claimed:
+        return _audit(data, checked, earlier, claimed)
 
 
-def _audit(data: object, checked: AuditSettings, folder: RunFolder) -> Audit:
+def _audit(
+    data: object, checked: AuditSettings, earlier: Earlier | None, folder: RunFolder
+) -> Audit:
     from fairshift.auditing.findings import measure
     from fairshift.report.page import write_report
     from fairshift.tables.frames import as_pandas, type_name
@@ -65,7 +87,7 @@ def _audit(data: object, checked: AuditSettings, folder: RunFolder) -> Audit:
             "Give one file, or one pandas, polars or Arrow frame, with the groups and the model's "
             "output." + f" The data is of type {type_name(data)}." * (data is not None)
         )
-    metrics = measure(Path(checked.data[0]) if frame is None else frame, checked)
+    metrics = measure(Path(checked.data[0]) if frame is None else frame, checked, earlier)
     folder.clear()
     checked.save(folder.path, "audit")
     write_json(folder.path / METRICS, metrics)

@@ -9,12 +9,13 @@ import numpy as np
 
 from fairshift import limits
 from fairshift.auditing.outputs import Outputs
+from fairshift.auditing.pairs import among_large_groups
 from fairshift.auditing.settings import FileSettings
 from fairshift.auditing.withholding import withhold_for_labels, withhold_for_scores
 from fairshift.criteria import Criterion
 from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.warnings import REPEATED_SUBJECTS
-from fairshift.metrics.histograms import by_rank
+from fairshift.metrics.histograms import by_rank, score_bands
 from fairshift.metrics.summary import summarize
 from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import Judge
@@ -66,12 +67,16 @@ class Measured:
             "criterion": self._criterion,
             "labelled": self.cohort.labelled,
             **summary,
+            "score_bands": self._score_bands(),
+            "large_groups": self._among_large(self.total, self.groups),
+            "attributes": self._attributes(),
             "budget": None,
             "warnings": _warnings(self.cohort, self.settings, summary["test"]),
             "data": {
                 "positive": values.positive,
                 "negative": " or ".join(values.negative) or "any other value",
                 "columns": self.outputs.readings,
+                **({"decisions": spelled._asdict()} if (spelled := self.outputs.spelled) else {}),
                 "fingerprint": f"{int(row_hashes(columns).sum()):016x}",
             },
             "versions": versions(),
@@ -82,6 +87,32 @@ class Measured:
         if self.judge:
             return self.judge.budget.criterion
         return None if self.cohort.labelled else "dp"
+
+    def _score_bands(self) -> dict[str, Any] | None:
+        """On the scores' own scale, which the tallies' histograms may not have."""
+        if self.outputs.scores is None:
+            return None
+        distinct, codes = np.unique(self.outputs.scores, return_inverse=True)
+        rows = float(self.total.rows.sum() * self.total.worth(None))
+        return score_bands(distinct, np.bincount(codes, self.cohort.weights), rows)
+
+    def _attributes(self) -> dict[str, Any]:
+        """Each by itself, where the groups are the intersections of several."""
+        found = {}
+        for column in self.cohort.attributes if len(self.cohort.attributes) > 1 else ():
+            groups = _in_order(column)
+            tally = self._tally(column.keys.argsort().argsort()[column.codes], (len(groups),))
+            found[column.name] = {
+                "test": self._summary({ONLY_SITE: tally}, groups)["test"],
+                "large_groups": self._among_large(tally, groups),
+            }
+        return found
+
+    def _among_large(self, tally: Tally, groups: list[str]) -> dict[str, Any]:
+        least, labelled = self.settings.min_group, self.cohort.labelled
+        return among_large_groups(
+            tally, groups, adverse=self.adverse, min_group=least, labelled=labelled
+        )
 
     def _summary(self, sites: dict[str, Tally], groups: list[str]) -> dict[str, Any]:
         criterion, least = self._criterion or "eo", self.settings.min_group

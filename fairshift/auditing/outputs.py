@@ -32,6 +32,9 @@ class Values(NamedTuple):
         return is_adverse(favourable, self.positive, self.negative)
 
 
+BITS = Values(["1"], ["0"])
+
+
 @dataclass(frozen=True)
 class Outputs:
     scores: np.ndarray | None
@@ -39,6 +42,8 @@ class Outputs:
     values: Values
     readings: dict[str, str]
     """How each column was understood."""
+    spelled: Values | None = None
+    """The decisions, if they were given."""
 
     @cached_property
     def probabilities(self) -> bool:
@@ -53,9 +58,7 @@ class Outputs:
         cohort: Cohort,
     ) -> Self:
         """The columns cover the cohort's rows. Without decisions of its own, a score is cut."""
-        values = (
-            Values.of(cohort.label, cohort.positive) if cohort.labelled else Values(["1"], ["0"])
-        )
+        values = Values.of(cohort.label, cohort.positive) if cohort.labelled else BITS
         scores = score.numbers[score.codes] if score else None
         readings = {score.name: score_reading(score.numbers)} if score else {}
         if prediction:
@@ -66,7 +69,8 @@ class Outputs:
                 positive, values = prediction.keys.isin(keys), Values.of(prediction, keys)
             named = " or ".join(prediction.spellings[positive]) or "no value"
             readings[prediction.name] = f"decisions: {named} is positive"
-            return cls(scores, positive[prediction.codes], values, readings)
+            spelled = Values(*(list(prediction.spellings[side]) for side in (positive, ~positive)))
+            return cls(scores, positive[prediction.codes], values, readings, spelled)
 
         assert score and scores is not None, "the settings name a score or a prediction"
         threshold = decision_threshold(score.name, score.numbers, settings.threshold)

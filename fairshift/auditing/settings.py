@@ -64,6 +64,7 @@ class FileSettings(Roles):
 class AuditSettings(FileSettings):
     score: str | None = None
     prediction: str | None = None
+    against: str | None = None
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:

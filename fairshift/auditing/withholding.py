@@ -16,7 +16,14 @@ NEED_PROBABILITIES = (
     "earth_movers_distance_opportunity",
 )
 NEED_RANKS = "auroc", "auprc"
-NEED_NO_LABELS = "rows", "selection_rate", "mean_score", "demographic_parity_gap", "impact_ratio"
+NEED_NO_LABELS = (
+    "rows",
+    "share",
+    "selection_rate",
+    "mean_score",
+    "demographic_parity_gap",
+    "impact_ratio",
+)
 
 
 def withhold_for_scores(summary: dict[str, Any], *, ranked: bool) -> None:
@@ -41,9 +48,7 @@ def withhold_for_labels(summary: dict[str, Any]) -> None:
         for name, value in figures.items()
         if value is None or isinstance(value, float)
     }
-    _withhold(
-        summary, sorted(numbers - {*NEED_NO_LABELS, "impact_reference"}), "there are no labels"
-    )
+    _withhold(summary, sorted(numbers - set(NEED_NO_LABELS)), "there are no labels")
     summary["shift"] = None
     for figures in (test, *summary["sites"].values()):
         figures["notes"] = _notes(figures)

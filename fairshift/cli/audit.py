@@ -34,6 +34,9 @@ def audit(
         str | None,
         _option("KIND=GAP", "Exit with 3 if dp, eopp or eo is larger, or ratio smaller."),
     ] = None,
+    against: Annotated[
+        Path | None, _option("DIR", "A run or an earlier audit: say what has moved since.")
+    ] = None,
     out: Out = None,
     config: Config = None,
     overwrite: Overwrite = False,
@@ -44,6 +47,7 @@ def audit(
     from fairshift.auditing import audit as auditing
 
     own = {"score": score, "prediction": prediction, "threshold": threshold, "budget": budget}
+    settings |= {"against": against} if against else {}
     settings |= {name: value for name, value in own.items() if value is not None}
     result = auditing.audit(file, out=out, config=config, overwrite=overwrite, **settings)
 

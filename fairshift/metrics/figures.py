@@ -48,13 +48,23 @@ def figures(
     """
     rows, selected = tally.rows.sum(1) * tally.worth(1), tally.selected.sum(1) * tally.worth(1)
     favoured = rows - selected if adverse else selected
-    values = headline(tally) | _plain({"impact_ratio": impact_ratio(ratio(favoured, rows))})
+    rates = ratio(favoured, rows)
+    values = headline(tally) | _plain({"impact_ratio": impact_ratio(rates)})
     values |= _plain({"base_rate": ratio(tally.rows[:, 1].sum(), tally.rows.sum())})
+    values |= _plain({"selection_rate": ratio(tally.selected.sum(), tally.rows.sum())})
     if tally.histogram is not None:
         values |= _plain(histograms.figures(tally.histogram))
     per_group = {name: ratio(*fraction) for name, fraction in group_fractions(tally).items()}
     per_group |= score_figures(tally, 1)
     group_intervals = intervals.for_groups(tally) if with_intervals else {}
+    reference = _reference(rates, tally.counts.sum(1), min_group)
+    per_group["impact_ratio"] = np.full(len(rows), np.nan)
+    if reference is not None:
+        per_group["impact_ratio"] = rates / rates[reference]
+        if with_intervals:
+            ends = intervals.for_group_ratios(favoured, rows, reference)
+            ends[reference] = np.nan
+            group_intervals["impact_ratio"] = ends
     values["groups"] = {
         name: {"rows": round(tally.counts[at].sum())}
         | _plain({figure: rates[at] for figure, rates in per_group.items()})
@@ -68,8 +78,10 @@ def figures(
     values["undefined"] = {
         figure: _why_undefined(figure, tally) for figure, value in values.items() if value is None
     }
+    values["adverse"] = adverse
+    values |= {} if reference is None else {"impact_reference": groups[reference]}
     values["near_constant"] = is_near_constant(tally)
-    values["small_groups"] = _small_groups(tally, groups, criterion, min_group)
+    values["small_groups"] = small_groups(tally, groups, criterion, min_group)
     values["notes"] = _notes(tally, groups, criterion, min_group, values)
     return values
 
@@ -82,6 +94,17 @@ def headline(tally: Tally) -> Figures:
     return {"rows": round(tally.counts.sum())} | _plain(values)
 
 
+def overall(figures: Figures, name: str) -> float | None:
+    """A rate over all groups. Where it is stored only by group, as in format 1, their mean."""
+    if name in figures:
+        return figures[name]
+    groups = [group for group in figures["groups"].values() if group["rows"]]
+    values = [group.get(name) for group in groups]
+    if not values or None in values:
+        return None
+    return float(np.average(values, weights=[one.get("share") or one["rows"] for one in groups]))
+
+
 def is_near_constant(tally: Tally) -> bool:
     """Judged against the labels, so that a model of a rare outcome may rarely say yes."""
     negatives, positives = tally.rows.sum(0)
@@ -92,7 +115,16 @@ def is_near_constant(tally: Tally) -> bool:
     )
 
 
-def _small_groups(
+def _reference(rates: np.ndarray, rows: np.ndarray, min_group: int) -> int | None:
+    """The most favoured group. A small one would often be so by chance, so it comes last."""
+    favoured = np.nan_to_num(rates)
+    if np.count_nonzero(rows) < 2 or not favoured.any():
+        return None
+    among_large = favoured * (rows >= max(min_group, SMALL_CELL))
+    return int((among_large if among_large.any() else favoured).argmax())
+
+
+def small_groups(
     tally: Tally, groups: Sequence[str], criterion: Criterion, min_group: int
 ) -> list[str]:
     rows, thinnest = tally.counts.sum(1), by_rate(tally.counts, criterion).min(0)

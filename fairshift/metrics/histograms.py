@@ -50,6 +50,17 @@ def coarse_bins(counts: np.ndarray, bands: int) -> np.ndarray:
     return merging[:, counts @ merging > 0]
 
 
+def score_bands(starts: np.ndarray, masses: np.ndarray, rows: float) -> dict[str, Any]:
+    """Up to ten bands of about equal size, from the mass at each of some ascending scores.
+
+    A cut opens a band. `rows` is the effective number of rows.
+    """
+    starts, masses = starts[masses > 0], masses[masses > 0]
+    first = np.unique((placements(masses) * 10).astype(int), return_index=True)[1]
+    shares = np.add.reduceat(masses, first) / masses.sum()
+    return {"cuts": starts[first[1:]].tolist(), "shares": shares.tolist(), "rows": round(rows)}
+
+
 def calibration(histogram: np.ndarray, groups: list[str]) -> dict[str, list[dict[str, Any]]]:
     """Per group, up to ten bands of scores, each with its mean score and share of positives."""
     curves = {}

@@ -29,6 +29,7 @@ def overall(tally: Tally) -> dict[str, np.ndarray]:
     reaches[GAP_KEYS["dp"]] = spread(by_group)
     found = {
         "accuracy": wilson(tally.correct.sum() * of_all, rows.sum() * of_all),
+        "selection_rate": wilson(tally.selected.sum() * of_all, rows.sum() * of_all),
         "observed_over_expected": _observed_over_expected(tally, None),
     }
     if tally.histogram is not None:
@@ -57,13 +58,28 @@ def for_groups(tally: Tally) -> dict[str, np.ndarray]:
 
 def for_impact_ratio(favoured: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Its logarithm is a gap, that of the rates' logarithms, and is treated like the others."""
-    padded = ratio(favoured + 0.5, np.where(rows > 0, rows + 0.5, 0))
-    errors = np.sqrt(ratio(1 - padded, favoured + 0.5) + ratio(0.25, rows**2))
-    noise = np.random.default_rng(0).standard_normal((DRAWS, len(rows))) * errors
+    padded, noise = _drawn_log_errors(favoured, rows)
     reach = np.quantile(spread(noise), 0.95)
     low, high = impact_ratio(padded) * np.exp([-reach, reach])
     estimate = impact_ratio(ratio(favoured, rows))
     return np.array([np.minimum(low, estimate), np.clip(high, estimate, 1)])
+
+
+def for_group_ratios(favoured: np.ndarray, rows: np.ndarray, reference: int) -> np.ndarray:
+    """Of each group's rate over that of one named group. Two groups share the overall draws."""
+    padded, noise = _drawn_log_errors(favoured, rows)
+    reach = np.quantile(abs(noise - noise[:, [reference]]), 0.95, axis=0)
+    low, high = padded / padded[reference] * np.exp([-reach, reach])
+    rates = ratio(favoured, rows)
+    estimates = ratio(rates, rates[reference])
+    return np.column_stack([np.minimum(low, estimates), np.maximum(high, estimates)])
+
+
+def _drawn_log_errors(favoured: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rates, with half an imagined row, and errors of their logarithms."""
+    padded = ratio(favoured + 0.5, np.where(rows > 0, rows + 0.5, 0))
+    errors = np.sqrt(ratio(1 - padded, favoured + 0.5) + ratio(0.25, rows**2))
+    return padded, np.random.default_rng(0).standard_normal((DRAWS, len(rows))) * errors
 
 
 def wilson(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:

@@ -60,7 +60,9 @@ def group_fractions(tally: Tally) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     of_cell, of_group = tally.worth(), tally.worth(1)
     cell_rows, cell_selected = tally.rows * of_cell, tally.selected * of_cell
     rows, selected = tally.rows.sum(1) * of_group, tally.selected.sum(1) * of_group
+    in_all = tally.rows.sum(1) * tally.worth(None)
     return {
+        "share": (in_all, np.full(len(in_all), in_all.sum())),
         "base_rate": (tally.rows[:, 1] * of_group, rows),
         "mean_score": (tally.scores.sum(1) * of_group, rows),
         "selection_rate": (selected, rows),

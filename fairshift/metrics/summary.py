@@ -9,8 +9,8 @@ import numpy as np
 from fairshift.criteria import Criterion
 from fairshift.metrics import shift
 from fairshift.metrics.figures import figures
-from fairshift.metrics.histograms import calibration
-from fairshift.metrics.tally import Tally
+from fairshift.metrics.histograms import calibration, score_bands
+from fairshift.metrics.tally import EDGES, Tally
 
 MOST_SITES_WITH_INTERVALS = 100
 
@@ -42,10 +42,14 @@ def summarize(
         "sites": each(sites),
         "validation_sites": each(others),
         "calibration": None,
+        "score_bands": None,
         "shift": None,
     }
     if total.histogram is not None:
         summary["calibration"] = calibration(total.histogram, groups)
+        if (masses := total.histogram.sum((0, 1))).any():
+            rows = float(masses.sum() * total.worth(None))
+            summary["score_bands"] = score_bands(np.r_[0, EDGES], masses, rows)
         if 1 < len(compared) <= shift.MOST_SITES:
             histograms = np.array([tally.histogram for tally in compared.values()])
             summary["shift"] = shift.shift(histograms, list(compared), groups)

@@ -1,12 +1,13 @@
-"""Whether a model selects a share of new rows that is far from the share it was measured at."""
+"""How new rows differ from those that a model trained on."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from fairshift.encoding.inputs import Encoding
+from fairshift.encoding.inputs import CLIP, Encoding, NumberInput
+from fairshift.metrics.moves import Move, Share, plainest
 from fairshift.tables.table import Table
 
 _FEWEST_ROWS = 30
@@ -31,29 +32,54 @@ def drift_warning(
     odds = (selected + 0.5) / (rows - selected + 0.5)
     if abs(now - before) <= _STANDARD_ERRORS * chance or odds.max() < _ODDS_RATIO * odds.min():
         return None
-    moves = sorted(_moves(encoding, table), reverse=True)[:3]
-    moved = "; ".join(text for size, text in moves if size >= _SMALLEST_MOVE)
+    moves = sorted(input_moves(encoding, table, int(rows[0])), key=lambda move: -move.size)[:3]
+    moved = "; ".join(_in_words(move) for move in moves if move.size >= _SMALLEST_MOVE)
     return (
         f"The model selects {now:.1%} of these rows, and selected {before:.1%} in training, so "
         "its accuracy and gaps may differ too." + f" Moved most: {moved}." * bool(moved)
     )
 
 
-def _moves(encoding: Encoding, table: Table) -> Iterator[tuple[float, str]]:
-    """For each input, how far its mean or some category's share has moved."""
+def input_moves(encoding: Encoding, table: Table, rows_before: int) -> list[Move]:
+    """Each number's mean and share of blanks, and of each category the share that moved most."""
+
+    def share(figure: str, name: str, before: float, now: float) -> Move:
+        return Move.of_share(figure, name, Share.of(before, rows_before), Share.of(now, table.rows))
+
+    moves = []
     for number in encoding.numeric:
         column = table[number.name]
         values = column.numbers[column.codes]
-        if len(values := values[np.isfinite(values)]):
-            mean = values.mean()
-            text = f"'{number.name}', whose mean went from {number.mean:.4g} to {mean:.4g}"
-            yield abs(mean - number.mean) / number.spread, text
+        if len(known := _as_in_training(number, values[np.isfinite(values)])):
+            error = math.sqrt(
+                number.spread**2 / rows_before + max(known.var(), number.spread**2) / len(known)
+            )
+            size = abs(known.mean() - number.mean) / number.spread
+            moves.append(
+                Move(
+                    "input_mean", number.name, number.mean, float(known.mean()), error, float(size)
+                )
+            )
+        if (blank := np.isnan(values).mean()) or number.blank_share:
+            moves.append(share("input_blank", number.name, number.blank_share or 0, blank))
     for category in encoding.categorical:
-        column, before = table.input(category.name, categorical=True), np.array(category.shares)
+        column, before = table.input(category.name, categorical=True), category.shares
         slots = column.positions_in(category.categories)[column.codes] % len(before)
         now = np.bincount(slots, minlength=len(before)) / table.rows
-        at = abs(now - before).argmax()
-        name = [*map(repr, category.categories), "the rare values"][at]
-        text = f"'{category.name}', where {name} went from {before[at]:.0%} to {now[at]:.0%}"
-        middle = (now[at] + before[at]) / 2
-        yield abs(now[at] - before[at]) / (math.sqrt(middle * (1 - middle)) or 1), text
+        shares = zip([*category.categories, None], before, now, strict=True)
+        views = [share("input_share", category.name, *both)._replace(at=at) for at, *both in shares]
+        moves.append(plainest(views))
+    return moves
+
+
+def _as_in_training(number: NumberInput, values: np.ndarray) -> np.ndarray:
+    """So that one typo does not move a mean."""
+    return values.clip(number.mean - CLIP * number.spread, number.mean + CLIP * number.spread)
+
+
+def _in_words(move: Move) -> str:
+    if move.figure == "input_mean":
+        return f"'{move.of}', whose mean went from {move.before:.4g} to {move.now:.4g}"
+    rest = "blanks" if move.figure == "input_blank" else "the rare values"
+    which = rest if move.at is None else repr(move.at)
+    return f"'{move.of}', where {which} went from {move.before:.0%} to {move.now:.0%}"
