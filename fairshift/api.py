@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,15 +60,17 @@ def train_with(
         plan, folder = prepared
 
         from fairshift import pipeline
-        from fairshift.report.console import LineWatcher, print_metrics
+        from fairshift.report.console import print_run
+        from fairshift.report.progress import watching
         from fairshift.runs.journal import Watcher
 
         if not (resume and folder.finished):
-            pipeline.run(plan, folder, LineWatcher() if progress else Watcher(), resume=resume)
+            with watching() if progress else nullcontext(Watcher()) as watcher:
+                pipeline.run(plan, folder, watcher, resume=resume)
         run = load(folder.path)
         metrics = run.metrics
     if progress:
-        print_metrics(metrics, folder.path)
+        print_run(metrics, folder.path)
     else:
         for warning in metrics["warnings"]:
             logging.getLogger("fairshift").warning(warning)

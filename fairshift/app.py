@@ -35,7 +35,8 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift.engines.deployed import DeployedEngine
     from fairshift.engines.secure import SecureEngine
     from fairshift.engines.simulation import FlowerEngine
-    from fairshift.report.console import LineWatcher, print_metrics
+    from fairshift.report.console import print_run
+    from fairshift.report.progress import LogWatcher
     from fairshift.runs.folder import METRICS
     from fairshift.runs.journal import Journal, Watcher
     from fairshift.runs.out_folder import COMMAND, WRITER
@@ -55,6 +56,6 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
             begun = Journal(folder.path, Watcher()).setup if resume and nodes else None
             line = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
             engine = SecureEngine(line, plan) if plan.settings.secure else line
-            setup, journal = pipeline.begin(engine, plan, folder, LineWatcher(), resume=resume)
+            setup, journal = pipeline.begin(engine, plan, folder, LogWatcher(), resume=resume)
             pipeline.finish(engine, plan, setup, journal, folder)
-        print_metrics(read_json(folder.path / METRICS), folder.path)
+        print_run(read_json(folder.path / METRICS), folder.path)

@@ -11,11 +11,15 @@ from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
 from fairshift.metrics.site_verdicts import site_headline
-from fairshift.metrics.verdict import GAP_NAMES
-from fairshift.plan import Plan
-from fairshift.protocol.screening import describe_absences
+from fairshift.plan import Plan, read_yaml
+from fairshift.report.commands import Commands
+from fairshift.report.names import GroupNames
+from fairshift.report.opening import Opening
+from fairshift.report.standings import standings
+from fairshift.report.training import kept
+from fairshift.report.verdict import Box, Verdicts
 from fairshift.report.wording import FIGURES, number, span
-from fairshift.runs.journal import Line, Watcher
+from fairshift.runs.folder import CONFIG
 from fairshift.runs.setup import Setup
 from fairshift.sites.splits import Part
 
@@ -29,6 +33,7 @@ PER_GROUP = {
     "true_positive_rate": "TPR",
     "false_positive_rate": "FPR",
     "accuracy": "Accuracy",
+    "impact_ratio": "Impact ratio (95% interval)",
 }
 PER_SITE = {
     "accuracy": "Accuracy",
@@ -61,33 +66,15 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: 
     console.print(table, "")
 
 
-class LineWatcher(Watcher):
-    """Prints a line for each round."""
-
-    def understood(self, plan: Plan, setup: Setup) -> None:
-        self._criterion = plan.settings.criterion
-        print_setup(plan, setup)
-
-    def starting(self, what: str) -> None:
-        say(f"Starting {what} ...")
-
-    def progressed(self, line: Line) -> None:
-        unit = next(iter(line))
-        text = f"{unit} {line[unit]:>{len(str(line['of']))}}/{line['of']}  loss {line['loss']:.4f}"
-        if checked := line.get("validation"):
-            text += f"  validation accuracy {number(checked['accuracy'])}"
-            text += f", {GAP_NAMES[self._criterion]} {number(checked[GAP_KEYS[self._criterion]])}"
-        if line.get("left_out"):
-            text += f"  left out: {describe_absences(line['left_out'])}"
-        say(text)
-
-
 def print_setup(plan: Plan, setup: Setup) -> None:
     settings, reading, counts = plan.settings, setup.reading, setup.counts[:, 0]
     by_site, by_group = counts.sum(axis=(1, 2, 3)), counts.sum(axis=(0, 1, 3))
     held_out = dict.fromkeys(setup.held_out, ", held out")
     sites = (f"{s} ({n:,}{held_out.get(s, '')})" for s, n in zip(setup.sites, by_site, strict=True))
-    groups = (f"{g} ({n:,})" for g, n in zip(setup.agreement.all_groups, by_group, strict=True))
+    names = GroupNames(settings.sensitive, setup.agreement.all_groups)
+    groups = (
+        f"{names(g)} ({n:,})" for g, n in zip(setup.agreement.all_groups, by_group, strict=True)
+    )
     split = ", ".join(f"{counts[:, part].sum():,} {part.name.lower()}" for part in Part)
     positives = counts[..., 1].sum() / counts.sum()
     inputs = [(name, how) for name, how in reading.columns.items()]
@@ -113,7 +100,25 @@ def print_setup(plan: Plan, setup: Setup) -> None:
     print_warnings(warning for warning in reading.warnings if not warning.startswith("Column "))
 
 
-def print_metrics(metrics: Mapping[str, Any], folder: Path | None) -> None:
+def print_run(metrics: Mapping[str, Any], folder: Path) -> None:
+    """The verdict comes last, where the eye falls."""
+    settings = read_yaml(folder / CONFIG)
+    names, budget = GroupNames(settings["sensitive"], metrics["test"]["groups"]), metrics["budget"]
+    print_figures(metrics, names)
+    print_warnings(
+        names.within(text)
+        for text in metrics["warnings"]
+        if not budget or text != budget["summary"]
+    )
+    if budget:
+        say(names.within(budget["summary"]))
+    commands = Commands.of(folder, metrics, settings)
+    print_box(Verdicts(Opening(metrics, names), standings(metrics), commands).box())
+    say(kept(metrics, settings))
+    say(f"Saved in {folder}")
+
+
+def print_figures(metrics: Mapping[str, Any], names: GroupNames) -> None:
     test, sites = metrics["test"], metrics["sites"]
     say("")
     print_table(
@@ -124,7 +129,7 @@ def print_metrics(metrics: Mapping[str, Any], folder: Path | None) -> None:
             if key in test
         ),
     )
-    _print_each("Group", test["groups"], PER_GROUP)
+    _print_each("Group", {names(name): one for name, one in test["groups"].items()}, PER_GROUP)
     if len(sites) > 1 or metrics.get("held_out"):
         _print_each("Site", dict(list(sites.items())[:MOST_SITES]), PER_SITE)
     if len(sites) > MOST_SITES:
@@ -135,11 +140,15 @@ def print_metrics(metrics: Mapping[str, Any], folder: Path | None) -> None:
         print_table(
             ["Site", "Budget"], ([name, site_headline(one)] for name, one in listed), left=2
         )
-    if budget and budget["summary"] not in metrics["warnings"]:
-        say(budget["summary"])
-    print_warnings(metrics["warnings"])
-    if folder:
-        say(f"Saved in {folder}")
+
+
+def print_box(box: Box) -> None:
+    terminal().print(f"\n{box.heading}", style="bold", soft_wrap=True)
+    say(box.finding + f" Likely cause: {box.cause}" * bool(box.cause))
+    if box.next:
+        command = box.next.command
+        say(f"{box.next.purpose}:\n  {command.text}\n{command.needs}".rstrip())
+    say("")
 
 
 def print_summary(summary: Mapping[str, Any], folder: Path) -> None:
@@ -165,14 +174,21 @@ def _interval(figures: Figures, key: str) -> str:
 
 
 def _print_each(what: str, each: Mapping[str, Figures], columns: Mapping[str, str]) -> None:
+    """A result of format 1 lacks some columns."""
+    keys = [key for key in columns if any(key in one for one in each.values())]
     print_table(
-        [what, "Rows", *columns.values()],
+        [what, "Rows", *(columns[key] for key in keys)],
         (
             [
                 name + " (near constant)" * one.get("near_constant", False),
                 f"{one['rows']:,}",
-                *(number(one[key]) for key in columns),
+                *(number(one[key]) + _interval_of_ratio(one, key) for key in keys),
             ]
             for name, one in each.items()
         ),
     )
+
+
+def _interval_of_ratio(figures: Figures, key: str) -> str:
+    ends = figures["intervals"].get(key)
+    return f" ({span(ends)})" if ends and key == "impact_ratio" else ""

@@ -58,8 +58,15 @@ class Opening:
         test, name = self.metrics["test"], GAPS[gap].name.lower()
         if test[gap] is None:
             return f"The {name} is undefined: {test['undefined'][gap]}."
-        ends = test["intervals"][gap]
-        sentences = [self.rates(test, gap), f"The {name} is {number(test[gap])} ({span(ends)})."]
+        ends, small = test["intervals"][gap], self._small_ends(gap)
+        whole = f"{number(test[gap])} ({span(ends)})"
+        if small and (larger := ends_of(test, gap, thin_groups(test, gap))):
+            return (
+                f"{self.rates(test, gap, judged_only=True)} Among the groups large enough to "
+                f"judge, the {name} is {number(sum(one.width for one in larger))}. With {small}, "
+                f"whose rows are too few, it is {whole}."
+            )
+        sentences = [self.rates(test, gap), f"The {name} is {whole}."]
         if test["near_constant"]:
             sentences.append("A small gap means little for such a model.")
         elif ends[0] > 0:
@@ -68,7 +75,8 @@ class Opening:
             sentences.append(
                 f"These rows neither prove a gap nor rule out one as large as {number(ends[1])}."
             )
-        return " ".join(sentences + self._small_ends(gap))
+        sentences += [f"It involves {small}, with too few rows to judge."] * bool(small)
+        return " ".join(sentences)
 
     def rates(self, figures: Figures, gap: str, *, judged_only: bool = False) -> str:
         """Those of the groups at the gap's two ends."""
@@ -84,7 +92,8 @@ class Opening:
         return " ".join(sentences)
 
     def is_told(self, gap: str, text: str) -> bool:
-        return (self.rates(self.metrics["test"], gap) or self.fairness(gap)) in text
+        rates = self.rates(self.metrics["test"], gap, judged_only=True)
+        return self.fairness(gap) in text or bool(rates and rates in text)
 
     def direction(self, gap: str) -> str:
         """A few words, to stand under a gap."""
@@ -120,26 +129,20 @@ class Opening:
             text += f" ({span(ends)})"
         text += " on its validation rows" * (name in validated)
         if not large:
-            return f"{text}, but no site has rows enough to judge."
+            return f"{text}, but every site has a group too small to judge."
         overall = self.metrics["test"]["intervals"].get(gap)
         return text + (": clearly wider." if ends and overall and ends[0] > overall[1] else ".")
 
-    def _small_ends(self, gap: str) -> list[str]:
+    def _small_ends(self, gap: str) -> str:
         test = self.metrics["test"]
         at_ends = {name for one in ends_of(test, gap) for name in (one.low, one.high)}
-        thin = thin_groups(test, gap)
-        small = [
-            f"{self.names.quoted(name)} ({counted(test['groups'][name]['rows'], 'row')})"
-            for name in thin
-            if name in at_ends
-        ]
-        if not small:
-            return []
-        sentences = [f"It involves {several(small)}, with too few rows to judge."]
-        if others := ends_of(test, gap, thin):
-            width = sum(one.width for one in others)
-            sentences.append(f"Among the larger groups it is {number(width)}.")
-        return sentences
+        return several(
+            [
+                f"{self.names.quoted(name)} ({counted(test['groups'][name]['rows'], 'row')})"
+                for name in thin_groups(test, gap)
+                if name in at_ends
+            ]
+        )
 
 
 def base_rate(figures: Figures) -> float:

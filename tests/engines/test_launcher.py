@@ -54,7 +54,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
     with subprocess.Popen(
         [*TRAIN, *flags], env=environment, stdout=subprocess.PIPE, preexec_fn=attend
     ) as training:
-        assert any(line.startswith(b"round  2/40") for line in training.stdout)
+        assert any(line.startswith(b"round  4/40") for line in training.stdout)
         assert any("raylet" in command[0] for command in carrying(token))
         training.send_signal(signal.SIGINT)
         training.communicate()

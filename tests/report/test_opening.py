@@ -47,8 +47,9 @@ def test_a_near_constant_model_is_flagged_wherever_its_gaps_appear():
 def test_a_gap_that_rests_on_a_tiny_group_says_so():
     sites = {"a": tally((500, 50, 500, 400), (500, 90, 500, 400), (2, 2, 3, 3))}
     page = Page(run_folder(sites, ["f", "m", "x"]))
-    assert "between 45.0% of “f” and 100.0% of “x”" in page.says()
-    assert "It involves “x” (5 rows), with too few rows to judge" in page.says()
+    assert "between 45.0% of “f” and 49.0% of “m”" in page.says("verdict")
+    assert "large enough to judge, the demographic parity gap is 0.040" in page.says()
+    assert "With “x” (5 rows), whose rows are too few, it is 0.550" in page.says()
     assert "Too small to judge" in page.says("warnings")
 
 
