@@ -10,7 +10,7 @@ from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.survey import Survey
 from fairshift.errors import Refusal
 from fairshift.packing import Arrays, pack
-from fairshift.privacy.fixed_point import to_words
+from fairshift.privacy.fixed_point import UNASKED, to_words
 from fairshift.privacy.masks import Masker
 from fairshift.protocol.answers import DIVERGED
 from fairshift.protocol.messages import ToNode
@@ -87,6 +87,8 @@ class Members:
                 asked[at] = question.model_copy(update=own)
         answers = self._host.worker(agreement).answer([*asked.values()]) if asked else []
         for at, answer in zip(asked, answers, strict=True):
+            if answer.total:
+                raise Refusal(UNASKED)
             for place, site in enumerate(answer.sites):
                 terms[site] |= {f"{at}/{name}": own[place] for name, own in answer.by_site.items()}
         unsound = {site for answer in answers for site in answer.left_out}

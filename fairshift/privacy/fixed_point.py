@@ -16,6 +16,7 @@ LIMB_BYTES = 7
 RAW = "raw/"
 """A term whose name begins so is in words already."""
 OUT_OF_RANGE = "one of its sums is too large to mask, or is not a number"
+UNASKED = "its terms are not those that the question asks for"
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -27,7 +28,7 @@ def word_count(shapes: Shapes) -> int:
 def to_words(shapes: Shapes, terms: Arrays) -> np.ndarray:
     """`shapes` comes from the question, so not even the length says anything of the rows."""
     if {name: term.shape for name, term in terms.items()} != shapes:
-        raise Refusal("its terms are not those that the question asks for")
+        raise Refusal(UNASKED)
     return np.concatenate(
         [terms[name].ravel() if name.startswith(RAW) else _rounded(terms[name]) for name in shapes],
         dtype=np.uint64,

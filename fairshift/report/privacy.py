@@ -1,0 +1,88 @@
+"""What left each site and what was guaranteed, in words for a privacy officer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairshift.errors import listing
+from fairshift.report.wording import quoted
+
+_SUMS = (
+    "the change that its rows made to the model in each round; its counts of rows by group and "
+    "outcome; sums and histograms of its columns and scores; and a checksum of its rows"
+)
+_NAMES = (
+    "The names of its columns, and the names of those categories, groups and outcomes that enough "
+    "people there share (10, unless the site chose another number)."
+)
+_PERSON = (
+    "No differential privacy was applied. The model and the figures can show who was in the data, "
+    "and a small group's figures can describe one person."
+)
+
+
+@dataclass
+class Statement:
+    finding: str
+    left: list[str] = field(default_factory=list)
+    guaranteed: list[str] = field(default_factory=list)
+    not_guaranteed: list[str] = field(default_factory=list)
+
+
+def statement(metrics: Mapping[str, Any]) -> Statement | None:
+    """None for results that say nothing of privacy, as those of format 1."""
+    if not (privacy := metrics.get("privacy")):
+        return None
+    if privacy["setting"] == "pooled":
+        finding = "All the rows were pooled on one machine, so nothing was kept at a site."
+        return Statement(finding, not_guaranteed=[_PERSON])
+    told = _masked(privacy) if privacy["secure"] else _plain(metrics)
+    told.not_guaranteed.append(_PERSON)
+    if privacy["setting"] == "simulation":
+        told.finding = (
+            "This was a simulation: one machine read every site's rows, so nothing was hidden from "
+            "it. The lists say what would hold with these settings in a deployment."
+        )
+    return told
+
+
+def _plain(metrics: Mapping[str, Any]) -> Statement:
+    left = [f"Readable by the server: {_SUMS}.", _NAMES]
+    if (metrics.get("rule") or {}).get("own_rules"):
+        left.append("Its own decision rule.")
+    return Statement(
+        "Each site kept its file. The server read what each site sent, and that can reveal rows.",
+        left,
+        not_guaranteed=[
+            "Secrecy from the server, which could recover rows from one site's changes to the "
+            "model. With --secure it learns only totals."
+        ],
+    )
+
+
+def _masked(privacy: Mapping[str, Any]) -> Statement:
+    keys = privacy["keys"]
+    told = Statement(
+        f"Each of the {len(keys)} sites kept its file, and masked every number that it sent. "
+        "The server learnt only totals over all of them.",
+        [f"Masked, and so meaningless by itself: {_SUMS}.", f"Not masked: t{_NAMES[1:]}"],
+        [
+            f"The masks cancel only in the total of all {len(keys)} sites: "
+            f"{listing(map(quoted, keys), 30)}. That is why there are no figures by site.",
+            "A site answered only if every member's key was signed as that site had pinned.",
+        ],
+        [
+            "Secrecy of a total. If only one site has a group or a category, the total is that "
+            "site's own number.",
+            "Secrecy from all the other sites together, who could subtract their own terms.",
+            "Safety from a server that chooses its questions to single out rows.",
+            "The masking code has had no outside audit.",
+        ],
+    )
+    if borrowed := [site for site, maker in keys.items() if maker == "operator"]:
+        told.finding = (
+            f"This was a demonstration. The operator made the keys of {listing(borrowed)}, so the "
+            "masks protect nothing from the operator."
+        )
+        told.guaranteed = []
+    return told
