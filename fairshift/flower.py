@@ -37,8 +37,10 @@ class Strategy(strategy.Strategy):
     """
 
     def __init__(self, *, sites: int, groups: int = 2, **settings: Any) -> None:
-        self._sites, self._groups, self._settings = sites, groups, settings
-        self._plan = resolve(settings | {"data": "own"})
+        # The model is the app's own, like a user's encoder, and its inputs are encoded already.
+        own = {"encoder": "own", "shared.bins": 0}
+        self._sites, self._groups, self._settings = sites, groups, own | settings
+        self._plan = resolve(self._settings | {"data": "own"})
         method = self._plan.method
         if (
             not isinstance(method, FedAvg)

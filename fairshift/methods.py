@@ -52,6 +52,11 @@ class Method(Options):
         """A user's method may have a field of that name, which means something else."""
         return bool(given.get("shared.backbone" if "backbone" in cls.model_fields else "backbone"))
 
+    @classmethod
+    def takes_own_step(cls) -> bool:
+        """Whether it moves the global model by itself, and so defaults to no server optimizer."""
+        return False
+
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
     ) -> list[str]:

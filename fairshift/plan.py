@@ -18,6 +18,8 @@ from fairshift.storage import check_format
 
 DEFAULT_CLIENTS = 5
 BACKBONE_IMAGE_SIZE = 128
+SHORT_STEPS = {"rounds": 60, "local_steps": 3, "batch_size": 256, "learning_rate": 0.05}
+"""The server covers the distance, so sites that differ need not drift apart on the way."""
 SHARED = "shared."
 """Before a key, it names the shared setting even if the method has a field of that name."""
 _ONLY_RULES = "select", "each_site", "confidence"
@@ -55,13 +57,21 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
     merged = _as_named_for(kind, _qualified(inherited)) | given
     merged = _as_named_for(kind, kind.defaults(merged)) | merged
     merged |= {"method": name, "data": [_anchored(source) for source in data]}
-    named = "shared.backbone" if "backbone" in kind.model_fields else "backbone"
+    named = _key(kind, "backbone")
     if merged.get(named):
         merged = (
             {"image_size": BACKBONE_IMAGE_SIZE} | merged | {named: full_name(str(merged[named]))}
         )
     elif merged.get("image"):
         merged.setdefault("model", "cnn")
+    merged = _model_defaults(kind, merged) | merged
+    if _is_plain(kind, merged):
+        tuned = preset.plain_for(name, kind.family) if preset else {}
+        selection = "last" if kind.family == "federated" else "validation"
+        merged = {"min_category_count": 10, "selection": selection} | merged | tuned
+        merged |= {key: given[key] for key in tuned.keys() & given.keys()}
+    elif _is_shrunk_under_adam(kind, merged):
+        merged = SHORT_STEPS | merged
     natural = len(data) > 1 or merged.get("site") or merged.get("rotate")
     if simulate_sites and not natural and merged.get("clients") is None:
         merged["clients"] = DEFAULT_CLIENTS
@@ -75,6 +85,36 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
         if key not in _shadowed_by(kind)
     }
     return Plan(validated(Settings, shared), method)
+
+
+def _model_defaults(kind: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Knots need Adam, and Adam's rate suits no network but the shrunk one."""
+    foreign = _has_other_network(kind, values) or kind.takes_own_step()
+    optimizer = values.get(_key(kind, "server_optimizer"), "average" if foreign else "adam")
+    bins = 1 if values.get("model") == "logistic" else Settings.model_fields["bins"].default
+    if values.get("image") or (optimizer == "average" and not values.get("encoder")):
+        bins = 0
+    return {_key(kind, "server_optimizer"): optimizer, _key(kind, "bins"): bins}
+
+
+def _is_plain(kind: type[Method], values: Mapping[str, Any]) -> bool:
+    """The model of format 1, which keeps that format's defaults."""
+    bins, optimizer = values[_key(kind, "bins")], values[_key(kind, "server_optimizer")]
+    return bins in (0, "0") and optimizer == "average"
+
+
+def _is_shrunk_under_adam(kind: type[Method], values: Mapping[str, Any]) -> bool:
+    adam = kind.family == "federated" and values[_key(kind, "server_optimizer")] == "adam"
+    return adam and not _has_other_network(kind, values)
+
+
+def _has_other_network(kind: type[Method], values: Mapping[str, Any]) -> bool:
+    pixels = values.get("image") and not kind.has_backbone(dict(values))
+    return bool(pixels or values.get("encoder"))
+
+
+def _key(kind: type[Method], shared: str) -> str:
+    return SHARED * (shared in _shadowed_by(kind)) + shared
 
 
 def method_name(given: Mapping[str, Any]) -> str:
@@ -122,7 +162,12 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def as_format_1(values: Mapping[str, Any]) -> dict[str, Any]:
     """Settings that were stored in format 1, with what gives their behaviour today."""
-    return _qualified(FORMAT_1) | dict(values)
+    meant = _qualified(FORMAT_1) | dict(values)
+    if "selection" in values and (
+        method_name(values) == "constrained" or "multiplier_step" in values
+    ):
+        meant["selection"] = "auto"  # Whatever it said, the best round within the budget was kept.
+    return meant
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -26,6 +26,7 @@ FORMAT_1: dict[str, Any] = {
     "favourable": None,
     "min_group": 1,
     "set_aside": 0.0,
+    "bins": 0,
     "server_optimizer": "average",
     "server_learning_rate": None,
     "secure": False,
@@ -105,7 +106,8 @@ class Settings(Roles):
     use_sensitive: bool = False
     drop: Names = ()
     categorical: Names = ()
-    min_category_count: PositiveInt = 10
+    min_category_count: PositiveInt | None = None
+    bins: int = Field(64, ge=0, le=256)
     image: str | None = None
     image_size: int = Field(64, ge=16, le=limits.IMAGE_SIZE)
     rotate: Annotated[tuple[int, ...], BeforeValidator(_as_numbers)] = ()
@@ -135,9 +137,9 @@ class Settings(Roles):
     local_steps: int = Field(10, ge=1, le=10_000)
     batches: Literal["uniform", "even_cells"] = "uniform"
     fraction: float = Field(1.0, gt=0, le=1)
-    server_optimizer: Literal["average", "adam"] = "average"
+    server_optimizer: Literal["average", "adam"] = "adam"
     server_learning_rate: float | None = Field(None, gt=0)
-    selection: Literal["last", "validation"] = "last"
+    selection: Literal["auto", "last", "validation"] = "auto"
 
     secure: bool = False
 
@@ -151,6 +153,17 @@ class Settings(Roles):
     def pixels(self) -> bool:
         """Whether the model's inputs are an image's pixels, and not a row of numbers."""
         return bool(self.image) and not self.backbone
+
+    @property
+    def shrunk(self) -> bool:
+        """Whether the model is that of models/shrunk.py."""
+        plain = not self.bins and self.server_optimizer == "average"
+        return not (plain or self.pixels or self.encoder)
+
+    def local_rate(self, round_number: int) -> float:
+        """It falls on a cosine, unless the server's own rate does."""
+        falls = self.server_optimizer == "average"
+        return self.learning_rate * (cosine(round_number, self.rounds) if falls else 1)
 
     @field_validator("partition")
     @classmethod
@@ -185,6 +198,7 @@ class Settings(Roles):
             ),
             "--rotate turns images; give --image too": self.rotate and not self.image,
             "--backbone reads images; give --image too": self.backbone and not self.image,
+            "bins are for a table's numbers; leave them out with --image": self.image and self.bins,
             "an image model sees pixels alone; leave out --use-sensitive": (
                 self.image and self.use_sensitive
             ),
@@ -201,3 +215,8 @@ class Settings(Roles):
 def cosine(round_number: int, rounds: int) -> float:
     """The share of a learning rate that a round uses. Rounds count from 1."""
     return (1 + math.cos(math.pi * (round_number - 1) / rounds)) / 2
+
+
+def earliness(round_number: int, rounds: int) -> float:
+    """The total log loss by which a round must beat the last, lest few rows choose it by luck."""
+    return 2 * (1 - round_number / rounds)

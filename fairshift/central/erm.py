@@ -67,7 +67,7 @@ class Erm(Method):
                 "profile=paper builds networks for images. Give --image and no --backbone, "
                 "or omit it."
             )
-        values = {"criterion": "eo", "selection": "validation"}
+        values = {"criterion": "eo"}
         for ancestor in reversed(cls.__mro__):
             profiles = vars(ancestor).get("profiles", {})
             values |= profiles.get(profile if pixels else "tables", {})

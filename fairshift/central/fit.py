@@ -18,6 +18,10 @@ from fairshift.metrics.tally import Tally
 from fairshift.models.classifier import seeded
 from fairshift.models.layers import Inputs
 from fairshift.runs.results import Trained
+from fairshift.settings import cosine, earliness
+
+SHRUNK_GAIN, FEW_STEPS = 700, 50
+"""The shrunk model's parameters are in spreads of their prior, and have further to go."""
 
 
 class Fit:
@@ -30,8 +34,11 @@ class Fit:
             self.kept = method.start(sources)
         self.modules = nn.ModuleList([self.model, self.kept or nn.Module()])
         self.modules.to(next(self.model.parameters()))
-        self.optimizer = torch_state.adam(
-            self.modules, self.settings.learning_rate, weight_decay=self.settings.weight_decay
+        self.optimizer = torch.optim.AdamW(
+            [{"params": module.parameters()} for module in self.modules],
+            self.settings.learning_rate,
+            weight_decay=self.settings.weight_decay,
+            fused=True,
         )
         self.best, self.best_loss = Trained(weights=self.model.weights(), chosen=0), math.inf
 
@@ -53,6 +60,8 @@ class Fit:
                 loss = self._loss(positions, epoch, (epoch - 1 + step / count) / method.epochs)
                 self.optimizer.zero_grad()
                 loss.backward()
+                if self.settings.shrunk:
+                    self._shrink((epoch - 1) % method.epochs * count + step, method.epochs * count)
                 self.optimizer.step()
                 losses.append(loss.detach())
         mean = float(torch.stack(losses).mean())
@@ -74,6 +83,9 @@ class Fit:
         loss += float(
             self._fairness_term(torch.tensor(scores), torch.tensor(cells), epoch, weighed)
         )
+        if self.settings.selection == "auto":
+            epochs = self.method.epochs
+            loss += earliness((epoch - 1) % epochs + 1, epochs) / max(len(rows), 1)
         if loss <= self.best_loss or self.settings.selection == "last":
             self.best, self.best_loss = Trained(weights=self.model.weights(), chosen=epoch), loss
         return tally
@@ -85,6 +97,15 @@ class Fit:
     def restore(self, stored: dict[str, Any]) -> None:
         torch_state.restore(stored["learned"], self.modules, self.optimizer)
         self.best, self.best_loss = Trained.model_validate(stored["best"]), stored["best_loss"]
+
+    def _shrink(self, step: int, steps: int) -> None:
+        """Adds the prior's slope, and sets the model's rate. Its noise grows with √steps."""
+        group = self.optimizer.param_groups[0]
+        rate = self.settings.learning_rate * SHRUNK_GAIN / math.sqrt(max(steps, FEW_STEPS))
+        group["lr"] = rate * cosine(step + 1, steps)
+        for weight in group["params"]:
+            if weight.grad is not None:
+                weight.grad.add_(weight.detach(), alpha=1 / len(self.sources.rows))
 
     def _loss(self, positions: np.ndarray, epoch: int, progress: float) -> Tensor:
         model, cells = self.model, self.sources.cells[positions]

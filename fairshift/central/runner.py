@@ -77,4 +77,5 @@ def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal
     pooled = Federation(
         settings, setup.sites, agreement.groups, counts, sources.encoding, sources.width
     )
+    sources.model.prepare(sources.encoding, pooled.cells * pooled.class_weights)
     return Fit(method, sources, np.broadcast_to(pooled.class_weights, counts.shape[1:]))

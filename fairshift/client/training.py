@@ -12,7 +12,7 @@ from fairshift.client.gradients import Tensors, gradient
 from fairshift.encoding.rows import Features
 from fairshift.models.classifier import Classifier
 from fairshift.packing import Arrays
-from fairshift.settings import Settings, cosine
+from fairshift.settings import Settings
 
 
 class Learner(nn.Module):
@@ -26,18 +26,23 @@ class Learner(nn.Module):
         return self.loss(self.model, batch)
 
     def step(self, weights: Tensors, batch: Batch, rate: float) -> tuple[Tensors, Tensor]:
-        """A step of SGD as a pure function: the next weights, and each site's loss."""
+        """A step of SGD as a pure function: the next weights, and each site's loss.
 
-        def losses(weights: Tensors) -> Tensor:
-            named = {f"model.{name}": value for name, value in weights.items()}
+        Those that `batch.start` names are learned. The others are each site's constants.
+        """
+
+        def losses(learned: Tensors) -> Tensor:
+            named = {f"model.{name}": value for name, value in (weights | learned).items()}
             return torch.func.functional_call(
                 self, named, batch, tie_weights=not self.model.stackable
             )
 
-        slopes, values = gradient(losses, weights)
+        learned = {name: weights[name] for name in batch.start}
+        slopes, values = gradient(losses, learned)
         if decay := batch.settings.weight_decay:
-            weights = {name: value * (1 - rate * decay) for name, value in weights.items()}
-        return {name: weights[name].sub(slopes[name], alpha=rate) for name in weights}, values
+            learned = {name: value * (1 - rate * decay) for name, value in learned.items()}
+        stepped = {name: value.sub(slopes[name], alpha=rate) for name, value in learned.items()}
+        return weights | stepped, values
 
     def train_locally(
         self,
@@ -50,15 +55,16 @@ class Learner(nn.Module):
     ) -> tuple[Tensors, np.ndarray]:
         """The weights after a round's steps, and each site's mean loss."""
         model, weights, losses = self.model.train(), start, []
+        learned = {name: start[name] for name, _ in model.named_parameters() if name in start}
         rows, cells, importance = draw_batches(stack, settings, round_number)
         drawn = zip(rows, *map(model.tensor, (cells, cells % 2 * 1.0, importance)), strict=True)
         told = {name: model.tensor(value) for name, value in instructions.items()}
         counts = model.tensor(stack.counts.astype(float))
-        rate = settings.learning_rate * cosine(round_number, settings.rounds)
+        rate = settings.local_rate(round_number)
         for step, (chosen, own_cells, labels, importances) in enumerate(drawn):
             inputs = model.inputs(features, chosen)
             batch = Batch(
-                inputs, own_cells, labels, importances, counts, told, step, settings, start
+                inputs, own_cells, labels, importances, counts, told, step, settings, learned
             )
             weights, loss = self.step(weights, batch, rate)
             losses.append(loss)

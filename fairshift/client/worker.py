@@ -136,6 +136,8 @@ class Worker:
             for name, parameter in model.named_parameters()
             if parameter.requires_grad
         }
+        if model.stackable:
+            start |= {name: model.tensor(before[name]) for name in model.buffer_names()}
         round_number = questions[0].round
         assert self.loss and round_number
         # A user's encoder may draw for itself, as dropout does.

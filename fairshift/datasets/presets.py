@@ -21,9 +21,14 @@ class Preset:
     settings: dict[str, Any]
     tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Further settings for a family of methods, or for one method."""
+    plain: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The same, for the model of `bins=0` and `server_optimizer=average` alone."""
 
     def settings_for(self, method: str, family: str) -> dict[str, Any]:
         return self.settings | self.tuned.get(family, {}) | self.tuned.get(method, {})
+
+    def plain_for(self, method: str, family: str) -> dict[str, Any]:
+        return self.plain.get(family, {}) | self.plain.get(method, {})
 
     def read(self) -> "pd.DataFrame":
         return pkgutil.resolve_name(self.reader)()
@@ -56,9 +61,11 @@ PRESETS = {
             "class_weight": "balanced",
             "min_category_count": 1,
         },
-        tuned={
+        plain={
             "federated": {"rounds": 20, "learning_rate": 0.3},
             "constrained": {"rounds": 40, "learning_rate": 0.5},
+        },
+        tuned={
             "wfds": {
                 "batches": "even_cells",
                 "fairness_weight": 0.1,

@@ -10,7 +10,16 @@ from fairshift import limits
 from fairshift.encoding import warnings
 from fairshift.encoding.backbone import BackboneInput
 from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput
-from fairshift.encoding.survey import ColumnSums, Survey, mixed_column_remedy, moments
+from fairshift.encoding.numbers import affordable_bins, robust_number
+from fairshift.encoding.survey import (
+    FEWEST_FOR_A_CODE,
+    FEWEST_FOR_A_WORD,
+    ColumnSums,
+    Survey,
+    mixed_column_remedy,
+    moments,
+    summed_histogram,
+)
 from fairshift.errors import InputError, listing
 from fairshift.packing import Record
 from fairshift.settings import Settings
@@ -19,6 +28,7 @@ from fairshift.tables.groups import UNNAMED_GROUP as UNNAMED_GROUP
 from fairshift.tables.written_numbers import common_marks
 
 _FREE_TEXT_SHARE = 0.5
+_MOST_RARE_CODES = limits.CATEGORIES // 2
 
 
 class Agreement(Record):
@@ -145,18 +155,21 @@ def _encodings(
                 by_column.setdefault(key(sums.name), [[] for _ in range(fits)])[fold].append(sums)
 
     encodings, left_out = [Encoding() for _ in range(fits)], {}
+    numeric = sum(any(sums.numbers for sums in per_fit[-1]) for per_fit in by_column.values())
     for _, per_fit in sorted(by_column.items()):
         kinds = np.sum([sums.kinds for sites in per_fit for sums in sites], axis=0)
         forced = any(sums.categorical for sums in per_fit[-1])
         if not forced and any(sums.numbers for sites in per_fit for sums in sites):
-            numbers = [_number(sites, flag_blanks=bool(kinds[Kind.BLANK])) for sites in per_fit]
+            numbers = [_number(sites, settings.bins, numeric) for sites in per_fit]
+            if not (kinds[Kind.BLANK] or any(number.stand_ins for number in numbers)):
+                numbers = [number.model_copy(update={"blank_share": None}) for number in numbers]
             if not (reason := _useless_number(numbers[-1], per_fit[-1])):
                 for encoding, number in zip(encodings, numbers, strict=True):
                     encoding.numeric.append(number)
         elif not forced and kinds[Kind.DATE] > kinds[Kind.TEXT]:
             reason = "dates (derive a number, such as an age)"
         else:
-            categories = [_category(sites) for sites in per_fit]
+            categories = [_category(sites, settings, forced) for sites in per_fit]
             if not (reason := _useless_category(categories[-1], forced)):
                 for encoding, category in zip(encodings, categories, strict=True):
                     encoding.categorical.append(category)
@@ -168,17 +181,24 @@ def _encodings(
     return encodings, left_out
 
 
-def _number(sites: list[ColumnSums], *, flag_blanks: bool) -> NumberInput:
+def _number(sites: list[ColumnSums], bins: int, columns: int) -> NumberInput:
+    name, rows = sites[0].name, sum(sum(sums.kinds) for sums in sites)
+    blank_share = sum(sums.kinds[Kind.BLANK] for sums in sites) / rows
+    if histogram := summed_histogram(sites):
+        bins = affordable_bins(bins, rows, max(columns, 1))
+        return robust_number(name, histogram, bins, rows, blank_share)
     mean, spread = moments(sites)
-    blanks = sum(sums.kinds[Kind.BLANK] for sums in sites)
-    share = blanks / sum(sum(sums.kinds) for sums in sites) if flag_blanks else None
-    return NumberInput(name=sites[0].name, mean=mean, spread=spread or 1.0, blank_share=share)
+    return NumberInput(name=name, mean=mean, spread=spread or 1.0, blank_share=blank_share)
 
 
-def _category(sites: list[ColumnSums]) -> CategoryInput:
+def _category(sites: list[ColumnSums], settings: Settings, forced: bool) -> CategoryInput:
     counts: Counter[str] = Counter()
     for sums in sites:
         counts.update(sums.categories)
+    if not settings.min_category_count:
+        codes = sum(count >= FEWEST_FOR_A_CODE for count in counts.values())
+        least = FEWEST_FOR_A_CODE if forced and codes <= _MOST_RARE_CODES else FEWEST_FOR_A_WORD
+        counts = Counter({name: count for name, count in counts.items() if count >= least})
     rows = sum(sum(sums.kinds) for sums in sites)
     names = sorted(counts)
     shares = [counts[name] / rows for name in names] + [1 - counts.total() / rows]

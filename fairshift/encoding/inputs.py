@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from fairshift.encoding.backbone import BackboneInput
+from fairshift.encoding.backbone import ROW_LENGTH, BackboneInput
 from fairshift.packing import Record
 from fairshift.tables.columns import Column
 
 CLIP = 10.0
 """Standard deviations at which a number is cut off, so that one typo cannot derail a site."""
+LINEAR_RANGE = 3.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,32 @@ class NumberInput(Record):
     spread: float
     blank_share: float | None
     """None if training saw no blank. Otherwise a flag tells a blank from any number."""
+    log_tails: bool = False
+    """Beyond three spreads a number counts by its logarithm, so large amounts stay apart."""
+    knots: list[float] = []
+    stand_ins: list[tuple[float, float]] = []
+    """Values like -999, each with its share of the rows. Like a blank, each has its own flag."""
+
+    @property
+    def flag_shares(self) -> list[float]:
+        """Of ordinary numbers, blanks and each stand-in. Empty, if there is nothing to flag."""
+        if self.blank_share is None:
+            return []
+        flagged = [self.blank_share, *(share for _, share in self.stand_ins)]
+        return [1 - sum(flagged), *flagged]
+
+    def flags(self, raw: np.ndarray) -> np.ndarray:
+        flags = np.isnan(raw).astype(np.int32)
+        for flag, (value, _) in enumerate(self.stand_ins, 2):
+            flags[raw == value] = flag
+        return flags
+
+    def standardised(self, raw: np.ndarray) -> np.ndarray:
+        values = np.nan_to_num((raw - self.mean) / self.spread)
+        if self.log_tails:
+            linear = values.clip(-LINEAR_RANGE, LINEAR_RANGE)
+            values = linear + np.sign(values) * np.log1p(abs(values - linear))
+        return values.clip(-CLIP, CLIP)
 
 
 class CategoryInput(Record):
@@ -76,10 +103,24 @@ class Encoding(Record):
         return self.backbone.width if self.backbone else len(self.numeric)
 
     @property
+    def columns(self) -> float:
+        """How many inputs of variance 1 a row amounts to."""
+        return ROW_LENGTH**2 if self.backbone else len(self.names)
+
+    def knots(self, most: int) -> np.ndarray:
+        """Standardised, as (number, knot). A row ends in copies of its last knot, or is all 0."""
+        table = np.zeros((len(self.numeric), most))
+        for row, number in zip(table, self.numeric, strict=True):
+            # Knots that differ only beyond single precision would make a bin of no width.
+            if len(own := np.unique(number.standardised(np.array(number.knots)).round(5))):
+                row[:] = np.pad(own, (0, most - len(own)), "edge")
+        return table
+
+    @property
     def slot_shares(self) -> list[list[float]]:
         """For each column of codes, how the training rows spread over its slots."""
-        blanks = [c.blank_share for c in self.numeric if c.blank_share is not None]
-        return [[1 - share, share] for share in blanks] + [c.shares for c in self.categorical]
+        flags = [number.flag_shares for number in self.numeric if number.flag_shares]
+        return flags + [category.shares for category in self.categorical]
 
     @property
     def slots(self) -> int:
@@ -94,16 +135,17 @@ class Encoding(Record):
                 f"Mend them, or mark them with --missing {found.name}=VALUE.", rows
             )
             raw = found.numbers[found.codes[rows]]
-            values[:, position] = np.nan_to_num((raw - number.mean) / number.spread)
-            if number.blank_share is not None:
-                codes.append(np.isnan(raw))
+            if number.flag_shares:
+                codes.append(number.flags(raw))
+                raw = np.where(codes[-1], number.mean, raw)
+            values[:, position] = number.standardised(raw)
         for category in self.categorical:
             found = column(category.name)
             slots = found.positions_in(category.categories)
             codes.append(slots[found.codes[rows]] % len(category.shares))
         starts = np.cumsum([0, *map(len, self.slot_shares)])[:-1]
         stacked = np.reshape(codes, (len(codes), len(rows))).T + starts
-        return TableFeatures(values.clip(-CLIP, CLIP), stacked.astype(np.int32, order="C"))
+        return TableFeatures(values, stacked.astype(np.int32, order="C"))
 
     def sample(self, random: np.random.Generator, shape: tuple[int, ...]) -> TableFeatures:
         """Made-up rows with the federation's means, spreads and category shares."""

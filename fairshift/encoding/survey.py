@@ -6,13 +6,17 @@ import re
 import numpy as np
 import pandas as pd
 
+from fairshift import limits
 from fairshift.encoding.backbone import BackboneSurvey
+from fairshift.encoding.histogram import MOST_BARS, Histogram, most_bars
 from fairshift.packing import Record
 from fairshift.sites.loading import Site
 from fairshift.sites.splits import Part
 from fairshift.sites.suspects import Suspect
 from fairshift.tables.columns import Column, Kind, key
 
+FEWEST_FOR_A_WORD, FEWEST_FOR_A_CODE = 10, 2
+"""Without `min_category_count`, the rows that a category needs over all the sites."""
 _IDENTIFIER_NAME = re.compile(
     r"(^|[\W_]|case|customer|patient|person|record|subject|user)"
     r"(id|index|key|mrn|no|nr|number|row)$|^unnamed: ",
@@ -29,6 +33,8 @@ class ColumnSums(Record):
     numbers: int = 0
     total: float = 0.0
     squared_deviations: float = 0.0
+    histogram: Histogram | None = None
+    """Of the same numbers, if the run has `bins`."""
     serial_numbers: int = 0
     """How many values look like row numbers."""
     categories: dict[str, int] = {}
@@ -99,7 +105,7 @@ def _kinds(column: Column, rows: np.ndarray) -> ColumnSums:
 
 
 def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
-    settings, floor = site.source.settings, site.source.floor
+    floor = site.source.floor
     sums = _kinds(column, rows)
     kinds = sums.kinds
     forced = sums.categorical = key(column.name) in site.source.categorical
@@ -108,14 +114,42 @@ def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
         numbers = column.numbers[column.codes[rows]]
         present = np.isfinite(numbers)
         if _people(site, rows[present]) >= floor:
-            numbers = numbers[present]
-            sums.numbers, sums.total = len(numbers), float(numbers.sum())
-            sums.squared_deviations = float(np.square(numbers - numbers.mean()).sum())
-            sums.serial_numbers = len(numbers) * _is_serial(column, site.rows)
+            _sum_numbers(sums, site, numbers[present], rows[present])
+            sums.serial_numbers = sums.numbers * _is_serial(column, site.rows)
     elif forced or kinds[Kind.DATE] <= kinds[Kind.TEXT]:
-        values, counts = _shared_values(site, column, rows, max(floor, settings.min_category_count))
+        values, counts = _named_categories(site, column, rows, forced)
         sums.categories = dict(sorted(zip(column.keys[values], counts.tolist(), strict=True)))
     return sums
+
+
+def _sum_numbers(sums: ColumnSums, site: Site, numbers: np.ndarray, rows: np.ndarray) -> None:
+    source = site.source
+    if not source.settings.bins:
+        sums.numbers, sums.total = len(numbers), float(numbers.sum())
+        sums.squared_deviations = float(np.square(numbers - numbers.mean()).sum())
+        return
+    histogram = Histogram.of(numbers, most_bars(len(source.inputs)))
+    if source.floor > 1:
+        people = subject.codes[rows] if (subject := source.cohort.subject) else rows
+        histogram = histogram.shared_by(source.floor, people[numbers.argsort()])
+    if len(histogram.bars):
+        # From the histogram, or a value that it leaves out could be had by subtraction.
+        mean, sums.squared_deviations = histogram.moments()
+        sums.histogram, sums.numbers = histogram, int(histogram.rows.sum())
+        sums.total = mean * sums.numbers
+
+
+def _named_categories(
+    site: Site, column: Column, rows: np.ndarray, forced: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    source = site.source
+    least = source.settings.min_category_count
+    if not least and source.cohort.subject:
+        # The server adds up rows, and could not tell many people from one who came often.
+        least = FEWEST_FOR_A_CODE if forced else FEWEST_FOR_A_WORD
+    values, counts = _shared_values(site, column, rows, max(source.floor, least or 1))
+    commonest = np.argsort(-counts, kind="stable")[: limits.CATEGORIES]
+    return values[commonest], counts[commonest]
 
 
 def moments(sites: list[ColumnSums]) -> tuple[float, float]:
@@ -127,6 +161,11 @@ def moments(sites: list[ColumnSums]) -> tuple[float, float]:
     between = math.fsum(sums.numbers * (sums.total / sums.numbers - mean) ** 2 for sums in sites)
     spread = math.sqrt((within + between) / count)
     return mean, spread if spread > 1e-12 * abs(mean) else 0.0
+
+
+def summed_histogram(sites: list[ColumnSums]) -> Histogram | None:
+    histograms = [sums.histogram for sums in sites if sums.histogram]
+    return Histogram.total(histograms, MOST_BARS) if histograms else None
 
 
 def mixed_column_remedy(name: str) -> str:

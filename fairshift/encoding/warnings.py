@@ -7,7 +7,7 @@ import numpy as np
 
 from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.inputs import CategoryInput, Encoding
-from fairshift.encoding.survey import ColumnSums, Survey, moments
+from fairshift.encoding.survey import ColumnSums, Survey, moments, summed_histogram
 from fairshift.errors import listing
 from fairshift.settings import Settings
 from fairshift.sites.cohort import blank_warnings
@@ -40,6 +40,7 @@ def readings(encoding: Encoding, left_out: dict[str, str]) -> dict[str, str]:
     for number in encoding.numeric:
         blanks = f", {number.blank_share:.1%} blank" if number.blank_share else ""
         found[number.name] = f"number, mean {number.mean:.5g}, spread {number.spread:.5g}{blanks}"
+        found[number.name] += f", {len(number.knots)} knots" if number.knots else ""
     for category in encoding.categorical:
         count, pooled = len(category.categories), category.shares[-1]
         rare = f", and rare ones pooled ({pooled:.1%} of rows)" if pooled else ""
@@ -75,6 +76,7 @@ def doubtful_columns(
     codes = {name for name, sites in columns.items() if any(s.categorical for s in sites.values())}
     words = [one for one in encoding.categorical if key(one.name) not in codes]
     warnings = [_lost_numbers(one, columns[key(one.name)]) for one in words]
+    warnings += [_far_values(one.name, columns[key(one.name)]) for one in encoding.numeric]
     if not settings.clients:
         inputs = [one.name for one in encoding.numeric] + [one.name for one in encoding.categorical]
         warnings += [_other_scale(one.name, columns[key(one.name)]) for one in encoding.numeric]
@@ -132,6 +134,24 @@ def _lost_numbers(category: CategoryInput, sites: BySite) -> str | None:
     return (
         f"'{category.name}' holds more words than numbers, so its numbers ({share:.0%} of rows) "
         "count as rare categories. To keep them, mark the words with --missing COLUMN=VALUE."
+    )
+
+
+def _far_values(name: str, sites: BySite) -> str | None:
+    histogram = summed_histogram(list(sites.values()))
+    if not histogram:
+        return None
+    far = histogram.take(histogram.far())
+    # Where most rows have it, as with the zeros of a sparse column, it is the usual value.
+    if not 0 < far.rows.sum() < histogram.rows.sum() / 2:
+        return None
+    values = [
+        f"{'about ' * bool(deviations)}{mean:.10g} in {rows:,.0f} training row{'s' * int(rows > 1)}"
+        for rows, mean, deviations in far.bars
+    ]
+    return (
+        f"'{name}' has {listing(values)}, far from its other values. That was kept out of its "
+        f"scale. If it stands for a blank, say so with --missing {name}=VALUE."
     )
 
 

@@ -21,6 +21,10 @@ class Architecture(Record):
     precision: str
     estimated_groups: int = 0
     """How many groups a second network tells apart, if there is one."""
+    shrunk: bool = False
+    knots: int = 0
+    """The most that any number has, in any fold."""
+    columns: float = 1
 
     @classmethod
     def of(cls, settings: Settings, encodings: Sequence[Encoding]) -> Self:
@@ -32,6 +36,9 @@ class Architecture(Record):
             slots=max(encoding.slots for encoding in encodings),
             image_size=settings.image_size if settings.pixels else None,
             precision=settings.precision,
+            shrunk=settings.shrunk,
+            knots=max((len(one.knots) for own in encodings for one in own.numeric), default=0),
+            columns=max(encodings[0].columns, 1),
         )
 
     @classmethod

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from fairshift import seeds
+from fairshift.encoding.inputs import Encoding
 from fairshift.encoding.rows import Features
 from fairshift.errors import InputError
 from fairshift.methods import import_object
-from fairshift.models import vision
+from fairshift.models import shrunk, vision
 from fairshift.models.architecture import Architecture
-from fairshift.models.group_head import group_head
+from fairshift.models.group_head import ShrunkGroupHead, group_head
 from fairshift.models.layers import Inputs, Linear, TableLayer
 from fairshift.packing import Arrays
 
@@ -36,6 +37,9 @@ class Classifier(nn.Module):
         super().__init__()
         self.encoder, self.head, self.architecture = encoder, head, shape
         self.group_head: nn.Module | None = None
+
+    def prepare(self, encoding: Encoding, cells: np.ndarray) -> None:
+        """Takes what it needs of a fold: its encoding, and its training rows by (group, label)."""
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.logits(self.represent(inputs))
@@ -115,9 +119,35 @@ class Classifier(nn.Module):
 
 
 class TableClassifier(Classifier):
-    """A logistic model or an MLP. It runs a stack of sites as readily as one."""
+    """It runs a stack of sites as readily as one."""
 
     stackable = True
+
+    @contextmanager
+    def frozen_statistics(self) -> Iterator[None]:
+        """It has none, and switching every layer's mode costs a twentieth of a step."""
+        yield
+
+
+class ShrunkClassifier(TableClassifier):
+    encoder: shrunk.Encoder
+
+    def __init__(self, shape: Architecture) -> None:
+        hidden = [] if shape.kind == "logistic" else shape.hidden
+        encoder = shrunk.Encoder(shape, hidden, 1, shape.knots)
+        super().__init__(encoder, shrunk.Head(shape, hidden, 1), shape)
+
+    def prepare(self, encoding: Encoding, cells: np.ndarray) -> None:
+        self.encoder.prepare(encoding, cells.sum(), np.diff(np.log(cells.sum(0) + 0.5)))
+        if isinstance(self.group_head, ShrunkGroupHead):
+            self.group_head.encoder.prepare(encoding, cells.sum(), np.log(cells.sum(1) + 0.5))
+
+    def encoder_at(self, codes: Tensor | None) -> Callable[[Tensor], Tensor]:
+        return self.encoder.at(codes)
+
+
+class PlainClassifier(TableClassifier):
+    """A logistic model or an MLP, with no prior."""
 
     def __init__(self, shape: Architecture) -> None:
         widths = [1] if shape.kind == "logistic" else shape.hidden
@@ -138,11 +168,6 @@ class TableClassifier(Classifier):
 
         return encode
 
-    @contextmanager
-    def frozen_statistics(self) -> Iterator[None]:
-        """It has none, and switching every layer's mode costs a twentieth of a step."""
-        yield
-
 
 def build(shape: Architecture, seed: int = 0, device: str = "cpu") -> Classifier:
     """The same seed gives the same first weights, on any device and in either precision."""
@@ -153,7 +178,7 @@ def build(shape: Architecture, seed: int = 0, device: str = "cpu") -> Classifier
             encoder = vision.ENCODERS[shape.kind](shape.hidden[0])
             model = Classifier(encoder, _head(shape.hidden), shape)
         else:
-            model = TableClassifier(shape)
+            model = ShrunkClassifier(shape) if shape.shrunk else PlainClassifier(shape)
         if shape.estimated_groups:
             model.group_head = group_head(shape)
     return model.to(choose_device(device), getattr(torch, shape.precision))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from fairshift.models import shrunk
 from fairshift.models.architecture import Architecture
 from fairshift.models.layers import Inputs, Linear, TableLayer
 from fairshift.models.vision import SmallCnn
@@ -28,6 +29,19 @@ class TableGroupHead(nn.Module):
         return logits
 
 
+class ShrunkGroupHead(nn.Module):
+    """The same, under the scorer's prior."""
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.encoder = shrunk.Encoder(shape, [WIDTH], shape.estimated_groups, knots=0)
+        self.head = shrunk.Head(shape, [WIDTH], shape.estimated_groups)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        logits: Tensor = self.head(self.encoder.at(inputs.codes)(inputs.values))
+        return logits
+
+
 class ImageGroupHead(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
@@ -40,4 +54,6 @@ class ImageGroupHead(nn.Module):
 
 
 def group_head(shape: Architecture) -> nn.Module:
+    if shape.shrunk:
+        return ShrunkGroupHead(shape)
     return ImageGroupHead(shape) if shape.image_size else TableGroupHead(shape)

@@ -32,7 +32,7 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(1, outputs))
 
     def forward(self, values: Tensor) -> Tensor:
-        return _affine(values, self.weight, self.bias)
+        return affine(values, self.weight, self.bias)
 
 
 class TableLayer(Linear):
@@ -52,11 +52,11 @@ class TableLayer(Linear):
         if codes is None:
             weight = torch.cat([self.weight, self.table], -2)
         elif codes.shape[-1]:
-            offset = _sum_of_rows(self.table, codes) + self.bias
-        return lambda values: _affine(values, weight, offset)
+            offset = sum_of_rows(self.table, codes) + self.bias
+        return lambda values: affine(values, weight, offset)
 
 
-def _affine(values: Tensor, weight: Tensor, offset: Tensor) -> Tensor:
+def affine(values: Tensor, weight: Tensor, offset: Tensor) -> Tensor:
     if weight.dim() == 2:
         return values @ weight + offset
     if weight.shape[-1] == 1:  # Batched products with one column are slow.
@@ -64,7 +64,7 @@ def _affine(values: Tensor, weight: Tensor, offset: Tensor) -> Tensor:
     return torch.baddbmm(offset, values.expand(len(weight), -1, -1), weight)
 
 
-def _sum_of_rows(table: Tensor, codes: Tensor) -> Tensor:
+def sum_of_rows(table: Tensor, codes: Tensor) -> Tensor:
     """The quickest of three ways. `embedding_bag` sorts on its way back, and is then slow."""
     slots, columns = table.shape[-2], codes.shape[-1]
     if table.dim() == 2 and codes.dim() == 2 and not torch.is_grad_enabled():

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fairshift.encoding.histogram import Histogram
 from fairshift.encoding.survey import Survey
 from fairshift.errors import listing
 from fairshift.metrics.tally import Tally
@@ -78,9 +79,14 @@ def is_sound_survey(survey: Survey, fits: int) -> bool:
         len(sums.kinds) == len(Kind)
         and min(*sums.kinds, sums.numbers, sums.squared_deviations, *sums.categories.values()) >= 0
         and not math.isnan(sums.total + sums.squared_deviations)
+        and (not sums.histogram or _is_of(sums.histogram, sums.numbers))
         for columns in survey.fits
         for sums in columns
     )
+
+
+def _is_of(histogram: Histogram, numbers: int) -> bool:
+    return histogram.is_sound() and histogram.rows.sum() == numbers
 
 
 def describe_absences(left_out: Mapping[str, str]) -> str:

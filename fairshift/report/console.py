@@ -95,9 +95,23 @@ def print_setup(plan: Plan, setup: Setup) -> None:
         ],
         left=2,
     )
+    say(f"Model: {model_line(plan)}")
     say(f"Sites: {listing(sites)}")
     say(f"Rows: {split}" + (f", in each of {settings.folds} folds" if settings.folds else ""))
     print_warnings(warning for warning in reading.warnings if not warning.startswith("Column "))
+
+
+def model_line(plan: Plan) -> str:
+    """With the settings that choose it, as `--set` takes them."""
+    settings = plan.settings
+    kind = settings.encoder or settings.model
+    if settings.shrunk:
+        mlp = " and an MLP" * (settings.model == "mlp")
+        kind = f"an additive model{mlp}, under a prior that fades as the rows grow"
+    keys = ["bins"] * (not settings.image) + ["server_optimizer", "selection"]
+    if plan.method.family == "central":
+        keys.remove("server_optimizer")
+    return f"{kind} ({', '.join(f'{key}={getattr(settings, key)}' for key in keys)})"
 
 
 def print_run(metrics: Mapping[str, Any], folder: Path) -> None:

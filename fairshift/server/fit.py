@@ -142,7 +142,7 @@ class Fit:
                 self.warnings.add(f"{fault}, and gets zeros. {remedy}")
             return known[need]
 
-        return Feedback(total[-1], replied, read)
+        return Feedback(total[-1], replied, read, progress.round)
 
     def _mean_change(self, answer: Answer, replied: np.ndarray) -> Arrays:
         terms = {name: f"change/{name}" for name in self.progress.weights}
@@ -163,12 +163,16 @@ class Fit:
             name: before[name] + change.pop(name) for name in self.buffers if name in change
         }
         learned = {name: before[name].astype(float) for name in change}
+        if (settings := self.federation.settings).shrunk:
+            # The prior's share of the local steps. At a site, single precision would lose it.
+            pull = settings.local_steps * settings.local_rate(progress.round + 1) / self._rows.sum()
+            change = {name: change[name] - pull * learned[name] for name in change}
         state, learned = self.method.advance(
             progress.state | progress.optimizer, self.federation, learned, change
         )
         progress.optimizer = {key: state[key] for key in state if key.startswith(optimizers.OWN)}
         progress.state = {key: state[key] for key in state if key not in progress.optimizer}
-        if self.federation.settings.server_optimizer != "average" and not progress.optimizer:
+        if settings.server_optimizer != "average" and not progress.optimizer:
             raise InputError("This method takes its own server step. Use server_optimizer=average.")
         after, progress.weights = learned | averaged, {}
         for name, old in before.items():

@@ -40,12 +40,13 @@ def start_fits(plan: Plan, setup: Setup, *, deployed: bool = False) -> list[Fit]
         federation = Federation(
             settings, sites, agreement.groups, counts[training], encoding, width
         )
+        model.prepare(encoding, federation.cells * plan.method.loss_weights(federation))
         thresholds, buffers = decision_thresholds(plan, setup), model.buffer_names()
         fits.append(
             Fit(
                 plan.method,
                 federation,
-                weights,
+                model.weights(),
                 thresholds,
                 fold,
                 buffers=buffers,

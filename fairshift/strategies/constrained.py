@@ -5,7 +5,7 @@ After Agarwal et al. (2018) and Cotter et al. (2019).
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -42,6 +42,10 @@ class Constrained(WfdsPenalty):
     """How many steps' worth of the present violation is added to a multiplier for one round."""
     aim: float = Field(0.8, ge=0, le=1)
     """The share of the budget to steer for, so that many rounds fall within it."""
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return super().defaults(given) | {"selection": "auto"}
 
     def limit(self) -> Budget:
         return Budget.parse(self.budget)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairshift.methods import Method
 from fairshift.packing import Arrays
+from fairshift.settings import earliness
 from fairshift.strategies.optimizers import OPTIMIZERS
 
 if TYPE_CHECKING:
@@ -37,6 +38,18 @@ class FedAvg(Method):
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         pixels = given.get("image") and not cls.has_backbone(given)
         return {"batch_size": 32, "learning_rate": 0.05} if pixels else {}
+
+    @classmethod
+    def takes_own_step(cls) -> bool:
+        return cls.advance is not FedAvg.advance
+
+    def keeps_likelihood(self) -> bool:
+        """Whether this very class's steps leave cross-entropy as all that training seeks."""
+        return True
+
+    def loss_weights(self, federation: Federation) -> np.ndarray:
+        """What a row of each (group, label) weighs in cross-entropy."""
+        return np.ones((1, 2)) if self.keeps_calibration else federation.class_weights
 
     # At each site
 
@@ -76,10 +89,22 @@ class FedAvg(Method):
 
     def merit(self, federation: Federation, feedback: Feedback) -> float | None:
         """The global model of the highest merit is returned. With None, the last one is."""
-        if federation.settings.selection == "validation":
-            return federation.accuracy(feedback.validation)
-        return None
+        settings, tally = federation.settings, feedback.validation
+        if settings.selection == "validation":
+            return federation.accuracy(tally)
+        # Log loss would undo a fairness term, and a sample's tallies are of several models.
+        if settings.selection == "last" or settings.fraction < 1 or not _seeks_likelihood(self):
+            return None
+        loss = (tally.losses * self.loss_weights(federation)).sum()
+        return -float(loss) - earliness(feedback.round, settings.rounds)
 
     def thresholds(self, federation: Federation, feedback: Feedback) -> np.ndarray | None:
         """A decision threshold for each group, or None for the run's one threshold."""
         return None
+
+
+def _seeks_likelihood(method: FedAvg) -> bool:
+    """Each class that changes what is learned must vouch for itself."""
+    steps = {"loss", "objective", "instruct", "shares", "thresholds"}
+    changing = [own for own in map(vars, type(method).__mro__) if steps & own.keys()]
+    return all("keeps_likelihood" in own and own["keeps_likelihood"](method) for own in changing)

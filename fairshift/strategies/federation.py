@@ -51,6 +51,8 @@ class Feedback:
     """The positions, in `Federation.sites`, of the sites heard this time."""
     read: Callable[[str], Tally]
     """Gives what the method `needs`."""
+    round: int = 0
+    """How many rounds have trained the model."""
 
     @property
     def train(self) -> Tally:

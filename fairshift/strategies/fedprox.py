@@ -20,6 +20,9 @@ class FedProx(FedAvg):
 
     mu: float = Field(0.01, ge=0)
 
+    def keeps_likelihood(self) -> bool:
+        return True
+
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         loss, weights = super().loss(model, batch), dict(model.named_parameters())
         for name, start in batch.start.items():

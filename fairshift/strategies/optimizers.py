@@ -7,7 +7,9 @@ from fairshift.settings import Settings, cosine
 
 OWN = "optimizer/"
 """State under this prefix reaches `advance` alone, so no other step can trip over it or drop it."""
-ADAM_RATE, DECAYS, EPSILON = 0.1, (0.5, 0.95), 1e-4
+ADAM_RATE, DECAYS, EPSILON = 0.1, (0.5, 0.95), 1e-7
+SHRUNK_RATE = 0.3
+"""The shrunk model's parameters are in spreads of their prior, and have further to go."""
 
 
 def average(
@@ -23,7 +25,8 @@ def adam(
     """FedAdam (Reddi et al., 2021), with Adam's correction of bias, and its rate on a cosine."""
     steps = int(state.get(f"{OWN}steps", 0)) + 1
     state, stepped = state | {f"{OWN}steps": np.array(steps)}, {}
-    rate = (settings.server_learning_rate or ADAM_RATE) * cosine(steps, settings.rounds)
+    rate = settings.server_learning_rate or (SHRUNK_RATE if settings.shrunk else ADAM_RATE)
+    rate *= cosine(steps, settings.rounds)
     for name in weights:
         moments = []
         for power, decay in enumerate(DECAYS, 1):

@@ -61,6 +61,9 @@ class DecisionRule(FedAvg):
             raise ValueError("--confidence replaces the aim; give one")
         return self
 
+    def keeps_likelihood(self) -> bool:
+        return True
+
     def limit(self) -> Budget | None:
         return Budget.parse(self.budget) if self.budget else None
 

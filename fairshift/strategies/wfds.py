@@ -56,6 +56,9 @@ class WfdsPenalty(FedAvg):
             warnings += ["No input is numeric, so PGD has nothing to perturb. Set perturb=all."]
         return warnings
 
+    def keeps_likelihood(self) -> bool:
+        return not (self.fairness_weight or self.pgd_steps or self.smoothing)
+
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
         from fairshift.strategies.reference import draw_reference
 
