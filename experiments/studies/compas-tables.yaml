@@ -4,6 +4,8 @@ description: >-
   published figures. The paper's split and sensitive attribute are unknown, and pooling shrinks
   measured gaps, so the comparison is not like for like.
 data: compas
+bins: 0
+server_optimizer: average
 folds: 5
 seeds: 5
 grid:

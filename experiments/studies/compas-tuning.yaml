@@ -3,6 +3,8 @@ description: >-
   How the compas preset was chosen. The seeds are not those of compas-tables, and no table here
   shows a test figure.
 data: compas
+bins: 0
+server_optimizer: average
 folds: 5
 seeds: [100, 101, 102]
 grid:

@@ -32,6 +32,7 @@ def robust_number(
         blank_share=blank_share,
         log_tails=True,
         knots=_knots(near, bins),
+        typical=_quantiles(near, near.rows, np.arange(1, 18, 2) / 18).tolist(),
         stand_ins=list(zip(stand_ins.means, stand_ins.rows / rows, strict=True)),
     )
 
