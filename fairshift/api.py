@@ -59,14 +59,17 @@ def train_with(
     ):
         plan, folder = prepared
 
-        from fairshift import pipeline
+        from fairshift.engines.launcher import head_start
         from fairshift.report.console import print_run
         from fairshift.report.progress import watching
         from fairshift.runs.journal import Watcher
 
         if not (resume and folder.finished):
-            with watching() if progress else nullcontext(Watcher()) as watcher:
-                pipeline.run(plan, folder, watcher, resume=resume)
+            watched = watching() if progress else nullcontext(Watcher())
+            with head_start(plan) as link, watched as watcher:
+                from fairshift import pipeline
+
+                pipeline.run(plan, folder, watcher, resume=resume, link=link)
         run = load(folder.path)
         metrics = run.metrics
     if progress:

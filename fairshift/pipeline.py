@@ -4,6 +4,7 @@ import os
 from importlib.util import find_spec
 from typing import Any
 
+from fairshift.engines.launcher import SuperLink, simulate
 from fairshift.engines.secure import LocalLine, SecureEngine
 from fairshift.engines.stacked import StackedEngine
 from fairshift.errors import InputError
@@ -23,22 +24,21 @@ from fairshift.sites.splits import fit_count
 from fairshift.storage import write_json
 
 
-def run(plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool) -> None:
+def run(
+    plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool, link: SuperLink | None = None
+) -> None:
     """Reads the data here first, so that bad input is met before Ray starts."""
     stacked = local_engine(plan)
-    through_flower = goes_through_flower(plan)
-    if through_flower and not (find_spec("flwr") and find_spec("ray")):
+    if plan.through_flower and not (find_spec("flwr") and find_spec("ray")):
         raise InputError("Flower or Ray is not installed. Install them, or use --engine stacked.")
     setup, journal = begin(stacked, plan, folder, watcher, resume=resume)
-    if not through_flower:
+    if not plan.through_flower:
         finish(stacked, plan, setup, journal, folder)
         return
-    from fairshift.engines.launcher import simulate
-
     sites = len(_keys(stacked) or setup.sites)
     del stacked
     watcher.starting("Flower and Ray")
-    simulate(plan, sites, folder, watcher, len(journal.history))
+    simulate(plan, sites, folder, watcher, len(journal.history), link)
 
 
 def local_engine(plan: Plan) -> Engine:
@@ -46,13 +46,9 @@ def local_engine(plan: Plan) -> Engine:
     return SecureEngine(LocalLine(stacked), plan) if plan.settings.secure else stacked
 
 
-def goes_through_flower(plan: Plan) -> bool:
-    return plan.settings.engine == "flower" and plan.method.family == "federated"
-
-
 def check(engine: Engine, plan: Plan, *, final_fit: bool = True) -> Setup:
     """All that can refuse a run before it trains."""
-    on_a_cluster = goes_through_flower(plan) and os.environ.get("RAY_ADDRESS")
+    on_a_cluster = plan.through_flower and os.environ.get("RAY_ADDRESS")
     if engine.one_source and not on_a_cluster:
         choose_device(plan.settings.device)
     setup = set_up(engine, plan, fit_count(plan.settings, final_fit=final_fit))

@@ -32,6 +32,10 @@ class Plan:
     settings: Settings
     method: Method
 
+    @property
+    def through_flower(self) -> bool:
+        return self.settings.engine == "flower" and self.method.family == "federated"
+
     def flat(self) -> dict[str, Any]:
         """Every resolved key. Resolving these again gives the same plan."""
         shared = _qualified(self.settings.model_dump(mode="json"))

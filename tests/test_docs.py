@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import fairshift
-from fairshift.engines.launcher import submit_simulation
+from fairshift.engines.launcher import SuperLink
 from fairshift.engines.processes import Processes
 from fairshift.methods import FEDERATED, REGISTERED, find_method
 from fairshift.settings import Settings
@@ -83,7 +83,7 @@ def test_another_flower_app_trains_a_fair_model():
     project = Path("own_app/pyproject.toml")
     project.write_text(project.read_text().replace('out = ""', f"out = '{Path.cwd()}/model.pt'"))
     with Processes() as processes, open("log", "wb") as log:
-        submit_simulation(processes, project.parent.absolute(), 2, log).wait(timeout=600)
+        SuperLink(processes).submit(project.parent.absolute(), 2, log).wait(timeout=600)
     assert Path("model.pt").exists(), Path("log").read_text()
     weights = torch.load("model.pt")
     useful, proxy, _ = (weights["head.weight"] @ weights["encoder.weight"])[0]

@@ -51,7 +51,7 @@ def loop(folder):
 def stock_flower(folder):
     import tomli_w
 
-    from fairshift.engines.launcher import submit_simulation
+    from fairshift.engines.launcher import SuperLink
     from fairshift.engines.processes import Processes
 
     components = {"serverapp": "stock:server", "clientapp": "stock:client"}
@@ -61,7 +61,7 @@ def stock_flower(folder):
     with Processes() as processes, (folder / "stock.log").open("wb") as log:
         copy = Path(shutil.copytree(HERE / "stock_app", processes.home / "app"))
         (copy / "pyproject.toml").write_text(tomli_w.dumps(project))
-        submit_simulation(processes, copy, nodes, log).wait()
+        SuperLink(processes).submit(copy, nodes, log).wait()
     ends.extend(map(float, (folder / "ends.txt").read_text().split()))
 
 

@@ -39,7 +39,7 @@ class _Node:
 
         # The number of threads can change a sum's last bits.
         torch.set_num_threads(1)
-        return Host(self.plan, self.sites, stack=False)
+        return Host(self.plan, self.sites)
 
     @cached_property
     def members(self) -> Members:

@@ -32,7 +32,9 @@ from fairshift.deploy.flower_private import (
 )
 from fairshift.deploy.layout import LOOPBACK
 
-POLL_SECONDS = 0.5
+BUSY_POLL_SECONDS, IDLE_POLL_SECONDS = 0.1, 0.5
+BUSY_SECONDS = 30
+"""For this long after a message, the next is expected soon."""
 
 
 class _SupersededError(Exception):
@@ -63,12 +65,16 @@ def serve(command: Sequence[str]) -> int:
     with subprocess.Popen(command) as node, RuntimeHttpClient(address) as runtime:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: node.terminate())
+        busy_until = 0.0
         try:
             while node.poll() is None:
                 token = _next_task(runtime)
                 while token:
                     token = _answer(_Task(address, token, runtime))
-                time.sleep(POLL_SECONDS)
+                    busy_until = time.monotonic() + BUSY_SECONDS
+                time.sleep(
+                    BUSY_POLL_SECONDS if time.monotonic() < busy_until else IDLE_POLL_SECONDS
+                )
         finally:
             # A SuperNode would wait for ever for a reply that was lost.
             node.terminate()

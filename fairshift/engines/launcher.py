@@ -1,77 +1,139 @@
 """Runs the Flower app on a private SuperLink and Ray, and follows it through the run folder."""
 
 import json
+import logging
 import os
 import ssl
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
 import httpx
 import tomli_w
 
-from fairshift.engines.gpus import gpu_share
+from fairshift.engines.cluster import WORKER_LOST, gpu_share
 from fairshift.engines.processes import Processes, free_port, usable_cores
 from fairshift.errors import InputError, RunError
 from fairshift.plan import Plan
-from fairshift.runs.folder import HISTORY, LOG, RunFolder
+from fairshift.runs.folder import HISTORY, LOG, REPORT, RunFolder
 from fairshift.runs.journal import Watcher
+from fairshift.sites.splits import fit_count
 
 INPUT_FAILURE, RUN_FAILURE = "fairshift refused: ", "fairshift failed: "
 """How the ServerApp's log tells of a failure: `flwr run` exits with 0 whatever happens."""
-MOST_NODES = 16
-"""Cost goes by messages, so beyond this and the cores, a node serves several sites."""
+NODE_ROWS = 4096
+"""A node gets about this many rows a step of a small model, which is worth a message."""
+MOST_NODES, MOST_UNSTACKED_NODES = 128, 16
 START_SECONDS = 180
 
 
-def simulate(plan: Plan, sites: int, folder: RunFolder, watcher: Watcher, done: int) -> None:
-    """Continues the run that has been begun in `folder`, of which `done` rounds are stored."""
-    nodes = min(sites, max(MOST_NODES, usable_cores()))
+class SuperLink:
+    """It starts at once, and is waited for only when a run is submitted."""
+
+    def __init__(self, processes: Processes) -> None:
+        self.processes, self._port, self._log = processes, free_port(), processes.home / LOG
+        command = ["flower-superlink", "--insecure", "--simulation", "--port", str(self._port)]
+        with self._log.open("ab") as log:
+            self._server = processes.start(command, log, FLWR_SUPEREXEC_TASK_POLL_INTERVAL="0.3")
+
+    def submit(
+        self, app: Path, nodes: int, log: IO[bytes], *, gpus: float = 0
+    ) -> subprocess.Popen[bytes]:
+        """Starts `flwr run`, which ends when the run does."""
+        try:
+            wait_until_healthy(self._server, f"http://127.0.0.1:{self._port}/health", log.name)
+        finally:
+            self.move_log(log)
+        resources = [f"num-supernodes={nodes}", "client-resources-num-cpus=1"]
+        resources += [f"client-resources-num-gpus={gpus:.4f}"] * bool(gpus)
+        if not os.environ.get("RAY_ADDRESS"):
+            resources += [f"init-args-num-cpus={min(nodes, usable_cores())}"]
+        command = ["flwr", "run", str(app), "--stream", "--federation-config", " ".join(resources)]
+        return self.processes.start(
+            command, log, FLWR_LOCAL_SUPERLINK_HTTP_API_PORT=str(self._port)
+        )
+
+    def move_log(self, log: IO[bytes]) -> None:
+        log.write(self._log.read_bytes())
+        log.flush()
+        self._log.write_bytes(b"")
+
+
+@contextmanager
+def head_start(plan: Plan) -> Iterator[SuperLink | None]:
+    """A SuperLink that starts while this process imports torch, if it has that still to do."""
+    if "torch" in sys.modules or not plan.through_flower or not find_spec("flwr"):
+        yield None
+        return
+    with Processes() as processes:
+        yield SuperLink(processes)
+
+
+def simulate(
+    plan: Plan, sites: int, folder: RunFolder, watcher: Watcher, done: int, link: SuperLink | None
+) -> None:
+    """Continues the run that has been begun in `folder`, of which `done` rounds are stored.
+
+    If a worker is lost, those that are left go on from the checkpoint, for as long as each try
+    gets further than the last.
+    """
+    (folder.path / LOG).write_bytes(b"")
+    history, reached = _Tail(folder.path / HISTORY, done, watcher.progressed), None
+    while True:
+        with closing(link.processes) if link else Processes() as processes:
+            _attempt(link or SuperLink(processes), plan, node_count(plan, sites), folder, history)
+        if folder.finished:
+            return
+        failure = failure_in(folder.path / LOG)
+        if not str(failure).startswith(WORKER_LOST) or reached == history.done:
+            raise failure
+        logging.getLogger("fairshift").warning(f"{WORKER_LOST} Going on from the checkpoint.")
+        link, reached = None, history.done
+
+
+def node_count(plan: Plan, sites: int) -> int:
+    """Which sites share a stack decides a model's last bits, so the machine has no say in it."""
+    settings = plan.settings
+    if settings.pixels or settings.encoder:
+        return min(sites, max(MOST_UNSTACKED_NODES, usable_cores()))
+    rows = sites * fit_count(settings, final_fit=True) * settings.batch_size
+    size = 1 + sum(one * other for one, other in pairwise(settings.hidden)) // 4096
+    return min(sites, MOST_NODES, max(2, rows * size // NODE_ROWS))
+
+
+def _attempt(link: SuperLink, plan: Plan, nodes: int, folder: RunFolder, history: "_Tail") -> None:
     run_config: dict[str, Any] = {"settings": json.dumps(plan.flat()), "out": str(folder.path)}
     run_config |= {"resume": True, "claimed": True}
-    with Processes() as processes, (folder.path / LOG).open("wb") as log:
-        app = write_app(processes.home / "app", run_config)
-        share = _gpu_share(processes, plan.settings.device, nodes, log)
-        submission = submit_simulation(processes, app, nodes, log, gpus=share)
-        history = _Tail(folder.path / HISTORY, done, watcher.progressed)
-        while submission.poll() is None:
+    with (folder.path / LOG).open("ab") as log:
+        app = write_app(link.processes.home / "app", run_config)
+        share = _gpu_share(link.processes, plan.settings.device, nodes, log)
+        submission = link.submit(app, nodes, log, gpus=share)
+        # The report is written last, and Flower takes seconds more to wind down.
+        while submission.poll() is None and not (folder.path / REPORT).exists():
             time.sleep(0.1)
             history.read()
-    if not folder.finished:
-        raise failure_in(folder.path / LOG)
-
-
-def submit_simulation(
-    processes: Processes, app: Path, nodes: int, log: IO[bytes], *, gpus: float = 0
-) -> subprocess.Popen[bytes]:
-    """Starts a SuperLink and `flwr run`, which ends when the run does."""
-    port, workers = free_port(), min(nodes, usable_cores())
-    superlink = ["flower-superlink", "--insecure", "--simulation", "--port", str(port)]
-    wait_until_healthy(processes.start(superlink, log), f"http://127.0.0.1:{port}/health", log.name)
-    resources = [f"num-supernodes={nodes}", "client-resources-num-cpus=1"]
-    resources += [f"client-resources-num-gpus={gpus:.4f}"] * bool(gpus)
-    if not os.environ.get("RAY_ADDRESS"):
-        resources += [f"init-args-num-cpus={workers}"]
-    command = ["flwr", "run", str(app), "--stream", "--federation-config", " ".join(resources)]
-    return processes.start(command, log, FLWR_LOCAL_SUPERLINK_HTTP_API_PORT=str(port))
+        history.read()
+        link.move_log(log)
 
 
 def _gpu_share(processes: Processes, device: str, nodes: int, log: IO[bytes]) -> float:
-    if device == "cpu":
-        return 0
     if not (address := os.environ.get("RAY_ADDRESS")):
         import torch  # A deployment's launcher needs none.
 
-        return gpu_share([{"CPU": min(nodes, usable_cores()), "GPU": torch.cuda.device_count()}])
+        gpus = 0 if device == "cpu" else torch.cuda.device_count()
+        return gpu_share([{"CPU": min(nodes, usable_cores()), "GPU": gpus}])
     answer = processes.home / "gpu-share"
-    if processes.start([sys.executable, "-m", "fairshift.engines.gpus", answer], log).wait():
+    if processes.start([sys.executable, "-m", "fairshift.engines.cluster", answer], log).wait():
         raise RunError(f"Cannot use the Ray cluster at RAY_ADDRESS={address}. See {log.name}.")
     if not (share := float(answer.read_text())) and device == "cuda":
         raise InputError("device=cuda, but the cluster at RAY_ADDRESS has no GPU. Use device=auto.")
-    return share
+    return 0 if device == "cpu" else share
 
 
 def write_app(folder: Path, run_config: Mapping[str, Any]) -> Path:
@@ -100,7 +162,7 @@ def wait_until_healthy(
 
 
 def failure_in(log: Path) -> InputError | RunError:
-    told = filter(None, map(failure_told, log.read_text(errors="replace").splitlines()))
+    told = filter(None, map(failure_told, log.read_text(errors="replace").splitlines()[::-1]))
     return next(told, RunError(f"Flower stopped before the run had finished. Its log is {log}."))
 
 

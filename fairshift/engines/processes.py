@@ -42,6 +42,9 @@ class Processes:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._reaper.communicate()
         for process in self._started:
             process.wait()
@@ -74,6 +77,8 @@ def _private_environment(home: Path) -> dict[str, str]:
     # Only this file stops Ray from probing cloud metadata addresses.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     own_ray = {"RAY_TMPDIR": str(home), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    # Workers that start ahead of time lack Flower's environment, and are never used.
+    own_ray |= {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
     return {
         **OFFLINE,
         **({} if os.environ.get("RAY_ADDRESS") else own_ray),

@@ -1,6 +1,7 @@
 """The sites, reached through a Flower grid."""
 
 import json
+import re
 import time
 from collections.abc import Iterable
 
@@ -10,6 +11,8 @@ from flwr.serverapp import Grid
 
 from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.survey import Survey
+from fairshift.engines.cluster import WORKER_LOST
+from fairshift.engines.exchange import exchange
 from fairshift.errors import InputError, RunError, listing, one_line
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Answer
@@ -19,6 +22,7 @@ from fairshift.protocol.screening import screen
 from fairshift.protocol.wire import from_content, to_content
 
 POLL_SECONDS = 0.2
+_DEAD_WORKER = re.compile(r"<class 'ray\.exceptions\.(Actor|Node|Object|OutOfMemory)")
 
 
 class FlowerEngine:
@@ -72,9 +76,7 @@ class FlowerEngine:
                 raise RunError(f"Only {len(replies)} nodes answered within {self.timeout:g} s.")
             new = set(self.grid.get_node_ids()) - self._served.keys()
             messages = [Message(to_content(sent), node, kind) for node in new]
-            for message in (
-                self.grid.send_and_receive(messages, timeout=self.timeout) if new else ()
-            ):
+            for message in self._send(messages):
                 if message.has_error():
                     raise RunError(f"A node failed: {message.error.reason}")
                 replies += self.read([message])
@@ -130,5 +132,12 @@ class FlowerEngine:
         return list(self.grid.get_node_ids())
 
     def _exchange(self, messages: list[Message]) -> list[FromNode]:
-        received = self.grid.send_and_receive(messages, timeout=self.timeout) if messages else ()
-        return self.read(received)
+        return self.read(self._send(messages))
+
+    def _send(self, messages: list[Message]) -> list[Message]:
+        """Flower goes on giving work to a dead worker, so a simulation must begin again."""
+        received = exchange(self.grid, messages, self.timeout)
+        reasons = [str(message.error.reason) for message in received if message.has_error()]
+        if self.one_source and any(map(_DEAD_WORKER.match, reasons)):
+            raise RunError(f"{WORKER_LOST} Go on with --resume.")
+        return received

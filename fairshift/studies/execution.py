@@ -29,7 +29,7 @@ def attempt(settings: dict[str, Any]) -> dict[str, Any]:
 
     try:
         plan = resolve(settings)
-        if not pipeline.goes_through_flower(plan):
+        if not plan.through_flower:
             return {"settings": settings, "metrics": pipeline.measure(plan)}
         with tempfile.TemporaryDirectory() as folder:
             pipeline.run(plan, RunFolder(Path(folder)), Watcher(), resume=False)

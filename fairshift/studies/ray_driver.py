@@ -11,7 +11,7 @@ from typing import Any
 
 import ray
 
-from fairshift.engines.gpus import cluster_share
+from fairshift.engines.cluster import cluster_share
 from fairshift.storage import write_json
 from fairshift.studies.execution import attempt
 

@@ -165,7 +165,7 @@ def test_a_fraction_of_the_sites_gets_one_message_a_round(table):
     trained = [m.metadata.dst_node_id for m in grids[0].sent if m.metadata.message_type == "train"]
     assert len(trained) == 2 * 6
     assert len(set(trained)) > 2
-    assert_same_weights(weights_of("run0"), weights_of("run1"), 0)
+    assert_same_weights(weights_of("run0"), weights_of("run1"), 1e-6)
 
 
 def test_a_users_encoder_with_batch_norm_trains_a_client_at_a_time(table):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairshift.engines.gpus import gpu_share
+from fairshift.engines.cluster import gpu_share
 from fairshift.engines.processes import Processes
 
 

@@ -78,7 +78,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
     ]
     assert rounds == list(range(1, 41))
 
-    LocalGrid.simulating(5).serve(fairshift.load("run").settings, "unbroken")
+    LocalGrid.simulating(2).serve(fairshift.load("run").settings, "unbroken")
     assert (
         Path("run/model.safetensors").read_bytes()
         == Path("unbroken/model.safetensors").read_bytes()

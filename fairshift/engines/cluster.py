@@ -1,10 +1,12 @@
-"""How much of a GPU each of Ray's workers asks for. Run as a program, it asks a cluster."""
+"""What is known of a Ray cluster. Run as a program, it writes down a worker's share of a GPU."""
 
 import math
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+WORKER_LOST = "One of Ray's workers was lost, with its machine or for want of memory."
 SHARES_IN_A_GPU = 10_000
 """Ray counts no finer."""
 
@@ -26,8 +28,21 @@ def cluster_share() -> float:
     return gpu_share(node["Resources"] for node in ray.nodes())
 
 
+def wait_for_verdicts() -> None:
+    """Until each machine has answered or is known to be dead. Flower would count on a dead one."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    ping = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
+    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in ray.nodes()]
+    for answer in [ping.options(scheduling_strategy=place).remote() for place in places]:
+        with suppress(ray.exceptions.RayError):
+            ray.get(answer)
+
+
 if __name__ == "__main__":
     import ray
 
     ray.init()
+    wait_for_verdicts()
     Path(sys.argv[1]).write_text(str(cluster_share()))
