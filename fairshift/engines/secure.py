@@ -81,6 +81,8 @@ class SecureEngine:
 
         form = Form.agreed(outlines, self._settings, fits)
         survey = total(form)
+        if finer := form.refined(survey):
+            survey = total(finer)
         if self.one_source:  # Each site has counted the rows that the whole source lacks.
             survey.left_out = {why: rows // len(outlines) for why, rows in survey.left_out.items()}
         return {FEDERATION: survey}

@@ -7,6 +7,7 @@ import numpy as np
 
 from fairshift.encoding.agreement import require_same_columns
 from fairshift.encoding.backbone import BackboneSurvey, FeatureSums, common_weights
+from fairshift.encoding.histogram import MOST_BARS, Histogram, most_bars
 from fairshift.encoding.survey import ColumnSums, Survey
 from fairshift.errors import Refusal
 from fairshift.packing import Arrays, Record
@@ -30,6 +31,8 @@ _UNUSED = {"held_out": False, "shared_with_held_out": 0}
 _SIGNS = get_args(Suspect.model_fields["sign"].annotation)
 _MARKS = ".", ","
 _LACKING = "a column that has a role is blank, or a weight is 0"
+_FINER = 4
+"""How many fine cells there are for each bar that a site's histogram may have."""
 
 
 class Outline(Record):
@@ -86,9 +89,22 @@ class Form(Record):
                 sorted({name for own in every for name in own.categories.get(key(column), ())})
                 for column in every[0].columns
             ],
-            edges=[np.zeros(0) for _ in every[0].columns],
+            edges=[cells.COARSE if settings.bins else np.zeros(0) for _ in every[0].columns],
             features=max(own.features for own in every),
         )
+
+    def refined(self, total: Survey) -> Self | None:
+        """With fine cells where the total has numbers, if it has any."""
+        most = _FINER * most_bars(_FINER * len(self.columns) or 1)
+        by_column = [
+            [sums.histogram.bars for sums in per_fit if sums.histogram]
+            for per_fit in zip(*total.fits, strict=True)
+        ]
+        edges = [
+            cells.fine_edges(np.concatenate(bars), most) if bars else np.zeros(0)
+            for bars in by_column
+        ]
+        return self.model_copy(update={"edges": edges}) if any(by_column) else None
 
     def shapes(self, roles: Roles) -> Shapes:
         fits, columns = self.fits, len(self.columns)
@@ -194,8 +210,11 @@ class Form(Record):
             categorical=bool(total["categorical"][at]),
         )
         if len(bars := cells.from_cells(total[f"{RAW}cells/{at}"][fit])):
-            numbers, mean, sums.squared_deviations = bars[0].tolist()
-            sums.numbers, sums.total = int(numbers), mean * numbers
+            histogram = Histogram.total([Histogram(level=0, bars=bars)], MOST_BARS)
+            mean, sums.squared_deviations = histogram.moments()
+            sums.numbers = int(histogram.rows.sum())
+            sums.total = mean * sums.numbers
+            sums.histogram = histogram if len(self.edges[at]) else None
             sums.serial_numbers = sums.numbers * int(
                 total["serial_numbers"][fit, at] == sums.numbers
             )
@@ -208,8 +227,10 @@ class Form(Record):
 
 
 def _in_cells(sums: ColumnSums, edges: np.ndarray) -> np.ndarray:
-    if not sums.numbers:
-        return cells.to_cells(np.zeros((0, 3)), edges)
+    if sums.histogram or not sums.numbers:
+        return cells.to_cells(sums.histogram.bars if sums.histogram else np.zeros((0, 3)), edges)
+    if len(edges):
+        raise Refusal("a run without bins has no cells, which would show each site's mean")
     whole = sums.numbers, sums.total / sums.numbers, sums.squared_deviations
     return cells.to_cells(np.array([whole]), edges)
 

@@ -17,4 +17,4 @@ def members(files, tmp_path):
         {"site": site, "data": f"{folder}.csv", "folder": str(folder), "require_secure": True}
         for site, folder in folders.items()
     ]
-    return lambda tamper=None: LocalGrid(configs, tamper=tamper)
+    return lambda tamper=None, **policy: LocalGrid([own | policy for own in configs], tamper=tamper)

@@ -62,14 +62,14 @@ def test_a_rounds_total_is_the_plain_one_to_the_fixed_point_step(files):
 
 def test_every_order_of_arrival_and_every_key_gives_the_same_bytes(members, files, tmp_path):
     settings = ROLES | {"rounds": 2, "local_steps": 1, "batch_size": 16, "secure": True}
-    members().serve(settings, tmp_path / "deployed")
+    members(smallest_count=1).serve(settings, tmp_path / "deployed")
     LocalGrid.simulating(3).serve(
         settings | {"data": list(map(str, files))}, tmp_path / "simulated"
     )
     assert model_bytes(tmp_path / "deployed") == model_bytes(tmp_path / "simulated")
 
 
-@pytest.mark.parametrize("bins", [{}])
+@pytest.mark.parametrize("bins", [{}, {"bins": 0}])
 def test_columns_of_any_scale_are_read_as_without_masks(tmp_path, bins):
     rows, random = applicants(), np.random.default_rng(0)
     noise = random.normal(size=len(rows))
