@@ -11,6 +11,7 @@ _HOMES = {
     "adapting.api": ["adapt", "repair"],
     "api": ["load", "train"],
     "auditing.audit": ["Audit", "audit"],
+    "central.batch": ["PooledBatch"],
     "central.erm": ["Erm"],
     "central.sources": ["Sources"],
     "client.batch": ["Batch"],
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from fairshift.api import train as train
     from fairshift.auditing.audit import Audit as Audit
     from fairshift.auditing.audit import audit as audit
+    from fairshift.central.batch import PooledBatch as PooledBatch
     from fairshift.central.erm import Erm as Erm
     from fairshift.central.sources import Sources as Sources
     from fairshift.client.batch import Batch as Batch

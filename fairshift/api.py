@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.staging import staged
 from fairshift.errors import InputError
-from fairshift.plan import DEFAULT_CLIENTS, Plan, resolve, with_config
+from fairshift.plan import DEFAULT_CLIENTS, Plan, resolve, with_config, written_by_user
+from fairshift.runs.idle_settings import refuse_idle
 from fairshift.runs.request import prepare
 
 if TYPE_CHECKING:
@@ -95,6 +96,7 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, A
     with staged(data) as given:
         values = with_config(config, given | dict(settings))
         plan = resolve(values)
+        refuse_idle([plan], written_by_user(config) | dict(settings))
         if alone := _is_one_site(plan, values):
             plan = resolve(values, simulate_sites=False)
 

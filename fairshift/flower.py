@@ -21,12 +21,18 @@ from fairshift.protocol.messages import ToNode
 from fairshift.protocol.screening import describe_absences
 from fairshift.protocol.wire import from_content, to_content
 from fairshift.server.fit import BOTH_PARTS, Fit
+from fairshift.settings import Roles
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.federation import Federation
 from fairshift.strategies.needs import Needs
 from fairshift.strategies.rule import DecisionRule
 
 __all__ = ["Strategy", "train_site"]
+_OF_WHOLE_RUNS = {
+    *Roles.model_fields,
+    *("drop", "categorical", "bins", "backbone", "folds", "hold_out", "secure", "epsilon"),
+}
+"""The app reads, splits and sends its own rows."""
 
 
 class Strategy(strategy.Strategy):
@@ -48,8 +54,9 @@ class Strategy(strategy.Strategy):
             or Needs.of(method).histograms
         ):
             raise InputError(f"{self._plan.settings.method} runs only with `fairshift train`.")
-        if self._plan.settings.secure:
-            raise InputError("secure works only with `fairshift train` and `fairshift deploy`.")
+        shared = _OF_WHOLE_RUNS - type(self._plan.method).model_fields.keys()
+        if idle := [key for key in settings if key in shared and settings[key]]:
+            raise InputError(f"{idle[0]} works only with `fairshift train` and `fairshift deploy`.")
 
     def start(  # type: ignore[override]
         self, grid: Grid, initial_arrays: ArrayRecord, num_rounds: int = 3, **options: Any

@@ -66,6 +66,10 @@ class Method(Options):
         """
         return []
 
+    def idle(self, settings: Settings) -> dict[str, str]:
+        """Why it has no use for some keys, as it is set. To change one of them is refused."""
+        return {}
+
     def limit(self) -> Budget | None:
         """The budget that this method is asked to meet, if it takes one."""
         return None

@@ -22,6 +22,7 @@ SHORT_STEPS = {"rounds": 60, "local_steps": 3, "batch_size": 256, "learning_rate
 """The server covers the distance, so sites that differ need not drift apart on the way."""
 SHARED = "shared."
 """Before a key, it names the shared setting even if the method has a field of that name."""
+_STORED = re.compile(rb"# fairshift settings, format (\d+)")
 _ONLY_RULES = "select", "each_site", "confidence"
 Checked = TypeVar("Checked", bound=BaseModel)
 _names = TypeAdapter[tuple[str, ...]](Names).validate_python
@@ -158,10 +159,17 @@ def with_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[s
 def read_config(path: Path) -> dict[str, Any]:
     """A run's config.yaml keeps the meaning that it had in the format on its first line."""
     values = read_yaml(path)
-    if marker := re.match(rb"# fairshift settings, format (\d+)", path.read_bytes()):
+    if marker := _STORED.match(path.read_bytes()):
         check_format(int(marker[1]), path)
         return as_format_1(values) if int(marker[1]) == 1 else values
     return values
+
+
+def written_by_user(config: str | Path | None) -> dict[str, Any]:
+    """A stored config lists every key, whether or not anyone chose it."""
+    return (
+        read_yaml(Path(config)) if config and not _STORED.match(Path(config).read_bytes()) else {}
+    )
 
 
 def as_format_1(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from fairshift.models.layers import Inputs
 
 
 @dataclass(frozen=True)
-class Batch:
+class PooledBatch:
     """Every tensor has one entry for each row."""
 
     positions: np.ndarray

@@ -11,7 +11,7 @@ from fairshift.central.erm import Erm
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from fairshift.central.batch import Batch
+    from fairshift.central.batch import PooledBatch
 
 
 class Coral(Erm):
@@ -21,7 +21,7 @@ class Coral(Erm):
 
     alignment_weight: float = Field(1.0, ge=0)
 
-    def loss(self, batch: Batch, kept: Any) -> Tensor:
+    def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
         import torch
 
         from fairshift.central.objectives import pair_difference

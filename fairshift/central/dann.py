@@ -11,7 +11,7 @@ from fairshift.central.erm import Erm
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from fairshift.central.batch import Batch
+    from fairshift.central.batch import PooledBatch
     from fairshift.central.sources import Sources
 
 
@@ -28,13 +28,13 @@ class Dann(Erm):
 
         return discriminator(sources.width, self.adversary_width, len(sources.names))
 
-    def loss(self, batch: Batch, kept: Any) -> Tensor:
+    def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
         from fairshift.central.objectives import reverse_gradient
 
         opposed = reverse_gradient(batch.representation, self.adversary_weight)
         return batch.losses.mean() + self.adversary_loss(opposed, batch, kept)
 
-    def adversary_loss(self, representation: Tensor, batch: Batch, kept: Any) -> Tensor:
+    def adversary_loss(self, representation: Tensor, batch: PooledBatch, kept: Any) -> Tensor:
         from torch.nn import functional
 
         return functional.cross_entropy(kept(representation), batch.domains)
@@ -48,7 +48,7 @@ class Cdann(Dann):
 
         return discriminator(sources.width + 2, self.adversary_width, len(sources.names))
 
-    def adversary_loss(self, representation: Tensor, batch: Batch, kept: Any) -> Tensor:
+    def adversary_loss(self, representation: Tensor, batch: PooledBatch, kept: Any) -> Tensor:
         import torch
         from torch.nn import functional
 

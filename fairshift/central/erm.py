@@ -15,7 +15,7 @@ from fairshift.settings import Settings
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from fairshift.central.batch import Batch
+    from fairshift.central.batch import PooledBatch
     from fairshift.central.sources import Sources
 
 Profiles = dict[str, dict[str, Any]]
@@ -54,7 +54,7 @@ class Erm(Method):
         """What the method keeps during a fit: trained with the classifier, and checkpointed."""
         return None
 
-    def loss(self, batch: Batch, kept: Any) -> Tensor:
+    def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
         """Without the fairness term. `kept` is what `start` returned."""
         return batch.losses.mean()
 
@@ -94,6 +94,4 @@ class Erm(Method):
                 f"The sites were dealt at random, so {name} has no shift to learn from. "
                 "Form them with --site, --rotate or several files."
             )
-        if settings.rounds != Settings.model_fields["rounds"].default:
-            warnings.append(f"{name} has no rounds. Its length is --set epochs=N.")
         return warnings

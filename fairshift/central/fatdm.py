@@ -15,7 +15,7 @@ from fairshift.settings import Settings
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from fairshift.central.batch import Batch
+    from fairshift.central.batch import PooledBatch
     from fairshift.central.sources import Sources
 
 
@@ -56,7 +56,7 @@ class Fatdm(Recipe, Erm):
         recipe = Recipe(**self.model_dump(include=set(Recipe.model_fields)))
         return translations(self.gan, recipe, sources)
 
-    def loss(self, batch: Batch, kept: Any) -> Tensor:
+    def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
         from torch.nn import functional
 
         loss = batch.losses.mean()

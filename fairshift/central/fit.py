@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from fairshift import seeds
 from fairshift.central import torch_state
-from fairshift.central.batch import Batch
+from fairshift.central.batch import PooledBatch
 from fairshift.central.erm import Erm
 from fairshift.central.objectives import fairness_loss
 from fairshift.central.sources import Sources
@@ -112,7 +112,7 @@ class Fit:
         head_alone = epoch > self.method.epochs
         with torch.set_grad_enabled(not head_alone):
             representation = self._represent(self.sources.inputs(positions))
-        batch = Batch(
+        batch = PooledBatch(
             positions=positions,
             labels=model.tensor(cells % 2 * 1.0),
             domains=model.tensor(self.sources.domains[positions]),

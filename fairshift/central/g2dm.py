@@ -9,7 +9,7 @@ from fairshift.central.dann import Dann
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from fairshift.central.batch import Batch
+    from fairshift.central.batch import PooledBatch
     from fairshift.central.sources import Sources
 
 
@@ -31,7 +31,7 @@ class G2dm(Dann):
             adversaries.append(nn.Sequential(projection, discriminator(width, width, 1)))
         return adversaries
 
-    def adversary_loss(self, representation: Tensor, batch: Batch, kept: Any) -> Tensor:
+    def adversary_loss(self, representation: Tensor, batch: PooledBatch, kept: Any) -> Tensor:
         import torch
         from torch.nn import functional
 

@@ -11,7 +11,7 @@ from fairshift.central.erm import Erm
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from fairshift.central.batch import Batch
+    from fairshift.central.batch import PooledBatch
     from fairshift.central.sources import Sources
 
 
@@ -29,7 +29,7 @@ class GroupDro(Erm):
         kept.register_buffer("log_weights", torch.zeros(len(sources.names)))
         return kept
 
-    def loss(self, batch: Batch, kept: Any) -> Tensor:
+    def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
         present, losses = batch.domain_means(batch.losses)
         # Centred, so that a domain absent from the batch neither gains nor loses by it.
         kept.log_weights[present] += self.weight_step * (losses - losses.mean()).detach()

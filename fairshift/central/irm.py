@@ -11,7 +11,7 @@ from fairshift.central.erm import Erm
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from fairshift.central.batch import Batch
+    from fairshift.central.batch import PooledBatch
 
 
 class Irm(Erm):
@@ -23,7 +23,7 @@ class Irm(Erm):
     warm_up: float = Field(0.3, ge=0, le=1)
     """The share of the steps during which the penalty's weight is at most 1."""
 
-    def loss(self, batch: Batch, kept: Any) -> Tensor:
+    def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
         errors = batch.weights * (batch.logits.sigmoid() - batch.labels)
         _, slopes = batch.domain_means(errors * batch.logits)
         warm = batch.progress >= self.warm_up

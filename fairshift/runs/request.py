@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fairshift.errors import InputError
-from fairshift.plan import Plan, resolve, with_config
+from fairshift.plan import Plan, resolve, with_config, written_by_user
 from fairshift.runs.folder import CONFIG, RunFolder
+from fairshift.runs.idle_settings import refuse_idle
 from fairshift.runs.out_folder import COMMAND, WRITER, claim
 
 
@@ -22,10 +23,16 @@ def prepare(
     flower: bool = False,
     simulate_sites: bool = True,
     locks: Sequence[str] = (COMMAND, WRITER),
+    chosen: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Plan, RunFolder]]:
-    """A run that resumes takes the settings that are not given from its own folder."""
+    """A run that resumes takes the settings that are not given from its own folder.
+
+    `chosen` are the user's own keys, where `given` holds stored ones too.
+    """
     values = with_config(config or own_config(out, resume=resume), given)
     plan = (flower_plan if flower else resolve)(values, simulate_sites=simulate_sites)
+    if COMMAND in locks and not resume:
+        refuse_idle([plan], written_by_user(config) | dict(given) if chosen is None else chosen)
     name = plan.settings.method
     with claim(out, "run", name=name, resume=resume, overwrite=overwrite, locks=locks) as folder:
         if resume:

@@ -78,6 +78,12 @@ class DecisionRule(FedAvg):
         notice = ESTIMATES_GROUP if self.estimates_group(settings) else NEEDS_GROUP
         return [notice.format(group=" and ".join(settings.sensitive))] if self.budget else []
 
+    def idle(self, settings: Settings) -> dict[str, str]:
+        idle = super().idle(settings)
+        if self.select and self.keeps_calibration:
+            idle["class_weight"] = "it moves a rule's threshold, which --select finds by itself"
+        return idle if self.budget else idle | {"aim": "it is a share of a budget. Give --budget"}
+
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
         return {"class_weights": np.ones(federation.cells.shape)} if self.keeps_calibration else {}
 

@@ -59,6 +59,19 @@ class WfdsPenalty(FedAvg):
     def keeps_likelihood(self) -> bool:
         return not (self.fairness_weight or self.pgd_steps or self.smoothing)
 
+    def idle(self, settings: Settings) -> dict[str, str]:
+        """A term that the user has switched off may keep its settings, as in a sweep."""
+        terms = {
+            "pgd_steps": ["pgd_step_size", "pgd_radius", "perturb"],
+            "smoothing": ["reference", "smoothing_layer", "kernel_width"],
+        }
+        return super().idle(settings) | {
+            key: f"{switch} is 0 for {settings.method}. Set it too"
+            for switch, keys in terms.items()
+            if not (getattr(self, switch) or type(self).model_fields[switch].default)
+            for key in keys
+        }
+
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
         from fairshift.strategies.reference import draw_reference
 

@@ -13,6 +13,7 @@ from fairshift import limits
 from fairshift.errors import InputError, suggest
 from fairshift.methods import find_method
 from fairshift.plan import SHARED, Plan, as_format_1, for_method, method_name, resolve, validated
+from fairshift.runs.idle_settings import refuse_idle
 from fairshift.settings import Roles, Settings
 from fairshift.sites.loading import load_sites
 from fairshift.studies.definition import Grid, Study
@@ -62,6 +63,8 @@ def expand(study: Study) -> tuple[list[Job], int]:
             name = job_name(plan.flat(), data)
             jobs[f"{named}{name}"] = Job(named, plan, name, data)
         _check_size(len(jobs))
+    if study.format > 1:
+        refuse_idle([job.plan for job in jobs.values()], study.settings | study.overrides)
     return list(jobs.values()), (len(points) - len(runnable)) * len(study.seeds)
 
 

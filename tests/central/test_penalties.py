@@ -13,7 +13,7 @@ from pytest import approx
 from torch import nn
 from torch.nn import functional
 
-from fairshift.central.batch import Batch
+from fairshift.central.batch import PooledBatch
 from fairshift.central.coral import Coral
 from fairshift.central.dann import Cdann, Dann
 from fairshift.central.erm import Erm
@@ -33,7 +33,7 @@ def decimals(values):
 
 def batch(domains, *, z=None, logits=None, labels=None, weights=None, progress=1.0):
     rows = len(domains)
-    return Batch(
+    return PooledBatch(
         positions=np.arange(rows),
         labels=decimals(labels or [1] * rows),
         domains=torch.tensor(domains),
