@@ -52,7 +52,7 @@ class Curves(nn.Module):
         heights = (COARSE * coarse + FINE * self.fine.sinh()) * (bins > 0)
 
         def curves(values: Tensor) -> Tensor:
-            values = values.mT.contiguous()
+            values = values.mT.expand(*knots.shape[:-1], -1).contiguous()
             below = (torch.searchsorted(knots, values.detach()) - 1).clamp(min=0).minimum(last_bin)
             share = (values - knots.gather(-1, below)) / widths.gather(-1, below)
             return _between(heights, below, share.clamp(0, 1)).sum(-2).unsqueeze(-1)
