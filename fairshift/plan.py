@@ -175,10 +175,8 @@ def written_by_user(config: str | Path | None) -> dict[str, Any]:
 def as_format_1(values: Mapping[str, Any]) -> dict[str, Any]:
     """Settings that were stored in format 1, with what gives their behaviour today."""
     meant = _qualified(FORMAT_1) | dict(values)
-    if "selection" in values and (
-        method_name(values) == "constrained" or "multiplier_step" in values
-    ):
-        meant["selection"] = "auto"  # Whatever it said, the best round within the budget was kept.
+    if method_name(values) == "constrained" or "multiplier_step" in values:
+        meant.pop("selection", None)  # Whatever it said, the best round within the budget was kept.
     return meant
 
 

@@ -8,8 +8,8 @@ from fairshift.metrics.tally import Tally
 from fairshift.plan import as_format_1, resolve
 from fairshift.strategies.federation import Feedback
 from tests.support.federations import federation_of
+from tests.support.tables import PLAIN_MODEL
 
-PLAIN = {"bins": 0, "server_optimizer": "average"}
 KEYS = "rounds", "local_steps", "batch_size", "learning_rate", "selection", "min_category_count"
 
 
@@ -38,7 +38,7 @@ class OwnLoss(FedAvg):
     ],
 )
 def test_the_plain_model_keeps_the_defaults_of_format_1(given, expected):
-    for values in given | PLAIN, as_format_1(given):
+    for values in given | PLAIN_MODEL, as_format_1(given):
         settings = resolve(values).settings
         assert tuple(getattr(settings, key) for key in KEYS) == expected
         assert not settings.shrunk

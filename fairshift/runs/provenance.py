@@ -108,7 +108,9 @@ def _source_files(module: str) -> list[Path]:
 
 def _places_of(module: str) -> list[Path]:
     """A module's file, or a package's folders."""
-    if module == "__main__":
+    if module == "__main__" or (
+        module in sys.modules and not vars(sys.modules[module]).get("__spec__")
+    ):
         script = getattr(sys.modules[module], "__file__", None)
         return [Path(script)] if script else []
     spec = find_spec(module)

@@ -21,6 +21,7 @@ from fairshift.methods import CENTRAL
 from fairshift.plan import for_method
 from tests.central.shifts import ROLES, fading_shortcut, measure, model_bytes, sources_of
 from tests.support import pictures
+from tests.support.tables import PLAIN_MODEL
 
 pytestmark = pytest.mark.usefixtures("no_report")
 BRIEF = {"epochs": 2, "translator_steps": 4, "hold_out": "unseen"}
@@ -34,8 +35,8 @@ def rows():
 
 
 def test_the_loop_agrees_with_plain_pytorch(rows):
-    sources = sources_of(rows, hold_out="unseen", precision="float64", batch_size=64)
-    model = sources_of(rows, hold_out="unseen", precision="float64").model
+    settings = PLAIN_MODEL | {"hold_out": "unseen", "precision": "float64", "batch_size": 64}
+    sources, model = sources_of(rows, **settings), sources_of(rows, **settings).model
     fit = Fit(Erm(fairness_weight=2), sources, EQUAL_CLASSES)
     optimizer = torch.optim.Adam(model.parameters(), 3e-3)
     for epoch in (1, 2):
@@ -103,7 +104,7 @@ def test_the_sequential_form_leaves_fairness_to_the_head(rows):
         fit = Fit(method, sources, EQUAL_CLASSES)
         for epoch in (1, 2):
             fit.train(epoch)
-            fit.validate(epoch, sources.rows, sources.cells)
+            fit.validate(epoch, sources.rows, sources.cells, None)
         return fit.best.weights
 
     plain, fair = weights(0), weights(1000)

@@ -148,7 +148,7 @@ def test_outside_code_is_imported_only_if_the_site_allows_it(
     settings = SETTINGS | {key: f"{module}:{name}"}
     config = {"site": "oslo", "data": str(files[1]), f"allow_{key}": "another:one"}
     with pytest.raises(InputError, match=f"not allowed here.* allow_{key}"):
-        node.answer_as_site(node.ToNode(plan=json.dumps(settings)), config)
+        node.answer_as_site(node.ToNode(plan=json.dumps(settings)), config, {})
     assert module not in sys.modules
 
     LocalGrid.deployed(files, **{f"allow_{key}": settings[key]}).serve(settings, tmp_path / "run")

@@ -5,17 +5,19 @@ import re
 
 import pandas as pd
 
+from fairshift.encoding.histogram import MOST_BARS
 from fairshift.metrics.tally import BINS, SUMS
 from fairshift.protocol.messages import FromNode
 from fairshift.protocol.wire import from_content
 
+SMALLEST_COUNT = 10
 PERSON = "Ingrid Quisthaven"
 ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
 
 # Spelled out, so that a new field fails here until docs/privacy.md accounts for it.
 FIELDS = """sites nodes error fingerprint surveys counts answers sealed own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
-    name kinds numbers total squared_deviations serial_numbers categories
+    name kinds numbers total squared_deviations serial_numbers categories histogram level bars
     backbone categorical decimals text_label suspects weight_total .
     total by_site tally tally/histogram loss 0 1 2 $Array float32 float64 int32 int64"""
 AGREED = "bergen oslo tromso  skill years degree name  none college master  f m  yes no"
@@ -51,6 +53,10 @@ def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
 
     answer = from_content(reply.content, FromNode)
     shapes = [(counts, (1, 3, 3, 2)) for counts in answer.counts.values()]
+    for sums in (sums for survey in answer.surveys.values() for sums in survey.fits[0]):
+        if sums.histogram:
+            assert sums.histogram.rows.min() >= SMALLEST_COUNT
+            shapes.append((sums.histogram.bars, (min(len(sums.histogram.bars), MOST_BARS), 3)))
     for own in answer.answers.values():
         cells = 1, min(own.tally.sums.shape[1], 2), groups, 2
         allowed = {

@@ -208,7 +208,7 @@ def test_the_encoding_from_sums_is_that_of_the_pooled_training_rows():
     rows = applicants().assign(years=lambda rows: rows["years"] + 1e9)
     sites = sites_of(rows, site="city")
     pooled = rows.iloc[np.concatenate([s.rows[s.parts(0) == Part.TRAIN] for s in sites])]
-    encoding = understand(rows, site="city").encoding
+    encoding = understand(rows, site="city", bins=0).encoding
     for number in encoding.numeric:
         expected = pooled[number.name].mean(), pooled[number.name].std(ddof=0)
         assert (number.mean, number.spread) == pytest.approx(expected, rel=1e-7)

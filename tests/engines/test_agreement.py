@@ -21,7 +21,7 @@ from fairshift.plan import resolve
 from fairshift.server.rounds import start_fits
 from fairshift.sites.loading import load_sites
 from tests.support.grid import LocalGrid
-from tests.support.tables import QUICK, ROLES, applicants
+from tests.support.tables import PLAIN_MODEL, QUICK, ROLES, applicants
 
 EXACT = ROLES | QUICK | {"site": "city", "precision": "float64"}
 
@@ -126,7 +126,7 @@ def plain_wfds(plan):
 def test_stacked_wfds_equals_a_plain_loop_and_the_flower_path(variant):
     applicants(400, groups=("f", "m", "x")).to_csv("three_groups.csv", index=False)
     applicants(50, seed=5)[["degree", "years", "skill"]].to_csv("public.csv", index=False)
-    settings = EXACT | {"data": "three_groups.csv", "smoothing": 0.7} | variant
+    settings = EXACT | PLAIN_MODEL | {"data": "three_groups.csv", "smoothing": 0.7} | variant
     fairshift.train(**settings, out="stacked")
     LocalGrid.simulating(3).serve(settings, "flower")
     assert_same_weights(weights_of("stacked"), plain_wfds(resolve(settings)))

@@ -47,15 +47,17 @@ def at_oslo(fault, when):
 
 
 def poison(answer):
-    answer.total["change/encoder.0.bias"].flat[0] = np.nan
+    answer.total["change/encoder.layers.0.bias"].flat[0] = np.nan
 
 
 def overflow(answer):
-    answer.total["change/encoder.0.bias"].flat[0] = 1e200
+    answer.total["change/encoder.layers.0.bias"].flat[0] = 1e200
 
 
 def shorten(answer):
-    answer.total["change/encoder.0.bias"] = answer.total["change/encoder.0.bias"][..., :-1]
+    answer.total["change/encoder.layers.0.bias"] = answer.total["change/encoder.layers.0.bias"][
+        ..., :-1
+    ]
 
 
 def of_another_release(message, reply):

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import fairshift
 from fairshift import InputError
+from fairshift.models.shrunk import COARSE, FINE
 from fairshift.sites.splits import Part
 from tests.support.reading import sites_of
 from tests.support.tables import QUICK, ROLES, applicants
@@ -24,16 +25,21 @@ def trained(rows=ROWS, **settings):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return trained(model="logistic", missing="years=-1", out=tmp_path_factory.mktemp("run"))
+    return trained(model="logistic", bins=8, missing="years=-1", out=tmp_path_factory.mktemp("run"))
 
 
 def test_scores_are_those_of_the_two_stored_files_worked_by_hand(run):
     encoding = json.loads((run.folder / "model.json").read_text())["encoding"]
     stored = safetensors.numpy.load_file(run.folder / "model.safetensors")
-    weights = {name.rpartition(".")[2]: value.ravel() for name, value in stored.items()}
+    weights = {name.rpartition(".")[2]: value for name, value in stored.items()}
     numbers = [(NEW[one["name"]] - one["mean"]) / one["spread"] for one in encoding["numeric"]]
+    numbers = [x.clip(-3, 3) + np.sign(x) * np.log1p((abs(x) - 3).clip(0)) for x in numbers]
     slots = NEW["degree"].map(encoding["categorical"][0]["categories"].index)
-    logits = weights["weight"] @ np.array(numbers) + weights["table"][slots] + weights["bias"]
+    effects = (weights["effects"] * (1 + abs(weights["effects"]) / 2)).ravel() / np.sqrt(3)
+    logits = effects[:2] @ np.array(numbers) + effects[2 + slots]
+    heights = COARSE * np.sinh(weights["coarse"]) + FINE * np.sinh(weights["fine"])
+    logits += sum(map(np.interp, numbers, weights["knots"], heights))
+    logits += (weights["base"] + weights["bias"]).item()
     np.testing.assert_allclose(run.predict(NEW)["score"], expit(logits), atol=1e-6)
 
 

@@ -29,7 +29,7 @@ def warnings_on(values, **settings):
         (np.where(MALE, np.nan, NOISE), "'sex'"),
         (HIRED, "the label 'hired'"),
         (HIRED ^ (RANDOM.random(600) < 0.02), "the label 'hired'"),
-        (HIRED * (50 + NOISE), "the label 'hired'"),
+        (HIRED * (6 + NOISE), "the label 'hired'"),
     ],
 )
 @pytest.mark.parametrize(

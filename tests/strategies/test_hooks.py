@@ -19,10 +19,10 @@ from fairshift.strategies.fedprox import FedProx
 from fairshift.strategies.optimizers import adam
 from fairshift.strategies.reweighing import Reweighing
 from tests.support.federations import federation_of
-from tests.support.tables import QUICK, ROLES
+from tests.support.tables import PLAIN_MODEL, QUICK, ROLES
 
 pytestmark = pytest.mark.usefixtures("no_report")
-PLAIN = ROLES | QUICK | {"precision": "float64", "server_optimizer": "average", "selection": "last"}
+PLAIN = ROLES | QUICK | PLAIN_MODEL | {"precision": "float64"}
 
 
 @pytest.fixture
@@ -41,11 +41,11 @@ def weights_of(run):
 def test_two_rounds_of_adam_by_hand():
     settings = fairshift.Settings(server_learning_rate=0.1, rounds=3)
     state, weights = adam({}, settings, {"w": np.array([1.0, 1])}, {"w": np.array([0.2, 0])})
-    # Corrected for bias, the first step is the rate times 0.2 / (0.2 + 0.0001).
-    assert weights["w"] == pytest.approx([1.09995002, 1])
+    # Corrected for bias, the first step is as long as the rate.
+    assert weights["w"] == pytest.approx([1.1, 1])
     _, weights = adam(state, settings, weights, {"w": np.array([-0.4, 0])})
     # m = -0.15 / 0.75 and v = 0.0099 / 0.0975, at three quarters of the rate.
-    assert weights["w"] == pytest.approx([1.09995002 - 0.075 * 0.2 / 0.318751, 1])
+    assert weights["w"] == pytest.approx([1.1 - 0.075 * 0.2 / 0.318651, 1])
 
 
 def test_averaging_obeys_the_servers_rate():
@@ -58,7 +58,9 @@ def test_averaging_obeys_the_servers_rate():
 
 def test_a_round_of_fedprox_by_hand():
     """One positive row at x = 1, from zero, with a rate of 1 and mu = 0.5."""
-    settings = fairshift.Settings(model="logistic", learning_rate=1, local_steps=2, batch_size=2)
+    settings = fairshift.Settings(
+        **PLAIN_MODEL, model="logistic", learning_rate=1, local_steps=2, batch_size=2
+    )
     model = build(Architecture.of(settings, [Encoding.standard(1)]))
     start = {name: torch.zeros(1, *value.shape) for name, value in model.named_parameters()}
     features = TableFeatures(np.ones((1, 1)), np.zeros((1, 0), int))

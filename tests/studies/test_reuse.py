@@ -57,7 +57,9 @@ def edit(name):
 def rewrite_as_format_1():
     """As that release stored them: without the later keys, and named after what is left."""
     study = json.loads(Path("out/study.json").read_text()) | {"format": 1}
-    study["settings"] = {key: v for key, v in study["settings"].items() if SHARED not in key}
+    study["settings"] = {
+        key: v for key, v in study["settings"].items() if key.removeprefix(SHARED) not in FORMAT_1
+    }
     (data,) = {tuple(job.data) for job in expand(Study.of(study, {}, quick=False))[0]}
     Path("out/study.json").write_text(json.dumps(study))
     for path in list(Path("out/records").iterdir()):
@@ -114,7 +116,7 @@ def test_runs_of_another_release_are_kept_with_a_warning(measured, cli, monkeypa
 
 def test_a_comparison_of_format_1_goes_on_in_format_1(measured):
     methods = ["constrained", "own_method:Own"]
-    compare(methods, budget="dp=0.1")
+    compare(methods, budget="dp=0.1", server_optimizer="average")
     rewrite_as_format_1()
     compare(methods, budget="dp=0.1")
     assert len(measured) == 2

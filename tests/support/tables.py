@@ -6,6 +6,7 @@ import pandas as pd
 ROLES = {"label": "hired", "positive": "yes", "sensitive": "sex"}
 ROLE_FLAGS = ["--label", "hired", "--positive", "yes", "--sensitive", "sex"]
 QUICK = {"engine": "stacked", "rounds": 3, "local_steps": 2, "batch_size": 16}
+PLAIN_MODEL = {"bins": 0, "server_optimizer": "average"}
 
 
 def applicants(rows=600, seed=0, groups=("f", "m")):
