@@ -4,20 +4,44 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fairshift.metrics.verdict import headline
-from fairshift.plan import read_yaml
+from fairshift.report.audit_verdict import AuditVerdict
+from fairshift.report.large_groups import among_large, set_apart
+from fairshift.report.names import GroupNames
 from fairshift.report.rendering import render
-from fairshift.report.run_page import run_page
-from fairshift.runs.folder import CONFIG
+from fairshift.report.run_page import context, impact_axis
 
 
 def audit_page(folder: Path, metrics: Mapping[str, Any]) -> str:
-    if metrics["kind"] == "audit" and metrics.get("labelled", True):
-        return run_page(folder, metrics)
+    values = context(folder, metrics)
+    verdict = AuditVerdict(metrics, values["names"], values["commands"])
+    if not verdict.labelled:
+        values["rate_axes"] = {"selection_rate": values["rate_axes"]["selection_rate"]}
+    if breaches := (metrics["budget"] or {}).get("breaches"):
+        values["pair_axis"] = values["standings"].axis_for(breaches["pairs"] + breaches["small"])
+    ranked = "balanced_accuracy" if metrics["test"].get("auroc") is None else "auroc"
+    performance = ["accuracy", ranked] * verdict.labelled
     return render(
         "audit.html",
-        title=metrics["kind"].capitalize(),
-        metrics=metrics,
-        settings=read_yaml(folder / CONFIG),
-        headline=metrics["budget"] and headline(metrics["budget"]),
+        **values,
+        verdict=verdict,
+        boxes=verdict.boxes(),
+        tiles=performance[: 4 - len(verdict.figures)] + verdict.figures,
+        drift=verdict.drift,
+        attributes=[
+            _attribute(column, measured, verdict.figures)
+            for column, measured in metrics.get("attributes", {}).items()
+        ],
     )
+
+
+def _attribute(column: str, measured: Mapping[str, Any], figures: list[str]) -> dict[str, Any]:
+    groups = measured["test"]["groups"]
+    names = GroupNames([column], groups)
+    return {
+        "column": column,
+        "names": names,
+        "test": measured["test"],
+        "leading": among_large(measured, figures),
+        "apart": set_apart(measured, figures, names),
+        "axis": impact_axis(groups),
+    }

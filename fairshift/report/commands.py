@@ -53,6 +53,22 @@ class Commands:
         file, needs = (at_hand[0], "") if len(at_hand) == 1 else ("FILE", f"FILE holds {whose}.")
         return Command(_shell(["adapt", str(self.folder), file], changes), needs)
 
+    def on_these_rows(self, verb: str, *before: str, **settings: Any) -> Command:
+        """Another command, on the one file or frame of an audit, in the same format."""
+        form = {key: self.settings.get(key) for key in ("encoding", "decimal", "sheet")}
+        given = {
+            key: value
+            for key, value in (form | settings).items()
+            if value not in (None, [], "utf-8")
+        }
+        if _were_frames(self._data):
+            return _python(verb, list(map(repr, before)), self._data, given)
+        return Command(_shell([verb, *before, *self._data], given))
+
+    def predict(self) -> Command:
+        words = ["predict", str(self.folder), "FILE"]
+        return Command(_shell(words, {"out": "decisions.csv"}), "FILE holds the rows to decide.")
+
     @property
     def _data(self) -> list[str]:
         return _listed(self.settings.get("data"))
@@ -92,8 +108,9 @@ def _shell(words: list[str], settings: Mapping[str, Any]) -> str:
     for key, value in settings.items():
         if key in _WITHOUT_A_FLAG:
             words = [*words, "--set", f"{key}={value}"]
-        else:
-            words = [*words, f"--{key.replace('_', '-')}", *[str(value)] * (value is not True)]
+            continue
+        for one in value if isinstance(value, list) else [value]:
+            words = [*words, f"--{key.replace('_', '-')}", *[str(one)] * (one is not True)]
     return shlex.join(["fairshift", *words])
 
 

@@ -143,9 +143,9 @@ def print_figures(metrics: Mapping[str, Any], names: GroupNames) -> None:
             if key in test
         ),
     )
-    _print_each("Group", {names(name): one for name, one in test["groups"].items()}, PER_GROUP)
+    print_each("Group", {names(name): one for name, one in test["groups"].items()}, PER_GROUP)
     if len(sites) > 1 or metrics.get("held_out"):
-        _print_each("Site", dict(list(sites.items())[:MOST_SITES]), PER_SITE)
+        print_each("Site", dict(list(sites.items())[:MOST_SITES]), PER_SITE)
     if len(sites) > MOST_SITES:
         say(f"The other {len(sites) - MOST_SITES:,} sites are in metrics.json.")
     budget = metrics.get("budget")
@@ -187,7 +187,7 @@ def _interval(figures: Figures, key: str) -> str:
     return span(ends) if ends else figures["undefined"].get(key, "")
 
 
-def _print_each(what: str, each: Mapping[str, Figures], columns: Mapping[str, str]) -> None:
+def print_each(what: str, each: Mapping[str, Figures], columns: Mapping[str, str]) -> None:
     """A result of format 1 lacks some columns."""
     keys = [key for key in columns if any(key in one for one in each.values())]
     print_table(

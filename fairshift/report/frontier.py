@@ -11,14 +11,18 @@ from fairshift.report.standings import Standings
 from fairshift.report.wording import FIGURES
 
 USUAL_AIM = 0.8
+_COSTS = {
+    True: {"accuracy": "Accuracy", "balanced_accuracy": "Balanced"},
+    False: {"changed": "Share of decisions changed"},
+}
+"""By whether there are labels."""
 
 
 class Option(NamedTuple):
     name: str
     value: float
-    """The gap or the ratio, on the test rows."""
-    accuracy: float
-    balanced_accuracy: float | None
+    """The gap or the ratio."""
+    costs: list[float]
     budget: Budget | None = None
     chosen: bool = False
 
@@ -27,6 +31,8 @@ class Option(NamedTuple):
 class Frontier:
     options: list[Option]
     """From the tightest limit to none."""
+    costs: list[str]
+    """The names of each option's."""
     chart: Chart
     command: Command
 
@@ -38,20 +44,23 @@ def frontier(
     if not standings or (gap := metrics["budget"]["test"]["gap"]) is None:
         return None
     budget, test, others = standings.budget, metrics["test"], {}
+    costs = _COSTS[metrics.get("labelled", True)]
     for point in points:
         if point["gap"] is not None:
             asked = _budget_for(point, budget, commands.settings.get("aim") or USUAL_AIM)
-            figures = standings.shown(point["gap"]), point["accuracy"], point["balanced_accuracy"]
+            figures = standings.shown(point["gap"]), [point[key] for key in costs]
             others[asked] = Option(str(asked or "no limit"), *figures, asked)
     if len(others) < 2:
         return None
-    figures = standings.shown(gap), test["accuracy"], test["balanced_accuracy"]
+    figures = standings.shown(gap), [(metrics["rule"] | test)[key] for key in costs]
     chosen = Option(str(budget), *figures, budget, chosen=True)
     options = sorted([*others.values(), chosen], key=lambda one: (not one.budget, one.budget))
     limits = [asked for asked in others if asked]
     tighter = [asked for asked in limits if 0 < asked.gap < budget.gap]
     command = commands.adapt(budget=str(max(tighter, default=max(limits))))
-    return Frontier(options, _chart(list(others.values()), chosen, budget), command)
+    names, rows = list(costs.values()), "test" if metrics["kind"] == "run" else "rule's own"
+    chart = _chart(list(others.values()), chosen, budget, names[0], rows)
+    return Frontier(options, names, chart, command)
 
 
 def _budget_for(point: Mapping[str, Any], budget: Budget, aim: float) -> Budget | None:
@@ -62,15 +71,15 @@ def _budget_for(point: Mapping[str, Any], budget: Budget, aim: float) -> Budget 
     return budget._replace(gap=round(used / aim, 3)) if used / aim < 0.999 else None
 
 
-def _chart(others: list[Option], chosen: Option, budget: Budget) -> Chart:
+def _chart(others: list[Option], chosen: Option, budget: Budget, cost: str, rows: str) -> Chart:
     def point(option: Option, label: str) -> Point:
-        return Point(option.value, option.accuracy, label)
+        return Point(option.value, option.costs[0], label)
 
     line = [point(one, "" if one.budget else one.name) for one in others]
     return Chart(
-        "Accuracy against fairness, on the test rows",
+        f"{cost} against fairness, on the {rows} rows",
         FIGURES[budget.figure].name,
-        "Accuracy",
+        cost,
         [Series("other limits", line), Series("this run", [point(chosen, "this run")], 1, False)],
         guides=[Guide("limit", x=budget.limit)],
         x_includes=[1 if budget.kind == "ratio" else 0],

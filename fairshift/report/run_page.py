@@ -22,6 +22,7 @@ from fairshift.runs.folder import CONFIG, HISTORY, MODEL
 from fairshift.storage import read_json
 
 GROUPS_IN_A_CHART = 4
+_OF_ONE_FILE = {"audit": "Audit of", "adapt": "A rule for", "repair": "A rule for the scores in"}
 
 
 def run_page(folder: Path, metrics: Mapping[str, Any]) -> str:
@@ -33,7 +34,7 @@ def run_page(folder: Path, metrics: Mapping[str, Any]) -> str:
         **values,
         box=verdicts.box(),
         training=training.charts(history, metrics, values["opening"].gap),
-        kept=training.kept(metrics, values["settings"]) if "chosen" in metrics else "",
+        kept=training.kept(metrics, values["settings"]),
         privacy=privacy.statement(metrics),
         absences=training.absences(history),
         translations=translations.describe(folder),
@@ -60,19 +61,21 @@ def context(folder: Path, metrics: Mapping[str, Any]) -> dict[str, Any]:
         "standings": against_limit,
         "frontier": frontier(metrics, against_limit, commands),
         "rate_axes": {rate: sites.axis_for(groups.values(), rate) for rate in RATES},
-        "impact_axis": Axis.covering(
-            [0, 1, *(one.get("impact_ratio") or 0 for one in groups.values())]
-        ),
+        "impact_axis": impact_axis(groups),
         "calibration": _calibration_charts(metrics.get("calibration") or {}, names),
         "sites": sites.compare(metrics, opening.gap),
         "shift": shift.describe(metrics),
     }
 
 
+def impact_axis(groups: Mapping[str, Any]) -> Axis:
+    return Axis.covering([0, 1, *(one.get("impact_ratio") or 0 for one in groups.values())])
+
+
 def _title(metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
     names = listing(map(bare_name, settings["data"]), 3)
-    if metrics["kind"] == "audit":
-        return f"Audit of {names or 'a model'}"
+    if words := _OF_ONE_FILE.get(metrics["kind"]):
+        return f"{words} {names or 'a DataFrame'}"
     return f"{metrics['method']} on {names}"
 
 

@@ -29,7 +29,7 @@ class Comparison:
         """Each reason why a listed figure is undefined, with the sites where it holds."""
         sites: dict[str, list[str]] = {}
         for name, site in (self.tested | self.validated).items():
-            for reason in dict.fromkeys(filter(None, map(site["undefined"].get, COLUMNS))):
+            for reason in dict.fromkeys(filter(None, map(site["undefined"].get, self.axes))):
                 sites.setdefault(reason, []).append(name)
         return sites
 
@@ -43,7 +43,8 @@ def compare(metrics: Mapping[str, Any], gap: str) -> Comparison | None:
     rows = [metrics["test"], *tested.values(), *validated.values()]
     plotted = ("accuracy", gap) if len(every) >= FEWEST_PLOTTED else ()
     charts = [_against_size(every, figure, metrics["test"][figure]) for figure in plotted]
-    axes = {figure: axis_for(rows, figure) for figure in COLUMNS}
+    columns = COLUMNS if metrics.get("labelled", True) else (gap, "impact_ratio")
+    axes = {figure: axis_for(rows, figure) for figure in columns}
     return Comparison(len(every), tested, validated, axes, [one for one in charts if one.points])
 
 

@@ -1,6 +1,6 @@
 """Each site against the budget's limit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from fairshift.metrics.figures import Figures
 from fairshift.metrics.site_verdicts import site_headline
 from fairshift.metrics.verdict import Verdict
 from fairshift.report.axes import Axis
+from fairshift.report.wording import GAPS, number, span
 
 MOST_LISTED = 30
 
@@ -45,10 +46,7 @@ class Standings:
 
     @property
     def axis(self) -> Axis:
-        tests = [one.verdict["test"] for one in self.listed if one.gap is not None]
-        reach = [value for one in tests for value in (one["gap"], *(one["interval"] or ()))]
-        ratio = self.budget.kind == "ratio"
-        return Axis.covering([0, 1] if ratio else [0, self.budget.limit, *reach])
+        return self.axis_for(one.verdict["test"] for one in self.listed)
 
     def shown(self, gap: float) -> float:
         """In the budget's own terms."""
@@ -59,6 +57,19 @@ class Standings:
         value = None if judged["gap"] is None else self.shown(judged["gap"])
         ends = sorted(map(self.shown, judged["interval"] or ()))
         return {"value": value, "intervals": {"value": ends} if ends else {}}
+
+    def against(self, judged: Mapping[str, Any]) -> str:
+        measured = self.measured(judged)
+        text = f"the {GAPS[self.budget.figure].name.lower()} is {number(measured['value'])}"
+        if measured["intervals"]:
+            text += f" ({span(measured['intervals']['value'])})"
+        return f"{text}, against a limit of {self.budget.limit:g}"
+
+    def axis_for(self, judged: Iterable[Mapping[str, Any]]) -> Axis:
+        tests = [one for one in judged if one["gap"] is not None]
+        reach = [value for one in tests for value in (one["gap"], *(one["interval"] or ()))]
+        ratio = self.budget.kind == "ratio"
+        return Axis.covering([0, 1] if ratio else [0, self.budget.limit, *reach])
 
 
 def standings(metrics: Mapping[str, Any]) -> Standings | None:

@@ -10,7 +10,7 @@ from fairshift.report import gaps
 from fairshift.report.commands import Command, Commands
 from fairshift.report.opening import Opening, base_rate
 from fairshift.report.standings import Standing, Standings
-from fairshift.report.wording import GAPS, counted, number, percent, quoted, several, span
+from fairshift.report.wording import counted, number, percent, quoted, several
 
 EXAMPLE_LIMIT = 0.05
 _RULE = {"method": "rule"}
@@ -44,8 +44,6 @@ class Verdicts:
     commands: Commands
 
     def box(self) -> Box:
-        if self._metrics["kind"] != "run":
-            return self._measured() if self.standings else self._without_budget()
         if not self.standings:
             return self._of_no_use() or self._without_budget()
         if not self._budget["met"]:
@@ -74,25 +72,16 @@ class Verdicts:
         method = {} if self._metrics.get("rule") else _RULE
         return Next(purpose, self.commands.again(**method, **changes))
 
-    def _measured(self) -> Box:
-        """Of rows that are not split, as an audit's are not."""
-        summary = self.opening.names.within(self._budget["summary"])
-        return Box(f"Budget {headline(self._budget)}", summary, warns=not self._budget["met"])
-
     def _without_budget(self) -> Box:
-        test, gap = self._metrics["test"], self.opening.gap
-        finding = self.opening.fairness(gap)
-        if not (ends := gaps.widest(test, gap, gaps.thin_groups(test, gap))):
-            return Box("Too few rows to judge fairness", finding)
-        if not self.opening.is_proven(ends):
-            return Box("No gap between the groups is proven", finding, warns=False)
-        low, high = map(self.opening.names.quoted, (ends.low, ends.high))
-        heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=self.opening.positive)
-        if test[gap] <= EXAMPLE_LIMIT or self._metrics["kind"] != "run":
-            return Box(heading, finding, warns=False)
+        box = gap_box(self.opening)
+        if (
+            not _proven_ends(self.opening)
+            or self._metrics["test"][self.opening.gap] <= EXAMPLE_LIMIT
+        ):
+            return box
         command = self.commands.adapt(budget=f"{self._metrics['criterion']}={EXAMPLE_LIMIT}")
         purpose = "To set a limit with no more training, by a threshold for each group"
-        return Box(heading, finding, next=Next(purpose, command), warns=False)
+        return box._replace(next=Next(purpose, command))
 
     def _of_no_use(self) -> Box | None:
         test, rule = self._metrics["test"], self._metrics.get("rule") or {}
@@ -207,11 +196,7 @@ class Verdicts:
 
     def _against_limit(self, judged: Judged) -> str:
         assert self.standings
-        budget, measured = self.standings.budget, self.standings.measured(judged)
-        text = f"the {GAPS[budget.figure].name.lower()} is {number(measured['value'])}"
-        if measured["intervals"]:
-            text += f" ({span(measured['intervals']['value'])})"
-        return f"{text}, against a limit of {budget.limit:g}"
+        return self.standings.against(judged)
 
     def _on_test_rows(self) -> str:
         return f"On the test rows {self._against_limit(self._budget['test'])}."
@@ -244,6 +229,25 @@ class Verdicts:
                     f"{number(usual)} over the training sites."
                 )
         return "its people differ from the other sites', and one rule cannot suit them all."
+
+
+def gap_box(opening: Opening) -> Box:
+    """With no limit to judge by: whether there is a gap, and who is at its ends."""
+    test, gap = opening.metrics["test"], opening.gap
+    finding = opening.fairness(gap)
+    if not gaps.widest(test, gap, gaps.thin_groups(test, gap)):
+        return Box("Too few rows to judge fairness", finding)
+    if not (ends := _proven_ends(opening)):
+        return Box("No gap between the groups is proven", finding, warns=False)
+    low, high = map(opening.names.quoted, (ends.low, ends.high))
+    heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
+    return Box(heading, finding, warns=False)
+
+
+def _proven_ends(opening: Opening) -> gaps.Ends | None:
+    test, gap = opening.metrics["test"], opening.gap
+    ends = gaps.widest(test, gap, gaps.thin_groups(test, gap))
+    return ends if ends and opening.is_proven(ends) else None
 
 
 def _chance(figures: Figures) -> str:
