@@ -75,7 +75,7 @@ def begin(
 
 def finish(engine: Engine, plan: Plan, setup: Setup, journal: Journal, folder: RunFolder) -> None:
     models = _train(engine, plan, setup, journal)
-    metrics = _evaluate(engine, plan, setup, models)
+    metrics = _evaluate(engine, plan, setup, models, probed=True)
     SavedModel.save(folder.path, plan, setup, models[-1])
     write_json(folder.path / METRICS, metrics)
     (folder.path / CHECKPOINT).unlink(missing_ok=True)
@@ -89,9 +89,11 @@ def measure(plan: Plan) -> dict[str, Any]:
     return _evaluate(stacked, plan, setup, _train(stacked, plan, setup, Journal(None, Watcher())))
 
 
-def _evaluate(engine: Engine, plan: Plan, setup: Setup, models: list[Trained]) -> dict[str, Any]:
+def _evaluate(
+    engine: Engine, plan: Plan, setup: Setup, models: list[Trained], *, probed: bool = False
+) -> dict[str, Any]:
     described = privacy.describe(plan, _keys(engine), one_source=engine.one_source)
-    return evaluate(engine, plan, setup, models) | {"privacy": described}
+    return evaluate(engine, plan, setup, models, probed=probed) | {"privacy": described}
 
 
 def _keys(engine: Engine) -> dict[str, str]:

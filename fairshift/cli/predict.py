@@ -15,6 +15,10 @@ def predict(
         str | None,
         typer.Option(metavar="NAME", help="Whose rows these are, if each site has its own rule."),
     ] = None,
+    reasons: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Add the N inputs that most led to each decision."),
+    ] = None,
     overwrite: Overwrite = False,
     *,
     settings: dict[str, Any],
@@ -25,6 +29,6 @@ def predict(
     from fairshift.api import load
     from fairshift.tables.files import write_csv
 
-    rows = load(folder).predict(file, site=site, **settings)
+    rows = load(folder).predict(file, site=site, reasons=reasons, **settings)
     write_csv(rows, out)
     print(f"Wrote {len(rows):,} rows to {out}")

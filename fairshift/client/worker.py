@@ -16,6 +16,7 @@ from fairshift import seeds
 from fairshift.client.batch import Batch
 from fairshift.client.draws import Stack
 from fairshift.client.training import Learner
+from fairshift.encoding.inputs import TableFeatures
 from fairshift.encoding.rows import Rows
 from fairshift.metrics.tally import Tally
 from fairshift.models.classifier import Classifier, seeded
@@ -115,7 +116,19 @@ class Worker:
         )
         counts = self.rows.masses[question.fold, [self.rows.sites[s] for s in sites], Part.TRAIN]
         terms = {"rows": counts.sum(axis=(1, 2)), "tally": tally.sums} | ruled
+        terms |= self._probed(question, model) if question.probe else {}
         return terms if tally.histogram is None else terms | {"tally/histogram": tally.histogram}
+
+    def _probed(self, question: Question, model: Classifier) -> Arrays:
+        probe, features, answers = question.probe, self.rows.features, []
+        assert probe and isinstance(features, TableFeatures)
+        for site in question.sites:
+            own, _ = self.rows.select(question.fold, [site], question.parts)
+            groups = self.rows.cells[own] // 2, len(question.thresholds)
+            answers.append(
+                probe.answer(model.scores, features, own, *groups, self.rows.weights_of(own))
+            )
+        return {f"probe/{name}": np.array([one[name] for one in answers]) for name in answers[0]}
 
     def _train(self, questions: list[Question], model: Classifier) -> Arrays:
         """Each site's `loss` and `change`."""

@@ -47,8 +47,8 @@ class NumberInput(Record):
     log_tails: bool = False
     """Beyond three spreads a number counts by its logarithm, so large amounts stay apart."""
     knots: list[float] = []
-    typical: list[float] = []
-    """The middles of nine equal shares of the rows."""
+    usual: list[tuple[float, float]] = []
+    """A few values, each with the share of the numbers that it stands for."""
     stand_ins: list[tuple[float, float]] = []
     """Values like -999, each with its share of the rows. Like a blank, each has its own flag."""
 

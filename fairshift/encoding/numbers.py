@@ -8,6 +8,7 @@ from fairshift.encoding.histogram import FEWEST_BARS, Histogram
 from fairshift.encoding.inputs import NumberInput
 
 ROWS_PER_BIN = 20
+USUAL_VALUES = 9
 ROWS_PER_KNOT_OF_A_TABLE = 10
 """All columns share the rows, so a wide, short table gets few knots or none."""
 TAIL = 0.005
@@ -32,7 +33,7 @@ def robust_number(
         blank_share=blank_share,
         log_tails=True,
         knots=_knots(near, bins),
-        typical=_quantiles(near, near.rows, np.arange(1, 18, 2) / 18).tolist(),
+        usual=_usual(near),
         stand_ins=list(zip(stand_ins.means, stand_ins.rows / rows, strict=True)),
     )
 
@@ -59,6 +60,16 @@ def _knots(histogram: Histogram, bins: int) -> list[float]:
     shares = np.linspace(0, 1, bins + 1).clip(TAIL, 1 - TAIL)
     found = np.unique(_quantiles(histogram, weights, shares))
     return found.tolist() if len(found) > 2 else []
+
+
+def _usual(histogram: Histogram) -> list[tuple[float, float]]:
+    """The medians of bins like the knots', so a rare 1 among the 0s keeps a place."""
+    weights = _capped(histogram.rows, USUAL_VALUES)
+    places = (USUAL_VALUES * (weights.cumsum() - weights / 2) / weights.sum()).astype(int)
+    shares = np.bincount(places, histogram.rows) / histogram.rows.sum()
+    shares = shares[shares > 0]
+    medians = _quantiles(histogram, histogram.rows, shares.cumsum() - shares / 2)
+    return list(zip(medians.tolist(), shares.tolist(), strict=True))
 
 
 def _capped(rows: np.ndarray, bins: int) -> np.ndarray:

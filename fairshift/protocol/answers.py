@@ -63,7 +63,14 @@ class Answer(Record):
 
     def sums(self, position: int) -> Arrays:
         """The answer to one of the question's `sums`."""
-        prefix, terms = f"sums/{position}/", self.total | self.by_site
+        return self._under(f"sums/{position}/")
+
+    @property
+    def probed(self) -> Arrays:
+        return self._under("probe/")
+
+    def _under(self, prefix: str) -> Arrays:
+        terms = self.total | self.by_site
         return {name[len(prefix) :]: terms[name] for name in terms if name.startswith(prefix)}
 
 

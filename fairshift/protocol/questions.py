@@ -5,6 +5,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from fairshift.explaining.probe import Probe
 from fairshift.metrics.tally import BINS, SUMS
 from fairshift.packing import Arrays, Record
 from fairshift.rules.own import OwnRule
@@ -31,6 +32,8 @@ class Question(Record):
     histograms: bool = False
     sums: list[Asked] = []
     """What fitting a rule needs of the parts together."""
+    probe: Probe | None = None
+    """What drives the model on those rows."""
     round: int | None = None
     instructions: Arrays = {}
     by_site: list[str] = []
@@ -49,6 +52,9 @@ class Question(Record):
         for at, asked in enumerate(self.sums):
             own = asked.shapes(len(self.thresholds))
             shapes |= {f"sums/{at}/{name}": shape for name, shape in own.items()}
+        if self.probe:
+            own = self.probe.shapes(len(self.thresholds))
+            shapes |= {f"probe/{name}": shape for name, shape in own.items()}
         if self.round:
             shapes["loss"] = ()
             shapes |= {f"change/{name}": value.shape for name, value in self.weights.items()}

@@ -50,6 +50,8 @@ def _fault(question: Question, answer: Answer) -> str | None:
         return f"it reports {rows:,.0f} training rows, not {counted:,.0f}"
     if not all(asked.is_possible(answer.sums(at)) for at, asked in enumerate(question.sums)):
         return "its sums for the rule do not add up"
+    if question.probe and not question.probe.is_possible(answer.probed):
+        return "its sums for the inputs' importance do not add up"
     return None if _adds_up(answer.tally) else "its tally does not add up"
 
 

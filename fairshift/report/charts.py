@@ -1,5 +1,6 @@
 """Where the parts of a chart go. templates/chart.svg draws them."""
 
+import math
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -106,7 +107,15 @@ class Chart:
     @cached_property
     def plot(self) -> Box:
         ticks = max(text_width(self.y.label(tick)) for tick in self.y.ticks)
-        return Box(round(28 + ticks), 10, self.width - 18, self.height - 40)
+        overhang = max(18, text_width(self.x.label(self.x.ticks[-1])) * 0.6)
+        return Box(round(28 + ticks), 10, round(self.width - overhang), self.height - 40)
+
+    @property
+    def labelled_ticks(self) -> list[float]:
+        """Along x. Long numbers leave room for only some."""
+        room = (self.plot.right - self.plot.left) / (len(self.x.ticks) - 1)
+        widest = max(text_width(self.x.label(tick)) for tick in self.x.ticks)
+        return self.x.ticks[:: math.ceil(1.15 * widest / room)]
 
     @property
     def legend(self) -> list[Series]:

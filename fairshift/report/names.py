@@ -20,7 +20,7 @@ class GroupNames:
     """Calling it turns “2 & under-40” into “SEX 2 & AGEP under-40”, and leaves “Female”."""
 
     def __init__(self, sensitive: Sequence[str], groups: Iterable[str]) -> None:
-        columns = [split_cuts(spec)[0] for spec in sensitive]
+        self.columns = columns = [split_cuts(spec)[0] for spec in sensitive]
         values = {name: _VALUE.findall(name) if columns[1:] else [name] for name in groups}
         values = {name: own for name, own in values.items() if len(own) == len(columns)}
         leads = [

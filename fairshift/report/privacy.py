@@ -9,7 +9,8 @@ from fairshift.report.wording import quoted
 
 _SUMS = (
     "the change that its rows made to the model in each round; its counts of rows by group and "
-    "outcome; sums and histograms of its columns and scores; and a checksum of its rows"
+    "outcome; sums and histograms of its columns and scores, also by group; and a "
+    "checksum of its rows"
 )
 _NAMES = (
     "The names of its columns, and the names of those categories, groups and outcomes that enough "

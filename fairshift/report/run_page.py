@@ -7,7 +7,7 @@ from typing import Any
 
 from fairshift.errors import listing
 from fairshift.plan import read_yaml
-from fairshift.report import privacy, shift, sites, training, translations
+from fairshift.report import drivers, privacy, shift, sites, training, translations
 from fairshift.report.axes import Axis
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.commands import Commands, bare_name
@@ -35,6 +35,8 @@ def run_page(folder: Path, metrics: Mapping[str, Any]) -> str:
         box=verdicts.box(),
         training=training.charts(history, metrics, values["opening"].gap),
         kept=training.kept(metrics, values["settings"]),
+        drivers=drivers.describe(metrics),
+        unit_axis=Axis.covering([0, 1]),
         privacy=privacy.statement(metrics),
         absences=training.absences(history),
         translations=translations.describe(folder),

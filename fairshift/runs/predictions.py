@@ -1,7 +1,8 @@
-"""A user's rows as a saved model reads them, and the two columns that `predict` adds."""
+"""A user's rows as a saved model reads them, and the columns that `predict` adds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,13 +33,18 @@ def read_rows(reader: Unlabelled, data: object) -> tuple[pd.DataFrame, pd.DataFr
 
 
 def with_added(
-    rows: pd.DataFrame, scores: np.ndarray, predictions: pd.Series, *, own_score: bool = False
+    rows: pd.DataFrame,
+    scores: np.ndarray,
+    predictions: pd.Series,
+    more: Mapping[str, Any],
+    *,
+    own_score: bool = False,
 ) -> pd.DataFrame:
-    """A column that has one of the two names already gets the prefix, unless it is the model's
+    """A column that has one of the added names already gets the prefix, unless it is the model's
     `own_score`. A row with no score gets no prediction."""
     if np.isnan(scores).any():
         predictions = predictions.convert_dtypes().mask(np.isnan(scores))
-    added = {SCORE: scores, PREDICTION: predictions.array}
+    added = {SCORE: scores, PREDICTION: predictions.array, **more}
     if own_score:
         del added[SCORE]
     taken = {key(str(name)) for name in rows.columns}

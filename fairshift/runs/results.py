@@ -17,6 +17,7 @@ from fairshift.protocol.questions import Question
 from fairshift.protocol.screening import describe_absences
 from fairshift.runs import verdicts
 from fairshift.runs.evidence import Evidence
+from fairshift.runs.probing import probing_question
 from fairshift.runs.ruling import Ruling
 from fairshift.runs.setup import Setup
 from fairshift.sites.splits import Part
@@ -33,11 +34,15 @@ class Trained(Record):
     ruling: Ruling | None = None
 
 
-def evaluate(engine: Engine, plan: Plan, setup: Setup, models: list[Trained]) -> dict[str, Any]:
+def evaluate(
+    engine: Engine, plan: Plan, setup: Setup, models: list[Trained], *, probed: bool = False
+) -> dict[str, Any]:
+    """`probed` also asks what drives the last model, which is the one that is saved."""
     settings, groups = plan.settings, setup.agreement.all_groups
     questions = [_question(plan, setup, fold, model) for fold, model in enumerate(models)]
     rulings = [model.ruling for model in models if model.ruling]
-    evidence = Evidence.collect(engine, plan, setup, questions, rulings)
+    probing = probing_question(setup, questions[-1], settings.seed) if probed else None
+    evidence = Evidence.collect(engine, plan, setup, questions, rulings, probing)
     tally, missing = evidence.unseen, evidence.missing
     heard = np.array([site not in missing for site in setup.sites])
     tested = heard & (np.isin(setup.sites, setup.held_out) if setup.held_out else True)
@@ -75,6 +80,7 @@ def evaluate(engine: Engine, plan: Plan, setup: Setup, models: list[Trained]) ->
         | judged
         | {
             "validation": validation,
+            "drivers": evidence.drivers,
             "warnings": warnings + doubts,
             "pooled_rows": plan.method.family == "central",
             "folds": settings.folds,

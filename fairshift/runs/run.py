@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from fairshift.datasets import aif360
+from fairshift.encoding.inputs import TableFeatures
 from fairshift.errors import InputError
+from fairshift.explaining.reasons import Reasons, check_reasons, find_reasons
 from fairshift.plan import read_yaml, validated
 from fairshift.runs import predictions
 from fairshift.runs.deciding import Decider
@@ -48,6 +50,7 @@ class Run:
         *,
         threshold: float | None = None,
         site: str | None = None,
+        reasons: int | None = None,
         backbone: str | Path | None = None,
         missing: str | Sequence[str] = (),
         encoding: str = "utf-8",
@@ -60,23 +63,28 @@ class Run:
         `missing` apply beside those of training. A polars frame or an Arrow table comes back as
         a pandas frame. With a rule for each site, `site` names that of all the rows, in place of
         their column. `backbone` says where its weights are, if they have moved since training.
+
+        `reasons=N` adds `reason_1` to `reason_N`, the inputs that moved the row's score furthest
+        towards its decision, each with a `reason_…_effect` on the score.
         """
+        if reasons is not None:
+            check_reasons(reasons, self._model.encoding if self._model.architecture else None)
         if backbone and not self._model.encoding.backbone:
             raise InputError("This model was trained without a backbone. Leave --backbone out.")
         form = {"missing": missing, "encoding": encoding, "decimal": decimal, "sheet": sheet}
-        rows, scores, decisions = self._decide(
-            data, validated(Roles, form), threshold, site, backbone
+        rows, scores, decisions, why = self._decide(
+            data, validated(Roles, form), threshold, site, backbone, reasons
         )
         values = self._model.label_values(None if isinstance(data, str | Path) else rows)
         return predictions.with_added(
-            rows, scores, values.take(decisions.astype(int)), own_score=self._model.reads_score
+            rows, scores, values.take(decisions.astype(int)), why, own_score=self._model.reads_score
         )
 
     def predict_aif360(
         self, dataset: Any, *, threshold: float | None = None, site: str | None = None
     ) -> Any:
         """A copy of an AIF360 dataset: decisions as labels, and the favourable label's scores."""
-        _, scores, decisions = self._decide(aif360.to_frame(dataset), Roles(), threshold, site)
+        _, scores, decisions, _ = self._decide(aif360.to_frame(dataset), Roles(), threshold, site)
         unfavourable = value_keys([str(dataset.unfavorable_label)])[0]
         favoured = unfavourable not in value_keys(self._model.positive)
         return aif360.with_predictions(dataset, scores, decisions, positive_is_favourable=favoured)
@@ -88,7 +96,8 @@ class Run:
         threshold: float | None,
         site: str | None,
         backbone: str | Path | None = None,
-    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        reasons: int | None = None,
+    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, Reasons]:
         if threshold is not None and self._model.architecture and not 0 <= threshold <= 1:
             raise InputError(f"The threshold is {threshold}, and scores lie from 0 to 1.")
         decider = Decider(self._model, threshold, None if site is None else str(site))
@@ -107,7 +116,17 @@ class Run:
         decisions = decider.decide(table, scores, memberships)
         if threshold is None:
             self._warn_of_drift(decisions, table, decider.site)
-        return rows, scores, decisions
+        if not reasons:
+            return rows, scores, decisions, {}
+        if any(rule.cuts for rule in decider.rules):
+            logging.getLogger("fairshift").warning(
+                "The reasons explain the score. The rule also moves the threshold by a person's "
+                "group, known or estimated, and they leave that out."
+            )
+        network, features = self._model.network(self.folder), reader.features(table)
+        assert isinstance(features, TableFeatures)
+        why = find_reasons(network.scores, self._model.encoding, features, decisions, reasons)
+        return rows, scores, decisions, why
 
     def _with_format_1_decimal(self, form: Roles) -> Roles:
         """Format 1 kept training's --decimal in config.yaml alone."""

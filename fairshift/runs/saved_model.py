@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,9 @@ from fairshift.storage import read_json, write_bytes, write_json
 from fairshift.strategies.thresholds import Thresholds
 from fairshift.tables.columns import key, split_cuts
 from fairshift.tables.table import Table
+
+if TYPE_CHECKING:
+    from fairshift.models.classifier import Classifier
 
 log = logging.getLogger("fairshift")
 STRANGE_SHARE = 0.25
@@ -160,8 +163,18 @@ class SavedModel(Record):
             column.require_numbers(f"Mark a blank with --missing {column.name}=VALUE.")
             return column.numbers[column.codes], None
 
+        network = self.network(folder)
+        features = reader.features(table)
+        self._warn_of_strange_categories(table)
+        self._warn_of_strange_numbers(table)
+        rows = np.arange(table.rows)
+        memberships = network.memberships(features, rows) if estimate_group else None
+        return network.scores(features, rows), memberships
+
+    def network(self, folder: Path) -> "Classifier":
         from fairshift.models.classifier import build
 
+        assert self.architecture
         network = build(self.architecture, device=RunFolder(folder).device)
         try:
             network.load_state_dict(
@@ -172,12 +185,7 @@ class SavedModel(Record):
             )
         except (OSError, RuntimeError, safetensors.SafetensorError) as error:
             raise InputError(f"{folder / WEIGHTS} does not hold this model: {error}") from None
-        features = reader.features(table)
-        self._warn_of_strange_categories(table)
-        self._warn_of_strange_numbers(table)
-        rows = np.arange(table.rows)
-        memberships = network.memberships(features, rows) if estimate_group else None
-        return network.scores(features, rows), memberships
+        return network
 
     def label_values(self, frame: pd.DataFrame | None) -> pd.Series:
         """The negative and the positive, typed as in the frame; 0 and 1 if several are positive."""

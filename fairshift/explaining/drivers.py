@@ -1,0 +1,75 @@
+"""From the sites' total to the `drivers` of metrics.json."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fairshift.explaining.probe import Probe
+from fairshift.explaining.swaps import Swap
+from fairshift.packing import Arrays
+
+FEWEST_TRIED = 30
+"""A group needs this many tried rows for its mean to be compared."""
+LEAST_SHARE = 0.002
+"""A level of a number is shown only if this share of the rows lies near it."""
+
+
+def drivers(probe: Probe, sums: Arrays, groups: Sequence[str]) -> dict[str, Any] | None:
+    """The inputs come in order of importance."""
+    if not (mass := sums["mass"].sum()):
+        return None
+    swaps = probe.swaps
+    scores = np.split(sums["scores"] / mass, np.cumsum([len(one.levels) for one in swaps]))
+    bands = np.split(sums["bands"], np.cumsum([one.band_count for one in swaps]), axis=1)
+    between, gaps = _between_groups(sums, groups)
+    inputs = [
+        {
+            "name": swap.name,
+            "importance": float(sums["moved"][at] / mass),
+            "reveals": cramers_v(bands[at]),
+            "score_gap": gaps[at],
+            "effect": _effect(swap, scores[at], bands[at].sum(0)),
+        }
+        for at, swap in enumerate(swaps)
+    ]
+    return {
+        "rows": round(sums["tried"].sum()),
+        "between": between,
+        "inputs": sorted(inputs, key=lambda one: -one["importance"]),
+    }
+
+
+def cramers_v(counts: np.ndarray) -> float | None:
+    """With Bergsma's (2013) correction, without which many small categories look telling."""
+    counts = counts[counts.any(1)][:, counts.any(0)]
+    rows, sides = counts.sum(), np.array(counts.shape) - 1
+    if not sides[0] > 0 or rows <= sides.max() + 1:
+        return None
+    if not sides[1]:
+        return 0.0
+    expected = np.outer(counts.sum(1), counts.sum(0)) / rows
+    excess = ((counts - expected) ** 2 / expected).sum() / rows - sides.prod() / (rows - 1)
+    return float(np.sqrt(np.clip(excess / (sides - sides**2 / (rows - 1)).min(), 0, 1)))
+
+
+def _between_groups(
+    sums: Arrays, groups: Sequence[str]
+) -> tuple[list[str] | None, Sequence[float | None]]:
+    """The groups that the inputs raise most and least, and each input's part in the difference."""
+    large = np.flatnonzero((sums["tried"] >= FEWEST_TRIED) & (sums["mass"] > 0))
+    if len(large) < 2:
+        return None, [None] * len(sums["moved"])
+    means = sums["pushed"][large] / sums["mass"][large, None]
+    low, *_, high = means.sum(1).argsort(kind="stable")
+    return [groups[large[high]], groups[large[low]]], (means[high] - means[low]).tolist()
+
+
+def _effect(swap: Swap, scores: np.ndarray, rows: np.ndarray) -> list[dict[str, Any]]:
+    """The mean score if every row had this value."""
+    unseen = np.flatnonzero(rows[: len(swap.numbers)] < LEAST_SHARE * rows.sum())
+    return [
+        {"value": level.shown, "score": float(score)}
+        for at, (level, score) in enumerate(zip(swap.levels, scores, strict=True))
+        if level.shown is not None and at not in unseen
+    ]
