@@ -9,9 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from fairshift.errors import InputError, listing
-from fairshift.settings import FileFormat
-from fairshift.tables.columns import TEXT, Column, key
+from fairshift.settings import FileFormat, Roles
+from fairshift.tables.columns import PLACEHOLDERS, TEXT, Column, key
 from fairshift.tables.files import read_table
+from fairshift.tables.written_numbers import plain_numbers
 
 OLDEST = 120
 SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "unknown": "", "": ""}
@@ -51,6 +52,10 @@ class Collection:
                 "Add the folder that holds it to the command."
             )
         frame = read_table(path, needed, self.form)
+        findings = {key(name) for name in (*CHEXPERT_FINDINGS, "No Finding")}
+        spelled = [name for name in frame.columns if key(name) in findings]
+        if spelled:  # A spreadsheet may have saved -1.0 as -1,0.
+            frame[spelled] = plain_numbers(frame[spelled], Roles(), path.name)
         columns = (Column.parse(key(name), frame[name]) for name in frame.columns)
         return pd.DataFrame({own.name: own.spellings[own.codes] for own in columns})
 
@@ -60,12 +65,14 @@ def manifest(layout: str, collection: Collection, home: Path) -> tuple[pd.DataFr
     rows, root = LAYOUTS[layout](collection), collection.folders[0]
     frontal = rows["view"].str.upper().isin(VIEWS)
     present = rows["path"].map(lambda path: (root / path).is_file())
+    other_views = listing(view or "blank" for view in rows["view"][~frontal].unique())
+    if not frontal.any():
+        raise InputError("No image has the view AP or PA.", found=f"Found: {other_views}.")
     if not (frontal & present).any():
         raise InputError(
             f"None of the table's frontal images is under {root}. Give their folder first.",
             found=f"The first would be {rows['path'].iloc[0]}.",
         )
-    other_views = listing(view or "blank" for view in rows["view"][~frontal].unique())
     rows = rows[frontal & present]
     way = Path(os.path.relpath(root.resolve(), home.resolve()))
     ages = rows["age"].where(rows["age"].between(0, OLDEST)).floordiv(1).astype("Int64")
@@ -203,6 +210,7 @@ def _findings(table: pd.DataFrame, collection: Collection) -> pd.DataFrame:
     findings = {}
     for name in CHEXPERT_FINDINGS:
         cells = table[key(name)]
+        cells = cells.mask(cells.str.lower().isin(PLACEHOLDERS), "")
         if name != "Support Devices":
             cells = cells.mask(normal & (cells == ""), "0")
         short = key(name).replace("pleural eff", "eff").replace(" ", "_")

@@ -78,6 +78,8 @@ def print_setup(plan: Plan, setup: Setup) -> None:
     split = ", ".join(f"{counts[:, part].sum():,} {part.name.lower()}" for part in Part)
     positives = counts[..., 1].sum() / counts.sum()
     inputs = [(name, how) for name, how in reading.columns.items()]
+    backbone = setup.agreement.encodings[0].backbone
+    images = backbone.reading if backbone else "images"
     print_table(
         ["Column", "Understood as"],
         [
@@ -89,7 +91,7 @@ def print_setup(plan: Plan, setup: Setup) -> None:
             (" & ".join(settings.sensitive), f"groups: {listing(groups)}"),
             *([(settings.subject, "subjects, each in one part")] if settings.subject else []),
             *([(settings.weight, "weights of the rows")] if settings.weight else []),
-            *([(settings.image, "paths of images")] if settings.image else []),
+            *([(settings.image, f"paths of {images}")] if settings.image else []),
             *inputs,
             *((name, "left out: --drop") for name in settings.drop),
         ],

@@ -140,6 +140,16 @@ def test_chexpert_is_found_in_its_batch_folders(inside, given, manifest):
     assert paths == [Path(picture).resolve() for picture in pictures]
 
 
+@pytest.mark.parametrize("form", [{"sep": ";", "decimal": ","}, {"na_rep": "NA"}])
+def test_findings_are_read_as_a_spreadsheet_or_r_saves_them(form, manifest):
+    lay_out({"renamed/train.csv": CHEXPERT}, CHEXPERT_IMAGES)
+    manifest("chexpert", "renamed")
+    clean = Path("made/rows.csv").read_text()
+    pd.read_csv("renamed/train.csv").to_csv("renamed/train.csv", index=False, **form)
+    assert manifest("chexpert", "renamed", "--overwrite").status == 0
+    assert Path("made/rows.csv").read_text() == clean
+
+
 def test_mimic_joins_reports_and_patients_to_images(manifest):
     lay_out(MIMIC, MIMIC_IMAGES)
     manifest("mimic", "cxr", "hosp", "--unmentioned=negative")
@@ -161,6 +171,7 @@ def test_mimic_joins_reports_and_patients_to_images(manifest):
         ("nih nih", ("Patient Gender", "Other"), "no column 'Patient Sex'"),
         ("nih nih", ("Effusion", "Efusion"), "efusion, which NIH does not use"),
         ("nih nih", (",58,", ",old,"), "'patient age' should hold numbers"),
+        ("chexpert renamed", ("Frontal/Lateral,AP/PA", "AP/PA,x"), "AP or PA. Found: Frontal"),
         ("chexpert renamed", ("patient00002", "2"), "paths end like"),
     ],
 )
