@@ -20,7 +20,7 @@ FIELDS = """sites nodes error fingerprint surveys counts answers sealed own_mode
     name kinds numbers total squared_deviations serial_numbers categories histogram level bars
     backbone categorical decimals text_label suspects weight_total .
     total by_site tally tally/histogram loss 0 1 2 $Array float32 float64 int32 int64"""
-PROBED = {"tried": (2,), "mass": (2,), "moved": (3,), "pushed": (2, 3)}
+PROBED = "tried", "mass", "moved", "pushed", "scores", "bands"
 MOST_LEVELS = 13 + 13 + 5
 AGREED = "bergen oslo tromso  skill years degree name  none college master  f m  yes no"
 
@@ -49,7 +49,7 @@ def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
         *FIELDS.split(),
         *AGREED.split(),
         *(f"change/{name}" for name in model),
-        *(f"probe/{name}" for name in (*PROBED, "scores", "bands")),
+        *(f"probe/{name}" for name in PROBED),
         *(f"sums/{at}/{name}" for at in range(5) for name in rule_sums),
     }
     assert _longest_list(content) <= 5
@@ -68,12 +68,12 @@ def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
             "tally": (*cells, SUMS),
             "tally/histogram": (*cells, BINS),
         }
+        allowed |= {"probe/tried": (groups,), "probe/mass": (groups,)}
+        allowed |= {"probe/moved": (3,), "probe/pushed": (groups, 3)}
         allowed |= {f"change/{name}": value.shape for name, value in model.items()}
         for name, term in (own.total | own.by_site).items():
             if name in ("probe/scores", "probe/bands"):
                 allowed[name] = (*[groups] * (term.ndim - 1), min(term.shape[-1], MOST_LEVELS))
-            elif name.startswith("probe/"):
-                allowed[name] = PROBED[name.removeprefix("probe/")]
             if name.startswith("sums/"):
                 assert term.shape in rule_sums[name.split("/")[2]]
                 allowed[name] = term.shape
