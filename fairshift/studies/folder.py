@@ -114,5 +114,5 @@ def _runs_part(study: Study) -> dict[str, Any]:
 
 def _as_understood(study: Study) -> dict[str, Any]:
     """A comparison's config file of format 1 now brings keys that it did not bring then."""
-    settings = as_format_1({}) | study.settings if study.format == 1 else study.settings
+    settings = as_format_1(study.settings) if study.format == 1 else study.settings
     return _runs_part(study.model_copy(update={"settings": settings})) | {"format": study.format}
