@@ -16,7 +16,7 @@ from fairshift.encoding.inputs import Encoding
 from fairshift.engines.simulation import FlowerEngine
 from fairshift.errors import InputError
 from fairshift.metrics.figures import headline
-from fairshift.plan import resolve
+from fairshift.plan import SHARED, resolve
 from fairshift.protocol.messages import ToNode
 from fairshift.protocol.screening import describe_absences
 from fairshift.protocol.wire import from_content, to_content
@@ -54,8 +54,10 @@ class Strategy(strategy.Strategy):
             or Needs.of(method).histograms
         ):
             raise InputError(f"{self._plan.settings.method} runs only with `fairshift train`.")
-        shared = _OF_WHOLE_RUNS - type(self._plan.method).model_fields.keys()
-        if idle := [key for key in settings if key in shared and settings[key]]:
+        shared = settings.keys() - type(method).model_fields.keys()
+        if idle := [
+            key for key in shared if key.removeprefix(SHARED) in _OF_WHOLE_RUNS and settings[key]
+        ]:
             raise InputError(f"{idle[0]} works only with `fairshift train` and `fairshift deploy`.")
 
     def start(  # type: ignore[override]

@@ -1,9 +1,17 @@
 """For every method, a setting that shapes the model or its decisions is obeyed or refused."""
 
+from contextlib import suppress
+
 import pytest
 
 import fairshift
+from fairshift import pipeline
 from fairshift.methods import REGISTERED, find_method
+from fairshift.packing import pack
+from fairshift.plan import resolve
+from fairshift.runs.idle_settings import refuse_idle
+from fairshift.runs.journal import Journal, Watcher
+from fairshift.runs.results import decision_thresholds
 from tests.support.tables import QUICK, ROLES, applicants
 
 OTHER_VALUE = {
@@ -107,20 +115,31 @@ def test_every_setting_is_listed_here():
     assert {key for method in REGISTERED for key in keys_of(method)} == OTHER_VALUE.keys()
 
 
+def what_decides(values):
+    """The weights and rules that training gives. Figures and pages would triple the time."""
+    plan = resolve(values)
+    refuse_idle([plan], values)
+    engine = pipeline.local_engine(plan)
+    setup = pipeline.check(engine, plan)
+    (model,) = pipeline._train(engine, plan, setup, Journal(None, Watcher()))
+    rules = decision_thresholds(plan, setup, model.thresholds)
+    if model.ruling:
+        rules = model.ruling.shared.rule, model.ruling.site_rules
+    text, arrays = pack([model.weights, rules])
+    return text, [array.tobytes() for array in arrays.values()]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("method", REGISTERED)
 def test_changing_a_setting_changes_the_run_or_is_refused(method, rows):
-    def outcome(**changed):
-        try:
-            run = fairshift.train(rows, out="run", overwrite=True, **briefly(method) | changed)
-        except fairshift.InputError:
-            assert changed
-            return None
-        return run.predict(rows)[["score", "prediction"]].to_numpy().tolist()
-
-    usual = outcome()
-    assert outcome(seed=0) == usual
-    assert [key for key in keys_of(method) if outcome(**{key: OTHER_VALUE[key]}) == usual] == []
+    rows.to_csv("rows.csv", index=False)
+    usual = briefly(method) | {"data": "rows.csv"}
+    before, ignored = what_decides(usual), []
+    assert what_decides(usual) == before
+    for key in keys_of(method):
+        with suppress(fairshift.InputError):
+            ignored += [key] * (what_decides(usual | {key: OTHER_VALUE[key]}) == before)
+    assert ignored == []
 
 
 @pytest.mark.parametrize(
