@@ -45,6 +45,9 @@ class Page(HTMLParser):
     def rows(self, name):
         return [[words(cell) for cell in row] for row in self.part(name).findall(".//tbody/tr")]
 
+    def command(self, name):
+        return self.part(name).findtext(".//pre[@class='command']")
+
     def chart(self, title):
         figures = self.root.iter("figure")
         return next(one for one in figures if words(one.find("figcaption")).startswith(title))

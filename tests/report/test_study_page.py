@@ -57,6 +57,13 @@ def test_a_near_constant_model_is_never_called_the_fairest():
     assert words(chart.find("ul")) == "wfds erm (pooled rows) hollow: near-constant model"
 
 
+def test_a_dashed_line_is_explained_only_where_one_is_drawn():
+    assert "dashed" not in Page(study_folder([BY_SEX])).says("curves")
+    page = Page(study_folder([curve("Pooled", {"erm": SWEEP})]))
+    assert "A dashed line is" in page.says("curves")
+    assert page.chart("Pooled").find(".//polyline").get("stroke-dasharray")
+
+
 def test_tables_notes_and_what_repeats_the_study_are_shown_as_text():
     page = Page(study_folder([]))
     assert page.rows("results") == [["<script>", "0.1"], ["=1+1", "0.2"]]

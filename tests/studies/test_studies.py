@@ -13,6 +13,7 @@ from fairshift.studies.folder import check_views
 from fairshift.studies.jobs import expand
 from fairshift.studies.markup import latex, markdown
 from fairshift.studies.tables import Table
+from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
 BASE = ROLES | QUICK | {"data": "applicants.csv", "site": "city"}
@@ -142,6 +143,17 @@ def test_compare_gives_every_method_the_same_rows_and_marks_pooling(cli, table):
         ("Bergen", "Oslo", "Tromso")
     ]
     assert set(tidy["criterion"]) == {"eo"}
+
+    page = Page("out")
+    assert "Outcome “hired” · groups by “sex”" in page.says()
+    assert all(term in page.says("terms") for term in ("demographic parity", "equalized odds"))
+    assert "dashed" not in page.says("curves")
+    each = json.loads(Path("out/summary.json").read_text())["tables"][1]
+    expected = tidy.sort_values("hold_out", kind="stable")
+    assert [(*row[:2], row[3]) for row in each["rows"]] == [
+        (run.hold_out, run.method, f"{run.accuracy:.3f}") for run in expected.itertuples()
+    ]
+    assert each["notes"][0] == "One seed."
 
 
 def test_sites_are_found_as_the_runs_will_read_them():
