@@ -19,7 +19,7 @@ FIELDS = """sites nodes error fingerprint surveys counts answers sealed own_mode
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories histogram level bars
     backbone categorical decimals text_label suspects weight_total .
-    total by_site tally tally/histogram loss 0 1 2 $Array float32 float64 int32 int64"""
+    total by_site tally tally/histogram loss 0 1 2 3 $Array float32 float64 int32 int64"""
 PROBED = "tried", "mass", "moved", "pushed", "scores", "bands"
 MOST_LEVELS = 13 + 13 + 5
 AGREED = "bergen oslo tromso  skill years degree name  none college master  f m  yes no"
