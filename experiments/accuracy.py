@@ -1,13 +1,14 @@
 """Sets the default model beside rivals that pool the same rows, and prints Markdown."""
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
 
 import lightgbm
 import numpy as np
 import pandas as pd
-from accuracy_tables import tables
+from accuracy_tables import SMALL, tables
 from encoded import show
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -81,8 +82,10 @@ def rivals_auroc(settings):
     return {name: roc_auc_score(labels[scores.index], scores[name]) for name in RIVALS}
 
 
-def measure(values):
-    plans = {name: resolve(values | own | {"engine": "stacked"}) for name, own in OURS.items()}
+def measure(name, values):
+    ours = {"FedAvg": OURS["FedAvg"]} if "million" in name else OURS
+    ours = ours | ({"FATDM": {"method": "fatdm"}} if name == SMALL else {})
+    plans = {name: resolve(values | own | {"engine": "stacked"}) for name, own in ours.items()}
     tests = {name: pipeline.measure(plan)["test"] for name, plan in plans.items()}
     found = {name: test["auroc"] for name, test in tests.items()}
     found |= rivals_auroc(plans["FedAvg"].settings)
@@ -96,19 +99,26 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--acs", type=Path, help="a folder of ACSIncome files, as in ak.csv.gz")
     parser.add_argument("--heart", type=Path, help="UCI's folder of processed.*.data")
-    parser.add_argument("--german", type=Path, help="UCI's german.data")
+    parser.add_argument("--keep", type=Path, help="a JSON file from which to go on")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", default="", help="a part of the tables' names")
     options = parser.parse_args()
-    by_table = {}
+    kept = options.keep
+    by_table = json.loads(kept.read_text()) if kept and kept.exists() else {}
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(options.seeds):
             for name, values in tables(options, Path(folder), seed):
-                if options.only in name:
-                    by_table.setdefault(name, []).append(measure(values | {"seed": seed}))
-    means = pd.DataFrame({name: pd.DataFrame(own).mean() for name, own in by_table.items()}).T
+                if options.only in name and len(by_table.get(name, ())) == seed:
+                    by_table.setdefault(name, []).append(measure(name, values | {"seed": seed}))
+                    if kept:
+                        kept.write_text(json.dumps(by_table))
+    means = {name: pd.DataFrame(own[: options.seeds]).mean() for name, own in by_table.items()}
+    means = pd.DataFrame(means).T
     means.insert(1, "Less the better rival", means["FedAvg"] - means[list(RIVALS)].max(axis=1))
-    rows = [[name, *(f"{value:.3f}" for value in row)] for name, row in means.iterrows()]
+    rows = [
+        [name, *(f"{value:.3f}".replace("nan", "") for value in row)]
+        for name, row in means.iterrows()
+    ]
     show(f"Test AUROC, mean of {options.seeds} seeds", ["Table", *means.columns], rows)
 
 

@@ -7,6 +7,7 @@ from sklearn import datasets
 
 DEALT = {"clients": 5, "partition": "dirichlet:0.5"}
 ROLES = {"label": "outcome", "positive": "True", "sensitive": "sex"}
+SMALL = "ACS income, 1,000 rows"
 FRESH_ROWS = 10_000
 HEART = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal num"
 HOSPITALS = "cleveland", "hungarian", "switzerland", "va"
@@ -33,18 +34,16 @@ def tables(options, folder, seed):
     yield "Linear, 20,000 rows, 1% positive", saved(linear(random, 20_000, 20, -5.6), **apart)
     yield "5,000 shops, 60,000 rows", saved(shops(random), categorical="shop", **DEALT)
 
-    if options.german:
-        yield "German credit", saved(german(options.german), folds=5, **DEALT)
-    yield "Diabetes", saved(diabetes(), folds=5, **DEALT)
+    yield "Interactions, 10,000 rows, skewed sites", saved(interactions(random, 10_000), **apart)
+    yield "Breast cancer, 569 rows", saved(bundled("breast_cancer", 0, random), folds=3, **DEALT)
+    yield "Digits as a table, 1,797 rows", saved(bundled("digits", 4, random), **DEALT)
     if options.acs:
         others = ACS | {"data": states(options.acs, "mt nd ri sd vt")}
-        yield "ACS, married", others | married_label()
         yield "ACS, over 40 hours", others | {"label": "WKHP:41", "positive": []}
-
-
-def married_label():
-    codes = [name for name in ACS["categorical"] if name != "MAR"]
-    return {"label": "MAR", "positive": "1", "negative": [2, 3, 4, 5], "categorical": codes}
+        few = pd.read_csv(*states(options.acs, "ne")).sample(frac=1, random_state=seed)
+        yield SMALL, saved(few.assign(site=dealt(random, 1000, len(few) - 1000)), **ACS | apart)
+    if not seed:
+        yield "Interactions, a million rows", saved(interactions(random, 10**6), **apart)
 
 
 def states(folder, names):
@@ -60,23 +59,30 @@ def heart(folder):
     return rows.assign(outcome=rows.pop("num") > 0, chol=rows["chol"].replace(0, np.nan))
 
 
-def german(path):
-    rows = pd.read_csv(path, sep=" ", header=None).add_prefix("a")
-    return rows.assign(outcome=rows.pop("a20") == 2, sex=rows.pop("a8").isin(["A92", "A95"]))
+def bundled(name, cut, random):
+    rows = getattr(datasets, f"load_{name}")(as_frame=True).frame
+    return rows.assign(outcome=rows.pop("target") > cut, sex=random.choice(2, len(rows)))
 
 
-def diabetes():
-    rows = datasets.load_diabetes(as_frame=True, scaled=False).frame
-    progression = rows.pop("target")
-    return rows.assign(outcome=progression > progression.median())
+def dealt(random, rows, fresh):
+    """Five sites, and a sixth with fresh rows to test on."""
+    return np.r_[random.choice(list("abcde"), rows), ["fresh"] * fresh]
+
+
+def interactions(random, rows):
+    """The sites differ sharply, in one input and in the outcome."""
+    x = random.normal(size=(rows + FRESH_ROWS, 12)).round(3)
+    logits = x[:, 0] * x[:, 1] + 1.5 * (x[:, 2] > 0) * (x[:, 3] > 0.5) - abs(x[:, 4]) + x[:, 5] / 2
+    table = with_outcome(pd.DataFrame(x).add_prefix("x"), logits, random)
+    sites = pd.qcut((x[:, 0] + 2 * table["outcome"])[:rows], 5, list("abcde"))
+    return table.assign(site=np.r_[sites, ["fresh"] * FRESH_ROWS])
 
 
 def linear(random, rows, columns, intercept=0):
-    """Five sites, and a sixth with fresh rows to test on."""
     inputs = random.normal(size=(rows + FRESH_ROWS, columns)).round(4)
     effects = random.normal(size=columns)
     logits = intercept + 1.5 * inputs @ effects / np.linalg.norm(effects)
-    sites = np.r_[random.choice(list("abcde"), rows), ["fresh"] * FRESH_ROWS]
+    sites = dealt(random, rows, FRESH_ROWS)
     return with_outcome(pd.DataFrame(inputs).add_prefix("x"), logits, random).assign(site=sites)
 
 
