@@ -97,7 +97,7 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, A
         values = with_config(config, given | dict(settings))
         plan = resolve(values)
         refuse_idle([plan], written_by_user(config) | dict(settings))
-        if alone := _is_one_site(plan, values):
+        if alone := not plan.settings.epsilon and _is_one_site(plan, values):
             plan = resolve(values, simulate_sites=False)
 
         from fairshift import pipeline

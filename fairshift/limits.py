@@ -16,6 +16,7 @@ REPLY_VALUES = 2_000_000_000
 MASKED_VALUES = 100_000_000
 EXPLAINED_INPUTS = 200
 MIN_SITE_ROWS = 10
+EPSILON = 100
 
 
 def enforce(count: int, limit: int, what: str, remedy: str) -> None:

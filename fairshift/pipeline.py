@@ -6,7 +6,7 @@ from typing import Any
 
 from fairshift.engines.launcher import SuperLink, simulate
 from fairshift.engines.secure import LocalLine, SecureEngine
-from fairshift.engines.stacked import StackedEngine
+from fairshift.engines.stacked import PrivateStack, StackedEngine
 from fairshift.errors import InputError
 from fairshift.models.classifier import choose_device
 from fairshift.plan import Plan
@@ -18,6 +18,9 @@ from fairshift.runs.journal import Journal, Watcher
 from fairshift.runs.results import Trained, evaluate
 from fairshift.runs.saved_model import SavedModel
 from fairshift.runs.setup import Setup, check_learnable, check_unchanged, set_up
+from fairshift.server.private.results import describe_spending, evaluate_privately
+from fairshift.server.private.setup import check_same_sites, set_up_privately
+from fairshift.server.private.training import train_privately
 from fairshift.server.rounds import start_fits, train_federated
 from fairshift.sites.loading import load_sites
 from fairshift.sites.splits import fit_count
@@ -42,7 +45,11 @@ def run(
 
 
 def local_engine(plan: Plan) -> Engine:
-    stacked = StackedEngine(plan, load_sites(plan.settings))
+    stacked = (
+        PrivateStack.simulating(plan)
+        if plan.settings.epsilon
+        else StackedEngine(plan, load_sites(plan.settings))
+    )
     return SecureEngine(LocalLine(stacked), plan) if plan.settings.secure else stacked
 
 
@@ -51,6 +58,8 @@ def check(engine: Engine, plan: Plan, *, final_fit: bool = True) -> Setup:
     on_a_cluster = plan.through_flower and os.environ.get("RAY_ADDRESS")
     if engine.one_source and not on_a_cluster:
         choose_device(plan.settings.device)
+    if plan.settings.epsilon:
+        return set_up_privately(engine, plan, engine.roll_call(), len(_keys(engine)))
     setup = set_up(engine, plan, fit_count(plan.settings, final_fit=final_fit))
     check_learnable(setup, plan)
     if plan.method.family == "federated":
@@ -63,7 +72,9 @@ def begin(
 ) -> tuple[Setup, Journal]:
     """Writes to the folder only once the data has been accepted."""
     stored = Journal(folder.path, watcher).setup if resume else None
-    if stored:
+    if stored and plan.settings.epsilon:
+        check_same_sites(engine, plan, stored, engine.roll_call(), len(_keys(engine)))
+    elif stored:
         check_unchanged(engine, stored)
     setup = stored or check(engine, plan)
     watcher.understood(plan, setup)
@@ -74,9 +85,8 @@ def begin(
 
 
 def finish(engine: Engine, plan: Plan, setup: Setup, journal: Journal, folder: RunFolder) -> None:
-    models = _train(engine, plan, setup, journal)
-    metrics = _evaluate(engine, plan, setup, models, probed=True)
-    SavedModel.save(folder.path, plan, setup, models[-1])
+    setup, model, metrics = _complete(engine, plan, setup, journal, probed=True)
+    SavedModel.save(folder.path, plan, setup, model)
     write_json(folder.path / METRICS, metrics)
     (folder.path / CHECKPOINT).unlink(missing_ok=True)
     write_report(folder.path)
@@ -86,14 +96,26 @@ def measure(plan: Plan) -> dict[str, Any]:
     """The metrics of a run that stores nothing, and skips the fit on all rows."""
     stacked = local_engine(plan)
     setup = check(stacked, plan, final_fit=False)
-    return _evaluate(stacked, plan, setup, _train(stacked, plan, setup, Journal(None, Watcher())))
+    return _complete(stacked, plan, setup, Journal(None, Watcher()))[-1]
 
 
-def _evaluate(
-    engine: Engine, plan: Plan, setup: Setup, models: list[Trained], *, probed: bool = False
-) -> dict[str, Any]:
+def _complete(
+    engine: Engine, plan: Plan, setup: Setup, journal: Journal, *, probed: bool = False
+) -> tuple[Setup, Trained, dict[str, Any]]:
+    """The model to save, and the metrics. A private run's setup gains its encoding on the way."""
     described = privacy.describe(plan, _keys(engine), one_source=engine.one_source)
-    return evaluate(engine, plan, setup, models, probed=probed) | {"privacy": described}
+    if plan.settings.epsilon:
+        outcome = train_privately(engine, plan, setup, journal)
+        metrics = evaluate_privately(plan, outcome)
+        metrics["privacy"] = described | describe_spending(outcome)
+        return (
+            setup.model_copy(update={"agreement": outcome.asker.agreement}),
+            outcome.model,
+            metrics,
+        )
+    models = _train(engine, plan, setup, journal)
+    metrics = evaluate(engine, plan, setup, models, probed=probed)
+    return setup, models[-1], metrics | {"privacy": described}
 
 
 def _keys(engine: Engine) -> dict[str, str]:

@@ -9,10 +9,13 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from fairshift import private_settings
 from fairshift.backbones.names import full_name
 from fairshift.datasets.presets import PRESETS
+from fairshift.datasets.schemas import SCHEMAS
 from fairshift.errors import InputError, suggest
 from fairshift.methods import FEDERATED, Method, find_method
+from fairshift.schema import Schema
 from fairshift.settings import FORMAT_1, Names, Settings
 from fairshift.storage import check_format
 
@@ -53,6 +56,10 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
     data = _names(given.get("data") or "adult")
     preset = PRESETS.get(data[0]) if len(data) == 1 else None
     inherited = preset.settings_for(name, kind.family) if preset else {}
+    if private := given.get(_key(kind, "epsilon")) is not None:
+        private_settings.require_private_method(name)
+        inherited = private_settings.inherited(preset.settings if preset else {})
+        inherited |= {"schema": data[0]} if preset and data[0] in SCHEMAS else {}
     if given.get("site") or given.get("rotate") or given.get("clients"):
         inherited.pop("rotate", None)
     if given.get("site") or given.get("rotate") or not simulate_sites:
@@ -77,10 +84,14 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
         merged |= {key: given[key] for key in tuned.keys() & given.keys()}
     elif _is_shrunk_under_adam(kind, merged):
         merged = SHORT_STEPS | merged
+    if schema := merged.get(_key(kind, "schema")):
+        merged[_key(kind, "schema")] = read_schema(schema)
     natural = len(data) > 1 or merged.get("site") or merged.get("rotate")
     if simulate_sites and not natural and merged.get("clients") is None:
         merged["clients"] = DEFAULT_CLIENTS
 
+    if private:
+        private_settings.refuse_unused(merged)
     method = validated(kind, merged)
     if budget := method.limit():
         merged["criterion"] = budget.criterion
@@ -135,6 +146,8 @@ def _implied_method(given: Mapping[str, Any]) -> str:
     asked = any(texts.get(key, "false") not in ("false", "no", "0") for key in _ONLY_RULES)
     if asked or texts.get("budget", "").startswith("ratio"):
         return "rule"
+    if given.get("epsilon") is not None:
+        return "rule" if "budget" in texts else "fedavg"
     return "constrained" if "budget" in texts else "wfds"
 
 
@@ -180,14 +193,34 @@ def as_format_1(values: Mapping[str, Any]) -> dict[str, Any]:
     return meant
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, loader: Any = yaml.SafeLoader) -> dict[str, Any]:
     try:
-        content = yaml.safe_load(path.read_bytes())
+        content = yaml.load(path.read_bytes(), loader)
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold lines of `key: value`, such as `rounds: 20`.")
     return {str(key): value for key, value in content.items()}
+
+
+def read_schema(given: object) -> object:
+    """From a file or a preset's name. The plan holds it whole, and so takes it to every site."""
+    if not isinstance(given, str | Path):
+        return given
+    # As text, so that a value such as no or 01 stays what it is.
+    content = SCHEMAS.get(str(given)) or read_yaml(Path(given).expanduser(), yaml.BaseLoader)
+    try:
+        return Schema.model_validate({key: own or {} for key, own in content.items()})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place, reason = (
+            " > ".join(map(str, fault["loc"])),
+            fault["msg"].removeprefix("Value error, "),
+        )
+        raise InputError(
+            f"The schema {given} is not valid{f' at {place}' * bool(place)}: {reason}. It holds "
+            "`numbers`, each as [LOW, HIGH], and `categories`, each as a list of values."
+        ) from None
 
 
 def validated(kind: type[Checked], values: Mapping[str, Any]) -> Checked:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,6 +18,7 @@ from pydantic import (
 
 from fairshift import limits
 from fairshift.criteria import Budget, Criterion
+from fairshift.schema import Schema
 
 FORMAT_1: dict[str, Any] = {
     "negative": (),
@@ -30,6 +32,10 @@ FORMAT_1: dict[str, Any] = {
     "server_optimizer": "average",
     "server_learning_rate": None,
     "secure": False,
+    "schema": None,
+    "epsilon": None,
+    "delta": 1e-6,
+    "honest_sites": 1,
 }
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
 
@@ -99,7 +105,20 @@ class Roles(FileFormat):
         return rules
 
 
-class Settings(Roles):
+Epsilon = Annotated[float, Field(ge=0.01, le=limits.EPSILON)]
+Delta = Annotated[float, Field(ge=1e-15, le=0.01)]
+
+# pydantic has a deprecated method called `schema`.
+with warnings.catch_warnings(action="ignore"):
+
+    class Privacy(Options):
+        schema: Schema | None = None  # type: ignore[assignment]
+        epsilon: Epsilon | None = None
+        delta: Delta = 1e-6
+        honest_sites: PositiveInt = 1
+
+
+class Settings(Privacy, Roles):
     """docs/settings.md explains each key."""
 
     data: Names = ("adult",)
@@ -158,7 +177,7 @@ class Settings(Roles):
     def shrunk(self) -> bool:
         """Whether the model is that of models/shrunk.py."""
         plain = not self.bins and self.server_optimizer == "average"
-        return not (plain or self.pixels or self.encoder)
+        return not (plain or self.pixels or self.encoder or self.epsilon)
 
     def local_rate(self, round_number: int) -> float:
         """It falls on a cosine, unless the server's own rate does."""
@@ -195,6 +214,15 @@ class Settings(Roles):
             ),
             "--hold-out needs one site's figures, which --secure hides; give one": (
                 self.secure and self.hold_out
+            ),
+            "delta and honest_sites qualify --epsilon; give it too": (
+                not self.epsilon and (self.delta, self.honest_sites) != (FORMAT_1["delta"], 1)
+            ),
+            "sites can share the noise only behind masks; with honest_sites, give --secure": (
+                self.honest_sites > 1 and not self.secure
+            ),
+            "--schema describes a table's inputs; leave it out for --image": (
+                self.schema and self.image
             ),
             "--rotate turns images; give --image too": self.rotate and not self.image,
             "--backbone reads images; give --image too": self.backbone and not self.image,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fairshift.cli import adapt, audit, data, deploy, predict, report, study, train
+from fairshift.cli import adapt, audit, data, deploy, predict, report, schema, study, train
 from fairshift.cli.options import Commands
 from fairshift.errors import InputError, RunError
 
@@ -24,6 +24,7 @@ for command in (
     report.report,
 ):
     app.command()(command)
+app.command()(schema.schema)
 app.add_typer(data.app, name="data")
 app.add_typer(deploy.app, name="deploy")
 

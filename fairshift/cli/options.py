@@ -72,6 +72,11 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
     "Privacy": {
         "secure": (bool, "", "Mask what each site sends, so that the server learns only totals."),
     },
+    "Differential privacy": {
+        "epsilon": (float, "E", "Bounds what anyone can learn of one person. It needs a schema."),
+        "delta": (float, "D", "The chance that the bound fails; 1e-6 by default."),
+        "schema": (str, "FILE", "The public columns and values, from `fairshift schema`."),
+    },
     "File format": {
         "encoding": (str, "NAME", "Of a text file, if not UTF-8: cp1252, utf-16, ..."),
         "decimal": (str, "MARK", "The decimal mark, . or , where the file leaves it unclear."),

@@ -19,6 +19,9 @@ class Host:
         self.plan, self.sites, self.stack = plan, sites, stack
         self._prepared: tuple[Agreement, Worker] | None = None
 
+    def roll_call(self) -> list[str]:
+        return [site.name for site in self.sites]
+
     def survey(self, fits: int) -> dict[str, Survey]:
         return {site.name: survey(site, fits) for site in self.sites}
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fairshift.client.host import Host
+from fairshift.client.private import PrivateHost
 from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.survey import Survey
 from fairshift.errors import Refusal
@@ -21,7 +22,7 @@ from fairshift.sites.splits import Part
 
 
 class Members:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host | PrivateHost) -> None:
         self._host = host
         self._surveyed: tuple[int, dict[str, Survey]] | None = None
         self._trainers: dict[int, list[str]] = {}
@@ -96,6 +97,7 @@ class Members:
 
     def _able_to_train(self, fold: int) -> list[str]:
         if fold not in self._trainers:
+            assert isinstance(self._host, Host)
             sites = self._host.sites
             self._trainers[fold] = [one.name for one in sites if Part.TRAIN in one.parts(fold)]
         return self._trainers[fold]

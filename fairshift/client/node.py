@@ -5,12 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairshift.client.policy import Policy
+from fairshift.client.private import ONLY_NOISY, PrivateHost
 from fairshift.encoding.survey import survey
 from fairshift.errors import InputError, Refusal
 from fairshift.plan import Plan, resolve
@@ -18,6 +19,7 @@ from fairshift.privacy.identity import Keyring
 from fairshift.privacy.masks import Masker, Memory
 from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.sites.loading import Site, load_own_site, load_sites
+from fairshift.sites.row_by_row import PrivateSite, load_own_private_site
 
 if TYPE_CHECKING:
     from fairshift.client.host import Host
@@ -27,19 +29,31 @@ if TYPE_CHECKING:
 @dataclass
 class _Node:
     plan: Plan
-    sites: list[Site]
+    sites: Sequence[Site] | Sequence[PrivateSite]
     everyone: Sequence[str] = ()
     """The sites of a simulation."""
+    private: PrivateHost | None = None
 
     @cached_property
-    def host(self) -> Host:
+    def host(self) -> Host | PrivateHost:
+        if self.private:
+            return self.private
         import torch  # `flwr run` imports this file to check it, and should not wait.
 
         from fairshift.client.host import Host
 
         # The number of threads can change a sum's last bits.
         torch.set_num_threads(1)
-        return Host(self.plan, self.sites)
+        return Host(self.plan, self._plain)
+
+    @property
+    def _plain(self) -> list[Site]:
+        return [site for site in self.sites if isinstance(site, Site)]
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """Of a deployed site's rows. A private site's ledger watches its file."""
+        return sum(int(site.source.row_hashes.sum()) for site in self._plain)
 
     @cached_property
     def members(self) -> Members:
@@ -55,8 +69,11 @@ class _Node:
             found.sealed = self.members.reply(sent, {site: masker(site) for site in found.sites})
         elif sent.call:
             raise Refusal("the question asks for masks, and the run is not secure")
+        elif self.private and not sent.questions:
+            if sent.fits or sent.agreement:
+                raise Refusal(ONLY_NOISY)
         elif sent.agreement is None:
-            found.surveys = {site.name: survey(site, sent.fits) for site in self.sites}
+            found.surveys = {site.name: survey(site, sent.fits) for site in self._plain}
         elif not sent.questions:
             found.counts = self.host.count(sent.agreed)
         else:
@@ -70,12 +87,11 @@ class _Node:
 def answer_as_site(sent: ToNode, node_config: Mapping[str, Any], memory: Memory) -> FromNode:
     policy = Policy.read(node_config)
     node = _own_node(policy, sent)
-    fingerprint = int(node.sites[0].source.row_hashes.sum())
-    holdings = f"{fingerprint} {sent.plan}"
+    holdings = f"{node.private.basis if node.private else node.fingerprint} {sent.plan}"
     found = node.answer(sent, lambda _: Masker(policy.keyring(), memory, holdings))
     for refusal in filter(None, (own.refusal for own in found.sealed.values())):
         raise Refusal(refusal)
-    found.fingerprint = None if node.plan.settings.secure else fingerprint
+    found.fingerprint = None if node.plan.settings.secure or node.private else node.fingerprint
     return found
 
 
@@ -93,9 +109,19 @@ def _own_node(policy: Policy, sent: ToNode) -> _Node:
     if policy.site not in _latest or _latest[policy.site][0] != state:
         _latest.pop(policy.site, None)
         plan = policy.accept(sent.settings)
-        site = load_own_site(plan.settings, policy.site, path, policy.smallest_count)
-        _latest[policy.site] = state, _Node(plan, [site])
+        _latest[policy.site] = state, _read_own(policy, plan, path, state[-1])
     return _latest[policy.site][1]
+
+
+def _read_own(policy: Policy, plan: Plan, path: Path, digest: bytes) -> _Node:
+    settings = plan.settings
+    if not settings.epsilon:
+        return _Node(plan, [load_own_site(settings, policy.site, path, policy.smallest_count)])
+    sites = [load_own_private_site(settings, policy.site, path)]
+    fixed = settings.model_dump_json(exclude={"data", "device", "round_timeout"})
+    basis = hashlib.sha256(digest + fixed.encode()).hexdigest()
+    members = len(policy.keyring().pinned) if settings.secure else 1
+    return _Node(plan, sites, private=PrivateHost(plan, sites, members, policy.ledger(), basis))
 
 
 def answer_in_simulation(
@@ -116,6 +142,10 @@ def answer_in_simulation(
 def _simulated_nodes(plan_text: str, nodes: int, run: int) -> list[_Node]:
     """A Ray worker serves many nodes in turn, and reads the data once a run."""
     plan = resolve(json.loads(plan_text))
+    if plan.settings.epsilon:
+        whole = PrivateHost.simulating(plan)
+        hosts = [replace(whole, sites=whole.sites[node::nodes]) for node in range(nodes)]
+        return [_Node(plan, host.sites, whole.roll_call(), host) for host in hosts]
     sites = load_sites(plan.settings)
     everyone = [site.name for site in sites]
     return [_Node(plan, sites[node::nodes], everyone) for node in range(nodes)]

@@ -12,7 +12,9 @@ from fairshift.errors import InputError, Refusal, suggest
 from fairshift.methods import FEDERATED
 from fairshift.plan import Plan, method_name, resolve, validated
 from fairshift.privacy.identity import Keyring
-from fairshift.settings import FileFormat, Names
+from fairshift.privacy.ledger import LEDGER, Ledger
+from fairshift.settings import Delta, Epsilon, FileFormat, Names, Settings
+from fairshift.tables.columns import key as name_key
 
 SITE_FORMING = "site", "clients", "rotate"
 
@@ -26,8 +28,14 @@ class Policy(FileFormat):
     """Where `fairshift deploy up` connects."""
     smallest_count: PositiveInt = 10
     require_secure: bool = False
+    max_epsilon: Epsilon | None = None
+    """Over all runs. With it, the site answers no question without noise."""
+    delta: Delta = 1e-6
+    subject: str | None = None
+    honest_sites: PositiveInt = 1
+    """These three say what epsilon means here. The last is the most that a run may assume."""
     folder: str = "."
-    """Where it keeps its identity key and the pinned keys."""
+    """Where it keeps its identity key, the pinned keys and its ledger."""
     demo: bool = False
     """The operator holds every site's file anyway, so an identity key from the operator serves."""
     allow_method: Names = ()
@@ -47,6 +55,9 @@ class Policy(FileFormat):
     def keyring(self) -> Keyring:
         return Keyring.read(Path(self.folder).expanduser(), self.site, demo=self.demo)
 
+    def ledger(self) -> Ledger:
+        return Ledger(Path(self.folder).expanduser() / LEDGER, self.max_epsilon, self.delta)
+
     def accept(self, asked: Mapping[str, Any]) -> Plan:
         """Resolving a plan imports its method, so the allow-list comes first."""
         wanted = {
@@ -57,16 +68,33 @@ class Policy(FileFormat):
         for key, (value, allowed) in wanted.items():
             _require_allowed(key, value, allowed)
         refuse_site_forming(asked)
+        if not all(isinstance(asked.get(key), dict | None) for key in ("schema", "shared.schema")):
+            raise Refusal("A run must bring its schema, and cannot name a file here.")
         form = self.model_dump(include=set(FileFormat.model_fields), exclude_unset=True)
         plan = resolve({**asked, **form, "data": [self.data]}, simulate_sites=False)
         if self.require_secure and not plan.settings.secure:
             raise Refusal("It sets require_secure, and answers only runs with --secure.")
+        self._require_private(plan.settings)
         backbone = plan.settings.backbone
         _require_allowed("backbone", backbone, list(map(full_name, self.allow_backbone)))
         if backbone and self.backbone_folder:
             own = {"backbone": str(Path(self.backbone_folder).expanduser().absolute())}
             return replace(plan, settings=plan.settings.model_copy(update=own))
         return plan
+
+    def _require_private(self, run: Settings) -> None:
+        if self.max_epsilon and not run.epsilon:
+            raise Refusal("It sets max_epsilon, and answers only runs with --epsilon.")
+        if not run.epsilon:
+            return
+        if self.subject and name_key(run.subject or "") != name_key(self.subject):
+            raise Refusal(f"It protects people, and answers only with --subject {self.subject}.")
+        limited = self.max_epsilon or "honest_sites" in self.model_fields_set
+        if limited and run.honest_sites > self.honest_sites:
+            raise Refusal(f"It assumes at most honest_sites={self.honest_sites}.")
+        # Whether a file can be read in some other way would say something of its rows, for free.
+        if self.max_epsilon and (run.encoding, run.sheet) != (self.encoding, self.sheet):
+            raise Refusal("With max_epsilon, only its site.toml can give an encoding or a sheet.")
 
 
 def _require_allowed(key: str, value: object, allowed: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from fairshift import limits
 from fairshift.client.host import Host
 from fairshift.client.members import Members
+from fairshift.client.private import PrivateHost
 from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.survey import Survey
 from fairshift.errors import InputError, RunError, listing, one_line
@@ -45,7 +46,7 @@ class LocalLine:
     one_source = True
     failures: dict[str, str] = {}
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host | PrivateHost) -> None:
         self._members, names = Members(host), [site.name for site in host.sites]
         self._maskers = {site: Masker(Keyring.simulated(site, names), {}) for site in names}
 

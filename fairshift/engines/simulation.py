@@ -36,6 +36,10 @@ class FlowerEngine:
         self._plan = json.dumps(plan.flat())
         self._served: dict[int, list[str]] = {}
 
+    def roll_call(self) -> list[str]:
+        replies = self.introduce(ToNode(plan=self._plan, fits=0))
+        return sorted(site for reply in replies for site in reply.sites)
+
     def survey(self, fits: int) -> dict[str, Survey]:
         replies = self.introduce(ToNode(plan=self._plan, fits=fits))
         return {site: survey for reply in replies for site, survey in reply.surveys.items()}

@@ -1,12 +1,21 @@
 """Every site in this process, trained in stacks."""
 
 from fairshift.client.host import Host
+from fairshift.client.private import PrivateHost
 from fairshift.encoding.agreement import Agreement
 from fairshift.protocol.answers import Answer
 from fairshift.protocol.questions import Question
 
 
 class StackedEngine(Host):
+    one_source = True
+    failures: dict[str, str] = {}
+
+    def ask(self, agreement: Agreement, questions: list[Question]) -> list[Answer]:
+        return self.worker(agreement).answer(questions)
+
+
+class PrivateStack(PrivateHost):
     one_source = True
     failures: dict[str, str] = {}
 

@@ -29,7 +29,7 @@ class Architecture(Record):
     @classmethod
     def of(cls, settings: Settings, encodings: Sequence[Encoding]) -> Self:
         return cls(
-            kind=settings.model,
+            kind="additive" if settings.epsilon else settings.model,
             hidden=list(settings.hidden),
             encoder=settings.encoder,
             numbers=encodings[0].numbers,

@@ -15,6 +15,7 @@ from fairshift.encoding.rows import Features
 from fairshift.errors import InputError
 from fairshift.methods import import_object
 from fairshift.models import shrunk, vision
+from fairshift.models.additive import Additive, AdditiveEncoder
 from fairshift.models.architecture import Architecture
 from fairshift.models.group_head import ShrunkGroupHead, group_head
 from fairshift.models.layers import Inputs, Linear, TableLayer
@@ -172,6 +173,11 @@ class PlainClassifier(TableClassifier):
 def build(shape: Architecture, seed: int = 0, device: str = "cpu") -> Classifier:
     """The same seed gives the same first weights, on any device and in either precision."""
     with seeded(seeds.derive(seed, "weights")):
+        if shape.kind == "additive":
+            model = Classifier(AdditiveEncoder(shape, 1, shape.knots), nn.Identity(), shape)
+            if shape.estimated_groups:
+                model.group_head = Additive(shape, shape.estimated_groups, knots=0)
+            return model.to(choose_device(device), getattr(torch, shape.precision))
         if shape.encoder:
             model = _around_users_encoder(shape, shape.encoder)
         elif shape.image_size:

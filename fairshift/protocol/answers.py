@@ -87,6 +87,9 @@ class Engine(Protocol):
     failures: dict[str, str]
     """Why each site that did not reply last time stayed silent."""
 
+    def roll_call(self) -> list[str]:
+        """The sites' names, sorted, for a run that may not ask for a survey."""
+
     def survey(self, fits: int) -> dict[str, Survey]: ...
 
     def count(self, agreement: Agreement) -> dict[str, np.ndarray]:

@@ -8,11 +8,13 @@ from pydantic import Field
 from fairshift.explaining.probe import Probe
 from fairshift.metrics.tally import BINS, SUMS
 from fairshift.packing import Arrays, Record
+from fairshift.protocol.releases import Release
 from fairshift.rules.own import OwnRule
 from fairshift.rules.rule import Rule
 from fairshift.rules.sums import Census, Trial
 from fairshift.sites.splits import Part
 
+NOISY = "noisy"
 Asked = Annotated[Census | Trial | OwnRule, Field(discriminator="kind")]
 
 
@@ -38,6 +40,8 @@ class Question(Record):
     instructions: Arrays = {}
     by_site: list[str] = []
     """The kinds of term that are wanted from each site by itself, and so are not added up."""
+    release: Release | None = None
+    """In a run with epsilon, all that is asked about the `parts`."""
 
     @property
     def terms(self) -> dict[str, tuple[int, ...]]:
@@ -45,6 +49,8 @@ class Question(Record):
 
         `loss` and `change` are times the site's training rows, so that their totals give means.
         """
+        if self.release:
+            return {NOISY: self.release.wanted.shape}
         cells = len(self.parts), len(self.thresholds), 2
         shapes: dict[str, tuple[int, ...]] = {"rows": (), "tally": (*cells, SUMS)}
         if self.histograms:

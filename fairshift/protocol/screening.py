@@ -44,6 +44,8 @@ def _fault(question: Question, answer: Answer) -> str | None:
         return "its arrays have the wrong shape"
     if not all(is_finite(term.ravel()) for term in terms):
         return DIVERGED
+    if question.release:
+        return None
     if (rows := answer.total["rows"]) != (
         counted := sum(map(question.sites.__getitem__, answer.sites))
     ):

@@ -69,14 +69,20 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: 
 def print_setup(plan: Plan, setup: Setup) -> None:
     settings, reading, counts = plan.settings, setup.reading, setup.counts[:, 0]
     by_site, by_group = counts.sum(axis=(1, 2, 3)), counts.sum(axis=(0, 1, 3))
-    held_out = dict.fromkeys(setup.held_out, ", held out")
-    sites = (f"{s} ({n:,}{held_out.get(s, '')})" for s, n in zip(setup.sites, by_site, strict=True))
     names = GroupNames(settings.sensitive, setup.agreement.all_groups)
-    groups = (
-        f"{names(g)} ({n:,})" for g, n in zip(setup.agreement.all_groups, by_group, strict=True)
+
+    def sized(name: str, rows: int, *notes: str) -> str:
+        """A private run has counted nothing yet."""
+        told = ", ".join([f"{rows:,}"] * (not settings.epsilon) + list(notes))
+        return f"{name} ({told})" if told else name
+
+    sites = (
+        sized(site, rows, *["held out"] * (site in setup.held_out))
+        for site, rows in zip(setup.sites, by_site, strict=True)
     )
+    groups = map(sized, map(names, setup.agreement.all_groups), by_group)
     split = ", ".join(f"{counts[:, part].sum():,} {part.name.lower()}" for part in Part)
-    positives = counts[..., 1].sum() / counts.sum()
+    positives = "" if settings.epsilon else f" ({counts[..., 1].sum() / counts.sum():.1%} of rows)"
     inputs = [(name, how) for name, how in reading.columns.items()]
     backbone = setup.agreement.encodings[0].backbone
     images = backbone.reading if backbone else "images"
@@ -85,7 +91,7 @@ def print_setup(plan: Plan, setup: Setup) -> None:
         [
             (
                 str(settings.label),
-                f"label: {' or '.join(reading.positive)} is positive ({positives:.1%} of rows), "
+                f"label: {' or '.join(reading.positive)} is positive{positives}, "
                 f"{reading.negative} is negative",
             ),
             (" & ".join(settings.sensitive), f"groups: {listing(groups)}"),
@@ -99,13 +105,19 @@ def print_setup(plan: Plan, setup: Setup) -> None:
     )
     say(f"Model: {model_line(plan)}")
     say(f"Sites: {listing(sites)}")
-    say(f"Rows: {split}" + (f", in each of {settings.folds} folds" if settings.folds else ""))
+    if settings.epsilon:
+        unit = "person" if settings.subject else "row"
+        say(f"Privacy: epsilon {settings.epsilon:g} and delta {settings.delta:g}, for each {unit}")
+    else:
+        say(f"Rows: {split}" + (f", in each of {settings.folds} folds" if settings.folds else ""))
     print_warnings(warning for warning in reading.warnings if not warning.startswith("Column "))
 
 
 def model_line(plan: Plan) -> str:
     """With the settings that choose it, as `--set` takes them."""
     settings = plan.settings
+    if settings.epsilon:
+        return f"an additive model, from noisy gradients (bins={settings.bins})"
     kind = settings.encoder or settings.model
     if settings.shrunk:
         mlp = " and an MLP" * (settings.model == "mlp")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fairshift.errors import listing
+from fairshift.report import noise
 from fairshift.report.wording import quoted
 
 _SUMS = (
@@ -16,6 +17,7 @@ _NAMES = (
     "The names of its columns, and the names of those categories, groups and outcomes that enough "
     "people there share (10, unless the site chose another number)."
 )
+_UNAUDITED = "The masking code has had no outside audit."
 _PERSON = (
     "No differential privacy was applied. The model and the figures can show who was in the data, "
     "and a small group's figures can describe one person."
@@ -38,13 +40,28 @@ def statement(metrics: Mapping[str, Any]) -> Statement | None:
         finding = "All the rows were pooled on one machine, so nothing was kept at a site."
         return Statement(finding, not_guaranteed=[_PERSON])
     told = _masked(privacy) if privacy["secure"] else _plain(metrics)
-    told.not_guaranteed.append(_PERSON)
+    if privacy["epsilon"]:
+        told = _with_noise(told, privacy)
+    else:
+        told.not_guaranteed.append(_PERSON)
     if privacy["setting"] == "simulation":
         told.finding = (
             "This was a simulation: one machine read every site's rows, so nothing was hidden from "
             "it. The lists say what would hold with these settings in a deployment."
         )
     return told
+
+
+def _with_noise(told: Statement, privacy: Mapping[str, Any]) -> Statement:
+    """No name and no exact sum leaves, so most of what could be said without noise falls away."""
+    finding = "Each site kept its file, and added noise to every number that it sent."
+    how = "Masked, and with noise" if privacy["secure"] else "Readable by the server, with noise"
+    return Statement(
+        f"{told.finding} Each added noise first." if privacy["secure"] else finding,
+        [f"{how}: {noise.noisy_sums(privacy)}.", "No name from its rows, and no checksum."],
+        noise.guarantees(privacy) + told.guaranteed,
+        noise.limits(privacy) + [_UNAUDITED] * privacy["secure"],
+    )
 
 
 def _plain(metrics: Mapping[str, Any]) -> Statement:
@@ -77,7 +94,7 @@ def _masked(privacy: Mapping[str, Any]) -> Statement:
             "site's own number.",
             "Secrecy from all the other sites together, who could subtract their own terms.",
             "Safety from a server that chooses its questions to single out rows.",
-            "The masking code has had no outside audit.",
+            _UNAUDITED,
         ],
     )
     if borrowed := [site for site, maker in keys.items() if maker == "operator"]:

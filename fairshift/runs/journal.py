@@ -49,10 +49,14 @@ class Journal:
                 # The checkpoint counts on this line, also after a power cut.
                 file.flush()
                 os.fsync(file.fileno())
+        self.save(state)
+        self.watcher.progressed(line)
+
+    def save(self, state: object) -> None:
+        if self.folder:
             content = {"setup": self.setup, "lines": len(self.history), "state": state}
             text, arrays = pack({"format": FORMAT} | content)
             write_bytes(self.folder / CHECKPOINT, safetensors.numpy.save(arrays, {"json": text}))
-        self.watcher.progressed(line)
 
     def _restore(self, folder: Path) -> None:
         path = folder / CHECKPOINT

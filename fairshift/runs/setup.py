@@ -26,6 +26,10 @@ class Setup(Record):
     """The same on the line of weights, if rows have any."""
     adverse: bool = False
     """Whether the positive label is the unfavourable one."""
+    run: str = ""
+    """With epsilon, the run's name in the sites' ledgers."""
+    members: int = 0
+    """With epsilon and masks, how many sites add their noise to a total."""
 
     @property
     def fits(self) -> int:

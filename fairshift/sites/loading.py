@@ -99,13 +99,11 @@ def load_sites(settings: Settings) -> list[Site]:
         codes = partitions.deal(
             source.cohort.group_ranks, settings.clients, settings.partition, settings.seed
         )
-        digits = len(str(settings.clients))
-        names = [f"client-{number:0{digits}}" for number in range(1, settings.clients + 1)]
-        site = Column.of_names("client", codes, names)
+        site = Column.of_names("client", codes, partitions.names(settings.clients))
     else:
-        site = source.cohort.site or Column.of_names("file", file_of_row, _file_names(settings))
+        site = source.cohort.site or Column.of_names("file", file_of_row, file_names(settings))
     limits.enforce_sites(len(site.keys), len(source.cohort.group.keys))
-    held_out = _held_out(settings, site)
+    held_out = held_out_sites(settings, site)
     rows = _split_by(site)
     sites = [Site(name, source, rows[name], name in held_out) for name in sorted(rows)]
     sites = _without_held_out_subjects(sites)
@@ -216,7 +214,7 @@ def _input_names(settings: Settings, names: dict[str, str]) -> list[str]:
     return [name for wanted, name in names.items() if wanted not in barred]
 
 
-def _file_names(settings: Settings) -> list[str]:
+def file_names(settings: Settings) -> list[str]:
     names = [file_stem(Path(origin)) for origin in settings.data]
     uses = Counter(map(key, names))
     for name in names:
@@ -235,7 +233,7 @@ def _rotated(source: Source) -> tuple[Source, Column]:
     return turned, Column.of_names("rotation", turn, [str(angle) for angle in angles])
 
 
-def _held_out(settings: Settings, site: Column) -> set[str]:
+def held_out_sites(settings: Settings, site: Column) -> set[str]:
     names = dict(zip(site.keys, site.spellings, strict=True))
     names |= {key(name): name for name in site.spellings}
     chosen = set()

@@ -1,6 +1,7 @@
 """Dealing one table's rows to simulated sites."""
 
 import numpy as np
+import pandas as pd
 
 from fairshift import limits, seeds
 from fairshift.errors import InputError
@@ -32,3 +33,23 @@ def deal(groups: np.ndarray, clients: int, partition: str, seed: int) -> np.ndar
             ends = np.cumsum(shares)[:-1] * len(rows)
             sites[rows] = np.searchsorted(ends, np.arange(len(rows)) + 0.5)
     return sites
+
+
+def draw(
+    people: np.ndarray, groups: np.ndarray, clients: int, partition: str, seed: int
+) -> np.ndarray:
+    """Each row's site from its own number and group, so that no row moves another."""
+    salt = np.uint64(seeds.derive(seed, "partition"))
+    places = pd.util.hash_array(people.astype(np.uint64) ^ salt) / 2.0**64
+    sites = np.empty(len(groups), np.int64)
+    for group in np.unique(groups):
+        shares = np.full(clients, 1 / clients)
+        if partition != "iid":
+            random = seeds.stream(seed, "partition", str(group))
+            shares = random.dirichlet(np.full(clients, float(partition.partition(":")[2])))
+        sites[groups == group] = shares.cumsum()[:-1].searchsorted(places[groups == group])
+    return sites
+
+
+def names(clients: int) -> list[str]:
+    return [f"client-{number:0{len(str(clients))}}" for number in range(1, clients + 1)]

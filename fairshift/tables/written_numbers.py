@@ -6,11 +6,20 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fairshift.errors import InputError, listing
 from fairshift.settings import Roles
 from fairshift.tables import currencies
-from fairshift.tables.columns import NUMBER, PLACEHOLDERS, TEXT, key, marked_missing, matches
+from fairshift.tables.columns import (
+    NUMBER,
+    PLACEHOLDERS,
+    TEXT,
+    key,
+    marked_missing,
+    matches,
+    trimmed,
+)
 from fairshift.tables.currencies import COMMON_SIGNS, IN_AN_AMOUNT, SPACE
 
 LOCALISED = "localised"
@@ -82,6 +91,19 @@ def plain_numbers(
         name: one.currencies[0] for name, one in columns.items() if one.currencies
     }
     return plain
+
+
+def each_by_itself(cells: pd.Series, decimal: str) -> np.ndarray:
+    """Each cell's number under this mark, or NaN. No cell has a say in how another is read."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    bare = _bare(trimmed(distinct).str.replace(currencies.CURRENCY, "$", regex=True))
+    own, other = (matches(bare, f"(?:{_VALID[mark]})%?") for mark in (decimal, "."))
+    plain = bare.str.replace(",", "")
+    if decimal == ",":
+        plain = plain.mask(own, bare.str.replace(".", "").str.replace(",", "."))
+    plain = plain.str.replace("%", "").where(own | other, "nan")
+    found = np.asarray(pa.array(plain).cast(pa.float64())) / np.where(matches(bare, ".*%"), 100, 1)
+    return np.where(abs(found) < 1e100, found, np.nan)[codes]
 
 
 def common_marks(each: Iterable[Mapping[str, str]]) -> dict[str, str]:
