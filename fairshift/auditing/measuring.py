@@ -16,7 +16,7 @@ from fairshift.criteria import Criterion
 from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.warnings import REPEATED_SUBJECTS
 from fairshift.metrics.histograms import by_rank, score_bands
-from fairshift.metrics.summary import summarize
+from fairshift.metrics.summary import MOST_SITES_WITH_INTERVALS, summarize
 from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import Judge
 from fairshift.runs.results import versions
@@ -63,12 +63,15 @@ class Measured:
     def metrics(self, columns: Sequence[Column]) -> dict[str, Any]:
         """All but the verdict. The `columns` make the fingerprint."""
         summary, values = self._summary(self.sites, self.groups), self.outputs.values
+        summary["test"]["large_groups"] = self._among_large(self.total, self.groups)
+        if 1 < len(self.sites) <= MOST_SITES_WITH_INTERVALS:
+            for name, tally in self.sites.items():
+                summary["sites"][name]["large_groups"] = self._among_large(tally, self.groups)
         return {
             "criterion": self._criterion,
             "labelled": self.cohort.labelled,
             **summary,
             "score_bands": self._score_bands(),
-            "large_groups": self._among_large(self.total, self.groups),
             "attributes": self._attributes(),
             "budget": None,
             "warnings": _warnings(self.cohort, self.settings, summary["test"]),
@@ -102,10 +105,8 @@ class Measured:
         for column in self.cohort.attributes if len(self.cohort.attributes) > 1 else ():
             groups = _in_order(column)
             tally = self._tally(column.keys.argsort().argsort()[column.codes], (len(groups),))
-            found[column.name] = {
-                "test": self._summary({ONLY_SITE: tally}, groups)["test"],
-                "large_groups": self._among_large(tally, groups),
-            }
+            figures = self._summary({ONLY_SITE: tally}, groups)["test"]
+            found[column.name] = figures | {"large_groups": self._among_large(tally, groups)}
         return found
 
     def _among_large(self, tally: Tally, groups: list[str]) -> dict[str, Any]:

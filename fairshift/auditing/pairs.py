@@ -10,7 +10,7 @@ from fairshift.metrics.figures import figures, small_groups
 from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import Judge, Verdict, outcome
 
-MOST_PAIRS, MOST_PAIRS_SAID = 15, 3
+MOST_PAIRS, MOST_PAIRS_SAID = 10, 3
 _FIGURES = [Budget.parse(f"{kind}=1") for kind in ("dp", "ratio", "eopp", "eo")]
 
 
@@ -24,7 +24,7 @@ def among_large_groups(
     found = {}
     for budget in _FIGURES:
         small = small_groups(tally, groups, budget.criterion, min_group)
-        if small and len(groups) - len(small) > 1 and (labelled or budget.criterion == "dp"):
+        if small and (labelled or budget.criterion == "dp"):
             kept = Tally(sums=tally.sums * ~np.isin(groups, small)[:, None, None])
             own = figures(kept, groups, adverse=adverse)
             if own[budget.figure] is not None:
@@ -65,7 +65,7 @@ def breaches(judge: Judge, tally: Tally, verdict: Verdict) -> dict[str, Any]:
         "among_large": judge.judge(tally, large) if large.sum() > 1 else None,
         "compared": len(compared),
         "over": len(over),
-        "pairs": [pair | {"clear": judge.refutes(pair, len(compared))} for pair in pairs],
+        "pairs": [pair | {"refuted": judge.refutes(pair, len(compared))} for pair in pairs],
         "small": small,
     }
 

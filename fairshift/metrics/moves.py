@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from fairshift.metrics.intervals import Z, wilson
+from fairshift.metrics.intervals import Z
 
 SMALLEST_MOVE = 0.1
 """In standard deviations. With rows enough, any difference is more than chance."""
@@ -15,14 +13,16 @@ SMALLEST_MOVE = 0.1
 
 class Share(NamedTuple):
     value: float
-    error: float
+    rows: float
 
     @classmethod
     def of(cls, value: float, rows: float, interval: Sequence[float] | None = None) -> Self:
-        """A stored interval knows of weights and noise, so it goes before the number of rows."""
+        """A stored interval knows of weights and noise. Wilson's would be as wide at these rows."""
         value = min(max(float(value), 0), 1)
-        low, high = interval or wilson(np.array(value * rows), np.array(float(rows)))
-        return cls(value, float(high - low) / (2 * Z))
+        end = max(interval or [value], key=lambda end: abs(end - value))
+        if 0 < end < 1 and end != value:
+            rows = min(rows, Z**2 * end * (1 - end) / (end - value) ** 2)
+        return cls(value, max(float(rows), 1))
 
 
 class Move(NamedTuple):
@@ -43,7 +43,13 @@ class Move(NamedTuple):
     @classmethod
     def of_share(cls, figure: str, of: str | None, before: Share, now: Share) -> Self:
         size = 2 * abs(math.asin(math.sqrt(now.value)) - math.asin(math.sqrt(before.value)))
-        return cls(figure, of, before.value, now.value, math.hypot(before.error, now.error), size)
+        pooled = sum(one.value * one.rows for one in (before, now)) / (before.rows + now.rows)
+        # Either variance alone is too small for a rare share in the smaller sample.
+        variance = max(
+            sum(one.value * (1 - one.value) / one.rows for one in (before, now)),
+            pooled * (1 - pooled) * (1 / before.rows + 1 / now.rows),
+        )
+        return cls(figure, of, before.value, now.value, math.sqrt(variance), size)
 
     @property
     def evidence(self) -> float:

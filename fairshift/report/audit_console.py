@@ -49,16 +49,18 @@ def _print_readings(data: Mapping[str, Any], label: str | None) -> None:
 
 def _print_figures(verdict: AuditVerdict) -> None:
     metrics = verdict.metrics
-    test = among_large(metrics, metrics["large_groups"]) | {"groups": metrics["test"]["groups"]}
-    sites = {name: _known(verdict, site) for name, site in metrics["sites"].items()}
+    test = among_large(metrics["test"]) | {"groups": metrics["test"]["groups"]}
+    sites = {name: _known(verdict, among_large(site)) for name, site in metrics["sites"].items()}
     console.print_figures({**metrics, "test": _known(verdict, test), "sites": sites}, verdict.names)
-    if apart := set_apart(metrics, metrics["large_groups"], verdict.names):
+    if apart := set_apart(metrics["test"], FIGURES, verdict.names):
         say(f"{apart}\n")
+    elif any(site.get("large_groups") for site in metrics["sites"].values()):
+        say("A site's gaps leave out the groups that are too small there.\n")
 
 
-def _print_attribute(verdict: AuditVerdict, column: str, measured: Mapping[str, Any]) -> None:
+def _print_attribute(verdict: AuditVerdict, column: str, measured: Figures) -> None:
     groups, leading = (
-        _known(verdict, measured["test"])["groups"],
+        _known(verdict, measured)["groups"],
         among_large(measured, verdict.figures),
     )
     names = GroupNames([column], groups)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from fairshift.metrics.figures import Figures
+from fairshift.report import sites
 from fairshift.report.audit_verdict import AuditVerdict
 from fairshift.report.large_groups import among_large, set_apart
 from fairshift.report.names import GroupNames
@@ -14,6 +16,8 @@ from fairshift.report.run_page import context, impact_axis
 def audit_page(folder: Path, metrics: Mapping[str, Any]) -> str:
     values = context(folder, metrics)
     verdict = AuditVerdict(metrics, values["names"], values["commands"])
+    leading = {**verdict.opening.metrics, "test": among_large(metrics["test"])}
+    values |= {"sites": sites.compare(leading, verdict.opening.gap), "all_sites": leading["test"]}
     if not verdict.labelled:
         values["rate_axes"] = {"selection_rate": values["rate_axes"]["selection_rate"]}
     if breaches := (metrics["budget"] or {}).get("breaches"):
@@ -34,13 +38,13 @@ def audit_page(folder: Path, metrics: Mapping[str, Any]) -> str:
     )
 
 
-def _attribute(column: str, measured: Mapping[str, Any], figures: list[str]) -> dict[str, Any]:
-    groups = measured["test"]["groups"]
+def _attribute(column: str, measured: Figures, figures: list[str]) -> dict[str, Any]:
+    groups = measured["groups"]
     names = GroupNames([column], groups)
     return {
         "column": column,
         "names": names,
-        "test": measured["test"],
+        "test": measured,
         "leading": among_large(measured, figures),
         "apart": set_apart(measured, figures, names),
         "axis": impact_axis(groups),

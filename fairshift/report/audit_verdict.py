@@ -10,7 +10,7 @@ from fairshift.metrics.verdict import outcome
 from fairshift.report import gaps
 from fairshift.report.commands import Commands
 from fairshift.report.drift import Drift
-from fairshift.report.large_groups import among_large, set_apart
+from fairshift.report.large_groups import among_large, set_apart, sites_among_large
 from fairshift.report.names import GroupNames
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings, standings
@@ -40,11 +40,12 @@ class AuditVerdict:
     @cached_property
     def opening(self) -> Opening:
         """Of the groups that are large enough to judge."""
-        test = among_large(self.metrics, self.figures)
-        return Opening({**self.metrics, "test": test}, self.names)
+        test = among_large(self.metrics["test"], self.figures)
+        sites = sites_among_large(self.metrics, Opening(self.metrics, self.names).gap)
+        return Opening({**self.metrics, "test": test, "sites": sites}, self.names)
 
     def apart(self) -> str:
-        return set_apart(self.metrics, self.figures, self.names)
+        return set_apart(self.metrics["test"], self.figures, self.names)
 
     def usefulness(self) -> str:
         if self.labelled:
@@ -110,7 +111,7 @@ class AuditVerdict:
             heading += f" between {several(list(map(self.names.quoted, pairs[0]['groups'])))}"
             if others := found["over"] - 1:
                 heading += f", and in {counted(others, 'more pair')}"
-        step = self._remedy("To meet it", str(limit.budget))
+        step = self._remedy("To work to this limit", str(limit.budget))
         return Box(heading, finding, self._cause(judged, limit), step)
 
     def _cause(self, judged: Mapping[str, Any], limit: Standings) -> str:

@@ -106,8 +106,8 @@ def _were_frames(data: Sequence[str]) -> bool:
 
 def _shell(words: list[str], settings: Mapping[str, Any]) -> str:
     for key, value in settings.items():
-        if key in _WITHOUT_A_FLAG:
-            words = [*words, "--set", f"{key}={value}"]
+        if key in _WITHOUT_A_FLAG or value is None:
+            words = [*words, "--set", f"{key}={'null' if value is None else value}"]
             continue
         for one in value if isinstance(value, list) else [value]:
             words = [*words, f"--{key.replace('_', '-')}", *[str(one)] * (one is not True)]

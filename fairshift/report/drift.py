@@ -83,7 +83,12 @@ class Drift:
             finding = (
                 f"{_sentence(selected)} No figure differs both clearly and by enough to matter."
             )
-            return Box(f"Nothing has moved since {self.since}", finding, warns=False)
+            slight = any(move["finding"] == "slight" for move in self.stored["moves"])
+            return Box(
+                f"{'Little' if slight else 'Nothing'} has moved since {self.since}",
+                finding,
+                warns=False,
+            )
         outputs = [m for part in ("The model", "Groups", "Sites") for m in moved[part]]
         decided = [m for m in outputs if m["figure"].endswith("selection_rate")]
         others = [m for m in outputs if m not in decided]

@@ -57,7 +57,9 @@ def frontier(
     options = sorted([*others.values(), chosen], key=lambda one: (not one.budget, one.budget))
     limits = [asked for asked in others if asked]
     tighter = [asked for asked in limits if 0 < asked.gap < budget.gap]
-    command = commands.adapt(budget=str(max(tighter, default=max(limits))))
+    # The other limits leave no room for sampling error, and the rows might not suffice for it.
+    plain: dict[str, Any] = {"confidence": None} if metrics["rule"].get("confidence") else {}
+    command = commands.adapt(budget=str(max(tighter, default=max(limits))), **plain)
     names, rows = list(costs.values()), "test" if metrics["kind"] == "run" else "rule's own"
     chart = _chart(list(others.values()), chosen, budget, names[0], rows)
     return Frontier(options, names, chart, command)

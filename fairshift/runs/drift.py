@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fairshift.encoding.inputs import CLIP, Encoding, NumberInput
+from fairshift.encoding.histogram import Histogram, most_bars
+from fairshift.encoding.inputs import Encoding, NumberInput
+from fairshift.encoding.numbers import robust_number
 from fairshift.metrics.moves import Move, Share, plainest
 from fairshift.tables.table import Table
 
 _FEWEST_ROWS = 30
 _ODDS_RATIO = 2.5
 _STANDARD_ERRORS = 4
+_NEW_VALUES = 0.02
 _SMALLEST_MOVE = 0.2
 """In training's standard deviations."""
 
@@ -50,31 +53,34 @@ def input_moves(encoding: Encoding, table: Table, rows_before: int) -> list[Move
     for number in encoding.numeric:
         column = table[number.name]
         values = column.numbers[column.codes]
-        if len(known := _as_in_training(number, values[np.isfinite(values)])):
-            error = math.sqrt(
-                number.spread**2 / rows_before + max(known.var(), number.spread**2) / len(known)
-            )
-            size = abs(known.mean() - number.mean) / number.spread
-            moves.append(
-                Move(
-                    "input_mean", number.name, number.mean, float(known.mean()), error, float(size)
-                )
-            )
-        if (blank := np.isnan(values).mean()) or number.blank_share:
-            moves.append(share("input_blank", number.name, number.blank_share or 0, blank))
+        absent = np.isnan(values) | np.isin(values, [value for value, _ in number.stand_ins])
+        if len(known := values[~absent & np.isfinite(values)]):
+            moves.append(_move_of_mean(number, rows_before, known, len(encoding.names)))
+        if (before := sum(number.flag_shares[1:])) or absent.any():
+            moves.append(share("input_blank", number.name, before, absent.mean()))
     for category in encoding.categorical:
         column, before = table.input(category.name, categorical=True), category.shares
         slots = column.positions_in(category.categories)[column.codes] % len(before)
         now = np.bincount(slots, minlength=len(before)) / table.rows
         shares = zip([*category.categories, None], before, now, strict=True)
         views = [share("input_share", category.name, *both)._replace(at=at) for at, *both in shares]
-        moves.append(plainest(views))
+        # New rows have more rare values than those that decided which are rare.
+        if now[-1] < 2 * before[-1] + _NEW_VALUES:
+            views.pop()
+        moves += [plainest(views)] if views else []
     return moves
 
 
-def _as_in_training(number: NumberInput, values: np.ndarray) -> np.ndarray:
-    """So that one typo does not move a mean."""
-    return values.clip(number.mean - CLIP * number.spread, number.mean + CLIP * number.spread)
+def _move_of_mean(number: NumberInput, rows_before: int, values: np.ndarray, columns: int) -> Move:
+    """Where training's mean gave far values no say, neither does this one."""
+    mean, spread = float(values.mean()), float(values.std())
+    if number.log_tails:
+        histogram = Histogram.of(values, most_bars(columns))
+        robust = robust_number(number.name, histogram, bins=0, rows=len(values), blank_share=0)
+        mean, spread = robust.mean, min(robust.spread, spread)
+    variances = number.spread**2 / rows_before, max(spread, number.spread) ** 2 / len(values)
+    size = abs(mean - number.mean) / number.spread
+    return Move("input_mean", number.name, number.mean, mean, math.sqrt(sum(variances)), size)
 
 
 def _in_words(move: Move) -> str:

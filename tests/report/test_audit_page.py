@@ -1,6 +1,9 @@
+import shlex
+
 import pytest
 
 import fairshift
+from tests.auditing.groups import by_rates
 from tests.report.pages import Page
 from tests.support.tables import ROLES, applicants
 
@@ -28,3 +31,45 @@ def test_decisions_alone_are_judged_against_a_budget(scored):
     page = Page("a")
     assert page.says("verdict").startswith("Budget not met")
     assert "Not measured: there are decisions, and no scores" in page.says("shift")
+
+
+def test_tiny_groups_do_not_make_the_headline_and_the_next_command_runs(cli):
+    by_rates(a=(400, 0.7), b=(400, 0.3), c=(40, 0.17), tiny=(8, 1)).to_csv("a.csv", index=False)
+    flags = "--score", "score", "--sensitive", "group", "--budget", "dp=0.1", "--out", "a"
+    result = cli("audit", "a.csv", *flags)
+    page = Page("a")
+    for text in (result.out, page.says()):
+        assert "Budget not met between “a” and “c”, and in 2 more pairs" in text
+        assert "the demographic parity gap is 0.525" in text
+        assert "“tiny” (8 rows). With all groups, the demographic parity gap is 0.825" in text
+    pairs = [row[0] for row in page.rows("pairs")]
+    assert pairs == ["a and c clearly", "a and b clearly", "b and c perhaps by chance"]
+    assert page.rows("small")[0][0] == "tiny and c 8 rows"
+    assert (page.part("figures"), "undefined" in result.out) == (None, False)
+    assert "was met" in cli(*next_command(page)).out
+
+
+def test_a_budget_that_only_tiny_groups_miss_says_so_and_how_to_leave_them_out(cli):
+    by_rates(a=(400, 0.5), b=(400, 0.48), tiny=(8, 1)).to_csv("a.csv", index=False)
+    assert not fairshift.audit(
+        "a.csv", out="a", score="score", sensitive="group", budget="dp=0.1"
+    ).passed
+    page = Page("a")
+    assert "only because of groups too small to judge" in page.says("verdict")
+    assert cli(*next_command(page)).status == 0
+
+
+def test_each_attribute_and_what_has_moved_have_a_section_and_names_stay_text(scored):
+    rows = scored.assign(sex=scored["sex"].map({"f": "<b>f", "m": "m"}))
+    fairshift.audit(rows, out="<i>", score="skill", threshold=0, sensitive=["sex", "degree"])
+    fairshift.audit(rows.assign(skill=rows["skill"] + 1), out="a", against="<i>")
+    page = Page("a")
+    assert page.says("moved").startswith("The decisions have moved since the audit “<i>”")
+    before, now = ((rows["skill"] >= cut).mean() for cut in (0, -1))
+    assert ["Share selected moved", f"{before:.1%}", f"{now:.1%}"] in page.rows("drift")
+    assert len(page.rows("attributes")) == 2 + 3
+    assert ("<b>f" in page.source, "“<i>" in page.source) == (False, False)
+
+
+def next_command(page):
+    return shlex.split(page.part("verdict").find("pre").text)[1:]
