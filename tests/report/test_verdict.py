@@ -1,0 +1,113 @@
+"""The box that opens a page, and the sites and frontier that bear it out."""
+
+import numpy as np
+import pytest
+
+from fairshift.criteria import Budget
+from fairshift.metrics.figures import figures
+from fairshift.metrics.site_verdicts import SiteRows, judge_sites, under_one_rule
+from fairshift.metrics.verdict import Judge
+from tests.report.pages import FAIR, UNFAIR, Page, run_folder, tally, tips
+
+GROUPS, BOTH = ["f", "m"], np.array([True, True])
+LARGE = tally(*[(5000, 1000, 5000, 4000)] * 2)
+NEVER = tally((900, 0, 100, 2), (900, 0, 100, 2))
+RULE = {"group": "estimated", "threshold": 0.5, "own_rules": [], "frontier": []}
+
+
+def page_of(sites, *, chosen=FAIR, held_out=(), budget="dp=0.05", format_1=False, **changes):
+    judge = Judge(Budget.parse(budget), GROUPS)
+    tested = {name: one for name, one in sites.items() if name in held_out or not held_out}
+    first, *rest = tested.values()
+    judged = judge.judge(chosen, BOTH), judge.judge(sum(rest, first), BOTH)
+    verdict = judge.verdict(*judged, figures(sum(rest, first), GROUPS), BOTH)
+    if not format_1:
+        each = {name: SiteRows(one.rows, one, (), name in held_out) for name, one in sites.items()}
+        verdict = under_one_rule(judge, verdict, judge_sites(judge, each))
+    others = {name: one for name, one in sites.items() if name not in tested}
+    changes |= {"budget": verdict, "held_out": list(held_out)}
+    return Page(run_folder(tested, validation_sites=others, **changes))
+
+
+@pytest.mark.parametrize("format_1", [False, True])
+def test_a_held_out_site_over_the_limit_comes_first_with_its_cause_and_remedy(format_1):
+    page = page_of({"iowa": FAIR, "utah": UNFAIR}, held_out=["utah"], format_1=format_1)
+    said = page.says("verdict")
+    assert said.startswith("Budget refuted at “utah”, where the model never trained")
+    assert "is 0.300 (0.237 to 0.363), against a limit of 0.05" in said
+    assert "true outcomes differ more there, by 0.250 against 0.000" in said
+    assert page.command("verdict").startswith("fairshift adapt ")
+    assert page.says().index(said) < page.says().index("Accuracy")
+
+
+def test_outcomes_are_not_blamed_where_they_are_alike():
+    shifted = tally((100, 5, 100, 50), (100, 40, 100, 95))
+    said = page_of({"iowa": FAIR, "utah": shifted}, held_out=["utah"]).says("verdict")
+    assert "Likely cause: its people differ" in said
+
+
+def test_a_site_that_the_total_hides_is_named_and_drawn_against_the_limit():
+    page = page_of({"large": LARGE, "small": UNFAIR})
+    assert page.says("verdict").startswith("Budget missed at “small”, though met over all sites")
+    assert page.command("verdict").endswith("config.yaml --method rule --each-site")
+    assert [row[0] for row in page.rows("site-verdicts")] == ["small not met", "large met"]
+    drawn = page.part("site-verdicts")
+    assert [dot.get("cx") for dot in drawn.iter("circle")] == ["75.0%", "0.0%"]
+    assert {line.get("x1") for line in drawn.findall(".//*[@class='limit']")} == {"12.5%"}
+
+
+def test_a_ratio_is_told_and_drawn_as_a_ratio():
+    page = page_of({"large": LARGE, "small": UNFAIR}, budget="ratio=0.8")
+    assert "At “small” the impact ratio is 0.400" in page.says("verdict")
+    assert [dot.get("cx") for dot in page.part("site-verdicts").iter("circle")] == [
+        "40.0%",
+        "100.0%",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "tested", "changes", "heading", "flags"),
+    [
+        (UNFAIR, UNFAIR, {}, "Budget not met On", "--method rule"),
+        (UNFAIR, UNFAIR, {"rule": RULE}, "Budget not met On", "yaml --use-sensitive"),
+        (FAIR, UNFAIR, {}, "Budget refuted by", "rule --confidence 0.9 --set set_aside=0.3"),
+        (NEVER, NEVER, {}, "Budget not met: the model", None),
+    ],
+)
+def test_each_failure_has_its_own_next_step(chosen, tested, changes, heading, flags):
+    page = page_of({"a": tested}, chosen=chosen, **changes)
+    assert page.says("verdict").startswith(heading)
+    assert (page.command("verdict") or "").endswith(flags or "")
+
+
+def test_a_rare_outcome_that_is_never_predicted_leads_to_class_weights():
+    rarely = tally(*[(9000, 0, 1000, 80)] * 2)
+    page = Page(run_folder({"a": rarely}))
+    assert page.says("verdict").startswith("The model decides almost the same for everyone")
+    assert page.command("verdict").endswith("--set class_weight=balanced")
+
+
+def test_without_a_budget_it_gives_the_direction_or_says_that_none_is_proven():
+    assert Page(run_folder({"a": UNFAIR})).says("verdict").startswith("“m” gets “yes” more often")
+    said = Page(run_folder({"a": UNFAIR}, criterion="eopp")).says("verdict")
+    assert said.startswith("The model misses more true “yes” for “f” than for “m”")
+    page = Page(run_folder({"a": FAIR}))
+    assert page.says("verdict").startswith("No gap between the groups is proven")
+    assert page.command("verdict") is None
+
+
+def test_the_frontier_marks_the_chosen_point_and_names_the_budget_behind_each_other():
+    points = [(0.016, 0.02, 0.75), (0.16, 0.15, 0.81), (None, 0.3, 0.83)]
+    frontier = [
+        {"limit": limit, "gap": gap, "accuracy": accuracy, "balanced_accuracy": 0.7}
+        for limit, gap, accuracy in points
+    ]
+    page = page_of({"a": FAIR}, rule=RULE | {"frontier": frontier})
+    assert [row[:3] for row in page.rows("frontier")] == [
+        ["dp=0.02", "0.020", "0.750"],
+        ["dp=0.05 this run", "0.000", "0.800"],
+        ["dp=0.2", "0.150", "0.810"],
+        ["no limit", "0.300", "0.830"],
+    ]
+    assert tips(page.chart("Accuracy against"))[-1].endswith("gap 0, Accuracy 0.8")
+    assert page.command("frontier").endswith("people.csv --budget dp=0.02")
