@@ -35,6 +35,13 @@ _names = TypeAdapter[tuple[str, ...]](Names).validate_python
 class Plan:
     settings: Settings
     method: Method
+    repeats: int = 1
+    """How many runs of its study take the same local step."""
+
+    @property
+    def can_compile(self) -> bool:
+        settings, federated = self.settings, self.method.family == "federated"
+        return federated and settings.stackable and not (settings.secure or settings.epsilon)
 
     @property
     def through_flower(self) -> bool:

@@ -32,6 +32,7 @@ FORMAT_1: dict[str, Any] = {
     "server_optimizer": "average",
     "server_learning_rate": None,
     "secure": False,
+    "compile": False,
     "schema": None,
     "epsilon": None,
     "delta": 1e-6,
@@ -165,6 +166,7 @@ class Settings(Privacy, Roles):
     engine: Literal["flower", "stacked"] = "flower"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["float32", "float64"] = "float32"
+    compile: Literal["auto"] | bool = "auto"
     min_sites: PositiveInt | None = None
     round_timeout: float = Field(600.0, gt=0)
 
@@ -172,6 +174,11 @@ class Settings(Privacy, Roles):
     def pixels(self) -> bool:
         """Whether the model's inputs are an image's pixels, and not a row of numbers."""
         return bool(self.image) and not self.backbone
+
+    @property
+    def stackable(self) -> bool:
+        """Whether the model is one of those for tables, which train many sites at once."""
+        return not (self.pixels or self.encoder)
 
     @property
     def shrunk(self) -> bool:

@@ -44,7 +44,7 @@ class ArraySite:
             return FromNode(sites=[self.site], counts={self.site: counts}, own_model=own)
         question = sent.questions[0].narrowed([self.site])
         groups, loss = len(question.thresholds), getattr(plan.method, "loss", None)
-        worker = Worker(plan.settings, loss, model, self._rows(groups), groups, stack=False)
+        worker = Worker(plan.settings, loss, model, self._rows(groups), groups)
         return FromNode(sites=[self.site], answers={0: worker.answer([question])[0]})
 
     def _rows(self, groups: int) -> Rows:

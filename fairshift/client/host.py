@@ -15,8 +15,8 @@ from fairshift.sites.loading import Site
 
 
 class Host:
-    def __init__(self, plan: Plan, sites: Sequence[Site], *, stack: bool = True) -> None:
-        self.plan, self.sites, self.stack = plan, sites, stack
+    def __init__(self, plan: Plan, sites: Sequence[Site]) -> None:
+        self.plan, self.sites = plan, sites
         self._prepared: tuple[Agreement, Worker] | None = None
 
     def roll_call(self) -> list[str]:
@@ -38,5 +38,5 @@ class Host:
             model = build(shape, settings.seed, settings.device)
             loss = getattr(self.plan.method, "loss", None)
             rows, groups = Rows.encode(self.sites, agreement), len(agreement.groups)
-            self._prepared = agreement, Worker(settings, loss, model, rows, groups, self.stack)
+            self._prepared = agreement, Worker(settings, loss, model, rows, groups)
         return self._prepared[1]

@@ -1,18 +1,23 @@
 """Local training: the one step, and the one loop, for a single site or a stack of thousands."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fairshift.client.batch import Batch
+from fairshift.client.compiling import Compiler, Step
 from fairshift.client.draws import Stack, draw_batches
 from fairshift.client.gradients import Tensors, gradient
 from fairshift.encoding.rows import Features
 from fairshift.models.classifier import Classifier
+from fairshift.models.layers import Inputs
 from fairshift.packing import Arrays
 from fairshift.settings import Settings
+
+FETCHED_VALUES = 1 << 21
 
 
 class Learner(nn.Module):
@@ -25,7 +30,7 @@ class Learner(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         return self.loss(self.model, batch)
 
-    def step(self, weights: Tensors, batch: Batch, rate: float) -> tuple[Tensors, Tensor]:
+    def step(self, weights: Tensors, batch: Batch, rate: float | Tensor) -> tuple[Tensors, Tensor]:
         """A step of SGD as a pure function: the next weights, and each site's loss.
 
         Those that `batch.start` names are learned. The others are each site's constants.
@@ -41,7 +46,7 @@ class Learner(nn.Module):
         slopes, values = gradient(losses, learned)
         if decay := batch.settings.weight_decay:
             learned = {name: value * (1 - rate * decay) for name, value in learned.items()}
-        stepped = {name: value.sub(slopes[name], alpha=rate) for name, value in learned.items()}
+        stepped = {name: _descend(value, slopes[name], rate) for name, value in learned.items()}
         return weights | stepped, values
 
     def train_locally(
@@ -52,20 +57,37 @@ class Learner(nn.Module):
         instructions: Arrays,
         settings: Settings,
         round_number: int,
+        compiler: Compiler | None = None,
     ) -> tuple[Tensors, np.ndarray]:
         """The weights after a round's steps, and each site's mean loss."""
-        model, weights, losses = self.model.train(), start, []
+        model = self.model.train()
         learned = {name: start[name] for name, _ in model.named_parameters() if name in start}
         rows, cells, importance = draw_batches(stack, settings, round_number)
-        drawn = zip(rows, *map(model.tensor, (cells, cells % 2 * 1.0, importance)), strict=True)
+        drawn = list(zip(*map(model.tensor, (cells, cells % 2 * 1.0, importance)), strict=True))
         told = {name: model.tensor(value) for name, value in instructions.items()}
         counts = model.tensor(stack.counts.astype(float))
         rate = settings.local_rate(round_number)
-        for step, (chosen, own_cells, labels, importances) in enumerate(drawn):
-            inputs = model.inputs(features, chosen)
-            batch = Batch(
-                inputs, own_cells, labels, importances, counts, told, step, settings, learned
-            )
-            weights, loss = self.step(weights, batch, rate)
-            losses.append(loss)
-        return weights, torch.stack(losses).double().mean(0).cpu().numpy()
+
+        def loop(take_step: Step) -> tuple[Tensors, np.ndarray]:
+            weights, losses = start, []
+            for step, inputs in enumerate(_inputs_by_step(model, features, rows)):
+                batch = Batch(inputs, *drawn[step], counts, told, step, settings, learned)
+                weights, loss = take_step(weights, batch, rate)
+                losses.append(loss)
+            return weights, torch.stack(losses).double().mean(0).cpu().numpy()
+
+        return compiler.run(self, loop) if compiler else loop(self.step)
+
+
+def _inputs_by_step(model: Classifier, features: Features, rows: np.ndarray) -> Iterator[Inputs]:
+    """A narrow table's rows are fetched for several steps at once."""
+    width = math.prod(model.architecture.input_shape)
+    at_once = max(1, FETCHED_VALUES // (rows[0].size * width)) if model.stackable else 1
+    for first in range(0, len(rows), at_once):
+        values, codes = model.inputs(features, rows[first : first + at_once])
+        for at in range(len(values)):
+            yield Inputs(values[at], None if codes is None else codes[at])
+
+
+def _descend(weight: Tensor, slope: Tensor, rate: float | Tensor) -> Tensor:
+    return weight - rate * slope if isinstance(rate, Tensor) else weight.sub(slope, alpha=rate)

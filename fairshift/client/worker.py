@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
 
@@ -14,6 +14,7 @@ import torch
 
 from fairshift import seeds
 from fairshift.client.batch import Batch
+from fairshift.client.compiling import Compiler
 from fairshift.client.draws import Stack
 from fairshift.client.training import Learner
 from fairshift.encoding.inputs import TableFeatures
@@ -34,6 +35,7 @@ CUDA_FACTOR = 64
 
 Shares = dict[int, Question]
 """A stack's work: by their positions, the questions that it serves, narrowed to its sites."""
+Answers = list[tuple[int, Answer]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Worker:
     model: Classifier
     rows: Rows
     training_groups: int
-    stack: bool
+    compiler: Compiler = field(default_factory=Compiler)
+    _spare_models: list[Classifier] = field(default_factory=list)
 
     def answer(self, questions: list[Question]) -> list[Answer]:
         """Each stack's total is added as it comes, so memory does not grow with the sites."""
@@ -52,12 +55,27 @@ class Worker:
             _threads_to_spare() if small else nullcontext(1) as threads,
             ThreadPoolExecutor(threads) as pool,
         ):
-            if min(threads, len(stacks)) > 1:
-                done = pool.map(lambda stack: self._answer(stack, deepcopy(self.model)), stacks)
-            else:
-                done = (self._answer(stack, self.model) for stack in stacks)
+            done = self._answers(stacks, pool if min(threads, len(stacks)) > 1 else None)
             by_question = groupby(chain.from_iterable(done), itemgetter(0))
             return [Answer.sum(answer for _, answer in pieces) for _, pieces in by_question]
+
+    def _answers(self, stacks: list[Shares], pool: Executor | None) -> Iterator[Answers]:
+        # Compiling sets flags that every thread sees, so the stack that does it runs alone.
+        compiles = any(one.compiled for one in stacks[0].values()) and not self.compiler.tried
+        alone = int(compiles) if pool else len(stacks)
+        for stack in stacks[:alone]:
+            yield self._answer(stack, self.model)
+        if pool:
+            yield from pool.map(self._answer_in_thread, stacks[alone:])
+
+    def _answer_in_thread(self, shares: Shares) -> Answers:
+        try:
+            model = self._spare_models.pop()
+        except IndexError:
+            model = deepcopy(self.model)
+        answers = self._answer(shares, model)
+        self._spare_models.append(model)
+        return answers
 
     @property
     def _on_cuda(self) -> bool:
@@ -67,6 +85,8 @@ class Worker:
         """Every site of every question in a line, cut into stacks of about equal size."""
         line = [(at, site) for at, question in enumerate(questions) for site in question.sites]
         count = -(-len(line) // min(map(self._largest_stack, questions)))
+        if questions[0].compiled and len(line) > 2 * count + 1:
+            count += count % 2  # Compiled stacks run side by side, and cores come in pairs.
         cuts = [len(line) * stack // count for stack in range(count + 1)]
         return [
             {
@@ -77,7 +97,7 @@ class Worker:
         ]
 
     def _largest_stack(self, question: Question) -> int:
-        if question.round and not (self.stack and self.model.stackable):
+        if question.round and not self.model.stackable:
             return 1
         factor = CUDA_FACTOR if self._on_cuda else 1
         sites = factor * STACK_VALUES // sum(map(math.prod, question.terms.values()))
@@ -85,7 +105,7 @@ class Worker:
             sites = min(sites, factor * STACK_ROWS // self.settings.batch_size)
         return max(1, sites)
 
-    def _answer(self, shares: Shares, model: Classifier) -> list[tuple[int, Answer]]:
+    def _answer(self, shares: Shares, model: Classifier) -> Answers:
         questions = list(shares.values())
         terms = [self._tally(question, model) for question in questions]
         if questions[0].round:
@@ -94,7 +114,9 @@ class Worker:
             for own in terms:
                 start, end = end, end + len(own["rows"])
                 own |= {name: term[start:end] for name, term in trained.items()}
-        return list(zip(shares, map(Answer.of, questions, terms), strict=True))
+        answers = list(map(Answer.of, questions, terms))
+        answers[0].uncompiled = self.compiler.obstacle if questions[0].compiled else None
+        return list(zip(shares, answers, strict=True))
 
     def _tally(self, question: Question, model: Classifier) -> Arrays:
         sites, groups = list(question.sites), len(question.thresholds)
@@ -142,7 +164,10 @@ class Worker:
             self.rows.masses[place][:, : self.training_groups],
             self.rows.line,
         )
-        told = _repeated([one.instructions for one in questions], sizes if sizes[1:] else [1])
+        compiler = self.compiler if questions[0].compiled and model.stackable else None
+        # Compiled code is made for one of the two shapes, and a stack may hold one fold or more.
+        each = len(sizes) > 1 or (compiler and self.settings.folds)
+        told = _repeated([one.instructions for one in questions], sizes if each else [1])
         before = _repeated([question.weights for question in questions], sizes)
         start = {
             name: model.tensor(before[name] if model.stackable else before[name][0].copy())
@@ -157,7 +182,7 @@ class Worker:
         own_draws = seeds.derive(self.settings.seed, "model", round_number, sites[0])
         with nullcontext() if model.stackable else seeded(own_draws):
             trained, losses = Learner(model, self.loss).train_locally(
-                start, self.rows.features, stack, told, self.settings, round_number
+                start, self.rows.features, stack, told, self.settings, round_number, compiler
             )
         after = {name: value.cpu().numpy() for name, value in trained.items()}
         if not model.stackable:

@@ -100,7 +100,7 @@ def simulate(
 def node_count(plan: Plan, sites: int) -> int:
     """Which sites share a stack decides a model's last bits, so the machine has no say in it."""
     settings = plan.settings
-    if settings.pixels or settings.encoder:
+    if not settings.stackable:
         return min(sites, max(MOST_UNSTACKED_NODES, usable_cores()))
     rows = sites * fit_count(settings, final_fit=True) * settings.batch_size
     size = 1 + sum(one * other for one, other in pairwise(settings.hidden)) // 4096

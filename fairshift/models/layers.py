@@ -65,10 +65,12 @@ def affine(values: Tensor, weight: Tensor, offset: Tensor) -> Tensor:
 
 
 def sum_of_rows(table: Tensor, codes: Tensor) -> Tensor:
-    """The quickest of three ways. `embedding_bag` sorts on its way back, and is then slow."""
+    """The quickest of four ways. `embedding_bag` sorts on its way back, and is then slow."""
     slots, columns = table.shape[-2], codes.shape[-1]
     if table.dim() == 2 and codes.dim() == 2 and not torch.is_grad_enabled():
         return functional.embedding_bag(codes, table, mode="sum")
+    if table.dim() == 3 and torch.compiler.is_compiling():
+        return table[torch.arange(len(table), device=codes.device)[:, None, None], codes].sum(-2)
     if slots <= ONE_HOT_SLOTS * columns:
         return _flags(codes, slots, table) @ table
     if table.dim() == 3:

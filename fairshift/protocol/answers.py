@@ -1,7 +1,7 @@
 """All that a site sends is a term of a sum. An answer is the total of some sites' terms."""
 
 from collections.abc import Iterable
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from fairshift.protocol.questions import Question
 DIVERGED = "its reply holds NaN or infinity"
 LARGEST_TERM = 1e30
 """A larger one counts as infinite, since it could overflow the model's precision."""
+Obstacle = Literal["compiler", "method"]
 
 
 class Answer(Record):
@@ -24,6 +25,8 @@ class Answer(Record):
     """The terms that the question keeps apart. Their first dimension follows `sites`."""
     left_out: dict[str, str] = {}
     """Why each other site that was asked is not in it."""
+    uncompiled: Obstacle | None = None
+    """What kept a site from compiling, if it was asked to."""
 
     @classmethod
     def of(cls, question: Question, terms: Arrays) -> Self:
@@ -46,6 +49,7 @@ class Answer(Record):
         for answer in answers:
             whole.sites += answer.sites
             whole.left_out |= answer.left_out
+            whole.uncompiled = whole.uncompiled or answer.uncompiled
             for name, term in answer.total.items():
                 whole.total.setdefault(name, np.zeros(term.shape))[...] += term
             for name, terms in answer.by_site.items():

@@ -38,6 +38,7 @@ class Question(Record):
     """What drives the model on those rows."""
     round: int | None = None
     instructions: Arrays = {}
+    compiled: bool = False
     by_site: list[str] = []
     """The kinds of term that are wanted from each site by itself, and so are not added up."""
     release: Release | None = None

@@ -47,4 +47,8 @@ def _idle(plan: Plan) -> dict[str, str]:
         idle["image_size"] = "there are no images. Give --image, or leave it out"
     if settings.model == "logistic" and not settings.encoder:
         idle["hidden"] = "a logistic model has no hidden layer. Use model=mlp, or leave it out"
+    if settings.compile is True and not plan.can_compile:
+        idle["compile"] = (
+            "only a federated method's table model is compiled, and without masks or noise"
+        )
     return idle | plan.method.idle(settings)

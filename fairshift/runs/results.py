@@ -84,6 +84,7 @@ def evaluate(
             "warnings": warnings + doubts,
             "pooled_rows": plan.method.family == "central",
             "folds": settings.folds,
+            "compiled": bool(setup.compiled),
             "held_out": setup.held_out,
             "missing_sites": missing,
             "chosen": [model.chosen for model in models],

@@ -26,6 +26,8 @@ class Setup(Record):
     """The same on the line of weights, if rows have any."""
     adverse: bool = False
     """Whether the positive label is the unfavourable one."""
+    compiled: bool | None = None
+    """Whether the local step is, once the rounds have begun."""
     run: str = ""
     """With epsilon, the run's name in the sites' ledgers."""
     members: int = 0

@@ -58,11 +58,11 @@ class Fit:
         apart = self.needs.site_tallies or come_and_go or federation.settings.fraction < 1
         self._by_site = ["tally"] * apart + ["change"] * self.needs.site_changes
 
-    def training_question(self) -> Question:
+    def training_question(self, *, compiled: bool = False) -> Question:
         round_number = self.progress.round + 1
         told = self.method.instruct(self.progress.state, self.federation, round_number)
         question = self._question(self._sample(round_number), self.needs.training_tallies)
-        question.round = round_number
+        question.round, question.compiled = round_number, compiled
         question.instructions = {"class_weights": self.federation.class_weights} | told
         return question
 

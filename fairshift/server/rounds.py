@@ -14,6 +14,7 @@ from fairshift.protocol.answers import Engine
 from fairshift.runs.journal import Journal
 from fairshift.runs.results import Trained, decision_thresholds
 from fairshift.runs.setup import Setup
+from fairshift.server.compiling import chooses_to_compile, heed_obstacles
 from fairshift.server.fit import Fit, Progress
 from fairshift.server.ruling import fit_rules
 from fairshift.sites.splits import Part, fit_count
@@ -68,6 +69,8 @@ def train_federated(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
     fits, settings = start_fits(plan, setup, deployed=not engine.one_source), plan.settings
     for fit, stored in zip(fits, journal.state or [], strict=False):
         fit.progress = Progress.model_validate(stored)
+    if setup.compiled is None:
+        setup.compiled = chooses_to_compile(plan, setup, deployed=not engine.one_source)
 
     def pass_on_warnings() -> None:
         told = setup.reading.warnings
@@ -75,7 +78,9 @@ def train_federated(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
 
     for round_number in range(fits[0].progress.round + 1, settings.rounds + 1):
         began = time.perf_counter()
-        answers = engine.ask(setup.agreement, [fit.training_question() for fit in fits])
+        questions = [fit.training_question(compiled=setup.compiled) for fit in fits]
+        answers = engine.ask(setup.agreement, questions)
+        heed_obstacles(setup, answers)
         feedback = list(map(Fit.absorb, fits, answers))
         first, *rest = [one.validation for one in feedback[: fit_count(settings, final_fit=False)]]
         line = {

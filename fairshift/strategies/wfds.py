@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
@@ -41,6 +41,13 @@ class WfdsPenalty(FedAvg):
     reference: str = "latent"
     smoothing_layer: Literal["representation", "logit"] = "representation"
     kernel_width: float = Field(1.0, gt=0)
+
+    _own_loss_needs_only_logits: ClassVar[bool] = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Found here, because compiled code cannot compare two methods."""
+        super().__init_subclass__(**options)
+        cls._own_loss_needs_only_logits = super().loss is FedAvg.loss
 
     @field_validator("reference")
     @classmethod
@@ -101,7 +108,7 @@ class WfdsPenalty(FedAvg):
                 )
         representation = encode(values)
         logits = model.logits(representation)
-        if super(WfdsPenalty, type(self)).loss is FedAvg.loss:
+        if self._own_loss_needs_only_logits:
             loss = self.objective(logits, batch)  # Spares a second pass through the model.
         else:
             loss = super().loss(model, replace(batch, inputs=inputs._replace(values=values)))

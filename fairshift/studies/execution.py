@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -22,13 +23,13 @@ from fairshift.studies.records import Review
 RAY_LOG = "ray.log"
 
 
-def attempt(settings: dict[str, Any]) -> dict[str, Any]:
+def attempt(settings: dict[str, Any], repeats: int = 1) -> dict[str, Any]:
     """One run's record. A failure is a record too, so that the study goes on."""
     from fairshift import pipeline
     from fairshift.runs.journal import Watcher
 
     try:
-        plan = resolve(settings)
+        plan = replace(resolve(settings), repeats=repeats)
         if not plan.through_flower:
             return {"settings": settings, "metrics": pipeline.measure(plan)}
         with tempfile.TemporaryDirectory() as folder:
@@ -68,7 +69,8 @@ def execute(
         _on_ray(review, records, workers, on_done)
         return
     for count, (name, job) in enumerate(jobs.items(), 1):
-        write_json(records / f"{name}.json", attempt(job.plan.flat()) | review.marks[name])
+        record = attempt(job.plan.flat(), job.plan.repeats)
+        write_json(records / f"{name}.json", record | review.marks[name])
         on_done(count)
 
 
@@ -79,7 +81,10 @@ def _on_ray(review: Review, records: Path, workers: int, on_done: Callable[[int]
     with Processes() as processes, (records.parent / RAY_LOG).open("wb") as log:
         orders = processes.home / "runs.json"
         runs = {
-            str(records / f"{name}.json"): {"settings": job.plan.flat(), **review.marks[name]}
+            str(records / f"{name}.json"): (
+                {"settings": job.plan.flat(), **review.marks[name]},
+                job.plan.repeats,
+            )
             for name, job in review.left.items()
         }
         orders.write_text(json.dumps(runs))

@@ -3,8 +3,9 @@
 import hashlib
 import itertools
 import json
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,17 @@ def expand(study: Study) -> tuple[list[Job], int]:
         _check_size(len(jobs))
     if study.format > 1:
         refuse_idle([job.plan for job in jobs.values()], study.settings | study.overrides)
-    return list(jobs.values()), (len(points) - len(runnable)) * len(study.seeds)
+    return _with_repeats(list(jobs.values())), (len(points) - len(runnable)) * len(study.seeds)
+
+
+def _with_repeats(jobs: list[Job]) -> list[Job]:
+    """Runs that differ only in their seed or their held-out site share a compiled step."""
+    steps = [json.dumps(job.plan.flat() | {"seed": 0, "hold_out": []}) for job in jobs]
+    runs = Counter(steps)
+    return [
+        replace(job, plan=replace(job.plan, repeats=runs[step]))
+        for job, step in zip(jobs, steps, strict=True)
+    ]
 
 
 def _points(grid: Grid, labels: dict[str, str], values: dict[str, Any]) -> Iterator[Point]:

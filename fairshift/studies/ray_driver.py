@@ -16,8 +16,8 @@ from fairshift.storage import write_json
 from fairshift.studies.execution import attempt
 
 
-def spread(runs: dict[str, dict[str, Any]], workers: int) -> None:
-    """`runs` holds the start of each record, with its settings, by the record's path."""
+def spread(runs: dict[str, tuple[dict[str, Any], int]], workers: int) -> None:
+    """By a record's path, `runs` holds its start, with its settings, and its plan's `repeats`."""
     if os.environ.get("RAY_ADDRESS"):
         ray.init()
     else:
@@ -25,9 +25,9 @@ def spread(runs: dict[str, dict[str, Any]], workers: int) -> None:
     share = cluster_share()
     task = ray.remote(num_cpus=1, max_retries=1, max_calls=0)(attempt)
     pending = {}
-    for path, run in runs.items():
+    for path, (run, repeats) in runs.items():
         gpus = 0 if run["settings"]["device"] == "cpu" else share
-        pending[task.options(num_gpus=gpus).remote(run["settings"])] = path
+        pending[task.options(num_gpus=gpus).remote(run["settings"], repeats)] = path
     while pending:
         (ready,), _ = ray.wait(list(pending))
         path = pending.pop(ready)
@@ -35,7 +35,7 @@ def spread(runs: dict[str, dict[str, Any]], workers: int) -> None:
             record = ray.get(ready)
         except ray.exceptions.RayError as error:
             record = {"error": str(error)}
-        write_json(Path(path), runs[path] | record)
+        write_json(Path(path), runs[path][0] | record)
 
 
 if __name__ == "__main__":

@@ -58,11 +58,3 @@ def test_a_step_changes_nothing_and_torch_func_accepts_it(method, slots):
     torch.testing.assert_close(
         ({name: both[0] for name, both in stepped.items()}, losses[0]), expected
     )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("method", [Wfds(smoothing_layer="logit", pgd_steps=1), FedProx(mu=1)])
-def test_a_step_compiles_as_one_graph(method):
-    learner, weights, batch = learner_and_work(method, 5)
-    compiled = torch.compile(learner.step, fullgraph=True, backend="aot_eager")
-    torch.testing.assert_close(compiled(weights, batch, 0.1), learner.step(weights, batch, 0.1))

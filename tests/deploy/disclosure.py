@@ -18,7 +18,7 @@ ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
 FIELDS = """sites nodes error fingerprint surveys counts answers sealed own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories histogram level bars
-    backbone categorical decimals text_label suspects weight_total .
+    backbone categorical decimals text_label suspects weight_total uncompiled .
     total by_site tally tally/histogram loss 0 1 2 3 $Array float32 float64 int32 int64"""
 PROBED = "tried", "mass", "moved", "pushed", "scores", "bands"
 MOST_LEVELS = 13 + 13 + 5

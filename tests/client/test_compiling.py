@@ -1,0 +1,141 @@
+"""A compiled run gives the uncompiled run's model, and goes on where it cannot compile."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file
+
+import fairshift
+from fairshift import pipeline
+from fairshift.client import compiling, worker
+from fairshift.errors import InputError
+from fairshift.plan import resolve
+from fairshift.runs.journal import Journal
+from fairshift.server.compiling import chooses_to_compile
+from fairshift.studies.definition import Study
+from fairshift.studies.jobs import expand
+from tests.support.grid import LocalGrid, model_bytes
+from tests.support.tables import QUICK, ROLES
+
+SETTINGS = ROLES | QUICK | {"clients": 7, "precision": "float64"}
+PLAIN = {"bins": 0, "server_optimizer": "average"}
+
+
+class Branching(fairshift.FedAvg):
+    def objective(self, logits, batch):
+        return batch.cross_entropy(logits) * (2 if logits.mean().item() > 0 else 1)
+
+
+def assert_same_model(one, other):
+    found, expected = (load_file(f"{folder}/model.safetensors") for folder in (one, other))
+    for name in expected:
+        np.testing.assert_allclose(found[name], expected[name], rtol=0, atol=1e-8)
+
+
+def assert_compiled_alike(table, **settings):
+    plain = fairshift.train(table, **SETTINGS | settings, compile=False, out="plain")
+    run = fairshift.train(table, **SETTINGS | settings, compile=True, out="compiled")
+    assert (plain.metrics["compiled"], run.metrics["compiled"]) == (False, True)
+    assert_same_model(run.folder, plain.folder)
+    return run
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    """Each graph is traced as ever, and then run as it is."""
+    traced = []
+    monkeypatch.setattr(compiling, "_inductor", lambda graph, _: traced.append(graph) or graph)
+    compiling._compiled.cache_clear()
+    yield traced
+    compiling._compiled.cache_clear()
+
+
+@pytest.mark.slow
+def test_one_graph_serves_every_step_stack_and_seed(table, graphs, monkeypatch):
+    monkeypatch.setattr(worker, "STACK_ROWS", 4 * QUICK["batch_size"])
+    method = {"method": "wfds", "pgd_steps": 0, "smoothing": 0.1, "fairness_weight": 0, "folds": 2}
+    assert_compiled_alike(table, **method)
+    fairshift.train(table, **SETTINGS | method | {"seed": 1, "clients": 4}, compile=True)
+    assert len(graphs) == 1
+
+
+@pytest.mark.slow
+def test_a_loss_that_branches_on_its_rows_runs_uncompiled(table, graphs):
+    settings = SETTINGS | PLAIN | {"method": f"{__name__}:Branching"}
+    run = fairshift.train(table, **settings, compile=True, out="asked")
+    assert any("cannot compile this method" in line for line in run.metrics["warnings"])
+    assert_same_model(run.folder, fairshift.train(table, **settings).folder)
+
+
+@pytest.mark.slow
+def test_without_a_compiler_a_run_says_so_and_resumes_uncompiled(table, monkeypatch, caplog):
+    record, settings = Journal.record, SETTINGS | {"compile": True, "out": "run"}
+
+    def stop(journal, line, state):
+        record(journal, line, state)
+        raise KeyboardInterrupt
+
+    compiling._compiled.cache_clear()
+    import torch._inductor.config as config
+
+    with monkeypatch.context() as patch, config.patch({"cpp.cxx": ("no-such-compiler",)}):
+        patch.setattr(Journal, "record", stop)
+        with pytest.raises(KeyboardInterrupt), caplog.at_level(logging.WARNING):
+            fairshift.train(table, **settings)
+    assert "C++ compiler" in caplog.text
+    monkeypatch.setattr(compiling, "_compiled", lambda: pytest.fail("It tried again."))
+    run = fairshift.train(table, **settings, resume=True)
+    assert not run.metrics["compiled"]
+    assert any("needs a C++ compiler" in line for line in run.metrics["warnings"])
+    assert_same_model(run.folder, fairshift.train(table, **SETTINGS).folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sizes", [(7, 3, 5), (4, 1, 16), (32, 16, 1), (8, 33, 17)])
+def test_the_loop_for_small_products_is_a_product(sizes):
+    rows, inner, columns = sizes
+    left, right = torch.randn(3, rows, inner), torch.randn(3, columns, inner).mT
+    for one in (left, left.mT.contiguous().mT):
+        torch.testing.assert_close(compiling._product(one, right), left @ right)
+
+
+@pytest.mark.drill
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"method": "wfds", **PLAIN},
+        {"method": "wfds", "criterion": "eo"},
+        {"method": "fedprox", **PLAIN},
+        {"method": "rule", "budget": "dp=0.1"},
+    ],
+)
+def test_generated_code_agrees_in_both_engines_and_repeats_its_bytes(table, settings):
+    run = assert_compiled_alike(table, **settings)
+    again = fairshift.train(table, **SETTINGS | settings, compile=True)
+    assert model_bytes(again.folder) == model_bytes(run.folder)
+    LocalGrid.simulating(2).serve(run.settings, "flower")
+    assert fairshift.load("flower").metrics["compiled"]
+    assert_same_model("flower", run.folder)
+
+
+def test_auto_compiles_long_work_only(table):
+    plan = resolve(ROLES | {"data": str(table), "device": "cpu"})
+    setup = pipeline.check(pipeline.local_engine(plan), plan)
+    assert not chooses_to_compile(plan, setup, deployed=False)
+    repeated = replace(plan, repeats=1_000)
+    assert chooses_to_compile(repeated, setup, deployed=False)
+    assert not chooses_to_compile(repeated, setup, deployed=True)
+
+
+def test_a_studys_runs_know_how_many_share_their_step():
+    study = Study(settings={"data": "adult"}, grid={"method": ["fedavg", "wfds"]}, seeds=3)
+    assert [job.plan.repeats for job in expand(study)[0]] == [3] * 6
+
+
+@pytest.mark.parametrize("other", [{"method": "erm"}, {"secure": True}])
+def test_compile_is_refused_where_it_would_do_nothing(table, other):
+    with pytest.raises(InputError, match="compile=True would have no effect"):
+        fairshift.train(table, **ROLES | other, compile=True)
