@@ -11,6 +11,8 @@ from fairshift.packing import Arrays
 
 FEWEST_TRIED = 30
 """A group needs this many tried rows for its mean to be compared."""
+CHANCE_DEVIATIONS = 3.09
+"""Chance passes this in one input of a thousand."""
 LEAST_SHARE = 0.002
 """A level of a number is shown only if this share of the rows lies near it."""
 
@@ -27,7 +29,7 @@ def drivers(probe: Probe, sums: Arrays, groups: Sequence[str]) -> dict[str, Any]
         {
             "name": swap.name,
             "importance": float(sums["moved"][at] / mass),
-            "reveals": cramers_v(bands[at]),
+            **association(bands[at]),
             "score_gap": gaps[at],
             "effect": _effect(swap, scores[at], bands[at].sum(0)),
         }
@@ -40,17 +42,24 @@ def drivers(probe: Probe, sums: Arrays, groups: Sequence[str]) -> dict[str, Any]
     }
 
 
-def cramers_v(counts: np.ndarray) -> float | None:
-    """With Bergsma's (2013) correction, without which many small categories look telling."""
+def association(counts: np.ndarray) -> dict[str, Any]:
+    """Cramér's V. Without Bergsma's (2013) correction, many small categories look telling."""
     counts = counts[counts.any(1)][:, counts.any(0)]
     rows, sides = counts.sum(), np.array(counts.shape) - 1
     if not sides[0] > 0 or rows <= sides.max() + 1:
-        return None
-    if not sides[1]:
-        return 0.0
+        return {"reveals": None, "beyond_chance": False}
+    if not (freedom := sides.prod()):
+        return {"reveals": 0.0, "beyond_chance": False}
     expected = np.outer(counts.sum(1), counts.sum(0)) / rows
-    excess = ((counts - expected) ** 2 / expected).sum() / rows - sides.prod() / (rows - 1)
-    return float(np.sqrt(np.clip(excess / (sides - sides**2 / (rows - 1)).min(), 0, 1)))
+    chi_squared = ((counts - expected) ** 2 / expected).sum()
+    excess = (chi_squared / rows - freedom / (rows - 1)) / (sides - sides**2 / (rows - 1)).min()
+    # Wilson and Hilferty's quantile of chi squared.
+    variance = 2 / (9 * freedom)
+    by_chance = freedom * (1 - variance + CHANCE_DEVIATIONS * np.sqrt(variance)) ** 3
+    return {
+        "reveals": float(np.sqrt(np.clip(excess, 0, 1))),
+        "beyond_chance": bool(chi_squared > by_chance),
+    }
 
 
 def _between_groups(

@@ -29,7 +29,7 @@ class Drivers:
 
     @property
     def telling(self) -> list[Input]:
-        found = [one for one in self.inputs if (one["reveals"] or 0) >= TELLING]
+        found = [one for one in self.inputs if one["beyond_chance"] and one["reveals"] >= TELLING]
         return sorted(found, key=lambda one: -one["reveals"])[:3]
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 
 from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
-from fairshift.metrics.figures import Figures
+from fairshift.metrics.figures import Figures, overall
 from fairshift.report.gaps import COMPARED_RATES, Ends, ends_of, thin_groups, widest
 from fairshift.report.names import GroupNames
 from fairshift.report.wording import GAPS, RATES, counted, number, percent, quoted, several, span
@@ -51,7 +51,8 @@ class Opening:
             text += f" (95% interval {percent(ends[0])} to {percent(ends[1])})"
         if test["near_constant"]:
             text += ", but it decides almost the same for everyone, so it is of little use"
-        constant = max(base_rate(test), 1 - base_rate(test))
+        base_rate = overall(test, "base_rate") or 0
+        constant = max(base_rate, 1 - base_rate)
         return f"{text}. Deciding the same for everyone would be right on {percent(constant)}."
 
     def fairness(self, gap: str) -> str:
@@ -143,10 +144,3 @@ class Opening:
                 if name in at_ends
             ]
         )
-
-
-def base_rate(figures: Figures) -> float:
-    """Format 1 has it only by group, and no row weights."""
-    groups = figures["groups"].values()
-    positives = sum(group["rows"] * (group["base_rate"] or 0) for group in groups)
-    return float(figures.get("base_rate", positives / max(figures["rows"], 1)))

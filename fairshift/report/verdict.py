@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fairshift.metrics.figures import RARE_OUTCOME, Figures
+from fairshift.metrics.figures import RARE_OUTCOME, Figures, overall
 from fairshift.metrics.verdict import Judged, headline, is_no_better_than_chance
 from fairshift.report import gaps
 from fairshift.report.commands import Command, Commands
-from fairshift.report.opening import Opening, base_rate
+from fairshift.report.opening import Opening
 from fairshift.report.standings import Standing, Standings
 from fairshift.report.wording import counted, number, percent, quoted, several
 
 EXAMPLE_LIMIT = 0.05
 _RULE = {"method": "rule"}
-_FOR_NEW_ROWS = {"confidence": 0.9, "set_aside": 0.3}
+FOR_NEW_ROWS = {"confidence": 0.9, "set_aside": 0.3}
 _DIRECTIONS = {
     "selection_rate": "{high} gets {positive} more often than {low}",
     "true_positive_rate": "The model misses more true {positive} for {low} than for {high}",
@@ -44,14 +44,17 @@ class Verdicts:
     commands: Commands
 
     def box(self) -> Box:
+        if useless := self._of_no_use():
+            return useless
         if not self.standings:
-            return self._of_no_use() or self._without_budget()
+            return self._without_budget()
         if not self._budget["met"]:
-            return self._of_no_use() or self._not_met()
+            return self._with_held_out(self._not_met())
         return (
             self._at_held_out_sites()
             or self._refuted()
             or self._at_single_sites()
+            or self._untested()
             or self._over_by_chance()
             or self._met()
         )
@@ -86,14 +89,17 @@ class Verdicts:
     def _of_no_use(self) -> Box | None:
         test, rule = self._metrics["test"], self._metrics.get("rule") or {}
         chosen = self._budget["selection"] if self.standings else test
-        lead = "Budget not met: the" if self.standings else "The"
+        lead = "Budget not met: the" if self.standings and not self._budget["met"] else "The"
         accuracy = self.opening.accuracy()
         if is_no_better_than_chance(test):
             cause = "the inputs say little about the outcome, or the rows are too few to learn it."
             return Box(f"{lead} model is no better than chance", accuracy, cause)
         if not chosen["near_constant"] or rule.get("select"):
             return None
-        heading, share = f"{lead} model decides almost the same for everyone", base_rate(test)
+        heading, share = (
+            f"{lead} model decides almost the same for everyone",
+            overall(test, "base_rate") or 0,
+        )
         settings = self.commands.settings
         if min(share, 1 - share) < RARE_OUTCOME and settings.get("class_weight") != "balanced":
             cause = f"{percent(share)} of the rows are positive, so few scores pass the threshold."
@@ -128,6 +134,14 @@ class Verdicts:
         else:
             return Box(heading, finding, "too many rows share a score for a finer cut.")
         return Box(heading, finding, cause, step)
+
+    def _with_held_out(self, box: Box) -> Box:
+        far = [one for one in self._sites if one.verdict["held_out"] and one.verdict["refuted"]]
+        if not far:
+            return box
+        where = f"At the held-out {quoted(far[0].site)}"
+        finding = f"{box.finding} {where} {self._against_limit(far[0].verdict['test'])}."
+        return box._replace(finding=finding)
 
     def _at_held_out_sites(self) -> Box | None:
         over = [one for one in self._sites if one.verdict["held_out"] and one.is_over]
@@ -165,6 +179,13 @@ class Verdicts:
             self._with_a_rule("To give each site its own rule", each_site=True),
         )
 
+    def _untested(self) -> Box | None:
+        if self._budget["test"]["gap"] is not None or self._budget.get("each_site"):
+            return None
+        why = self._budget["test"].get("undefined") or "too few groups have rows"
+        finding = f"The test rows cannot check it: {why}.{self._in_training()}"
+        return Box("Budget untested, though met in training", finding)
+
     def _over_by_chance(self) -> Box | None:
         if self._budget["test"]["met"] or self._budget.get("each_site"):
             return None
@@ -192,7 +213,7 @@ class Verdicts:
     def _for_new_rows(self) -> Next | None:
         if (self._metrics.get("rule") or {}).get("confidence"):
             return None
-        return self._with_a_rule("To leave room for chance", **_FOR_NEW_ROWS)
+        return self._with_a_rule("To leave room for chance", **FOR_NEW_ROWS)
 
     def _against_limit(self, judged: Judged) -> str:
         assert self.standings
@@ -211,7 +232,7 @@ class Verdicts:
         gap = self._budget["selection"]["gap"]
         if gap is None or not self.standings or self._budget.get("each_site"):
             return ""
-        return f" Over all the training rows it was {number(self.standings.shown(gap))}."
+        return f" In training it was {number(self.standings.shown(gap))}."
 
     def _how_it_differs(self, site: Standing) -> str:
         """Outcomes explain a selection gap only if they differ between the same two groups."""

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from scipy.stats import chi2_contingency
 
 from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput, TableFeatures
-from fairshift.explaining.drivers import cramers_v, drivers
+from fairshift.explaining.drivers import association, drivers
 from fairshift.explaining.probe import FEWEST_ROWS, Probe
 from fairshift.explaining.reasons import find_reasons
 from fairshift.explaining.swaps import swaps
@@ -86,6 +86,20 @@ def test_a_sample_stands_for_its_site_and_is_never_of_few_rows(people):
 def test_rows_count_by_their_weights(people):
     _, inputs = probed(people, [np.arange(ROWS)], weights=lambda rows: 2.0 * (rows < 100))
     assert inputs["line"]["importance"] == pytest.approx(abs(parts(people[0]))[:100, 0].mean())
+
+
+def cramers_v(counts):
+    return association(counts)["reveals"]
+
+
+def test_only_an_association_that_chance_hardly_gives_is_beyond_it():
+    random = np.random.default_rng(0)
+    tables = random.poisson([[10, 10, 10, 10], [4, 10, 12, 25]], (200, 2, 4))
+    chances = np.array([chi2_contingency(one).pvalue for one in tables])
+    found = np.array([association(one)["beyond_chance"] for one in tables])
+    assert 20 < found.sum() < 180
+    assert chances[found].max() < 0.001
+    assert chances[~found].min() > 0.0008
 
 
 @pytest.mark.parametrize("seed", range(5))

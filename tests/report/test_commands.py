@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import fairshift
+from fairshift.report.commands import Commands
+from fairshift.report.verdict import FOR_NEW_ROWS
 from tests.report.pages import Page
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
@@ -93,6 +95,19 @@ def test_a_comparison_is_repeated(follow, table, as_file):
     again = follow(first.folder, frame=frame)
     assert again.name == f"{AWKWARD}-again"
     assert stored(again, "summary.json")["tables"] == first.summary["tables"]
+
+
+def test_every_change_that_a_verdict_offers_is_accepted(cli, table):
+    run = fairshift.train(table, budget="dp=0.1", site="city", **ROLES, **QUICK)
+    commands, rule = Commands.of(run.folder, run.metrics, run.settings), {"method": "rule"}
+    for changes in (
+        {"class_weight": "balanced"},
+        rule | {"each_site": True},
+        rule | {"use_sensitive": True},
+        rule | FOR_NEW_ROWS,
+    ):
+        result = cli(*shlex.split(commands.again(**changes).text)[1:], "--check")
+        assert result.status == 0, result.err
 
 
 def unlike_sites():

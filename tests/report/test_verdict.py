@@ -40,6 +40,19 @@ def test_a_held_out_site_over_the_limit_comes_first_with_its_cause_and_remedy(fo
     assert page.says().index(said) < page.says().index("Accuracy")
 
 
+def test_a_held_out_site_is_named_also_where_training_missed_the_budget():
+    said = page_of({"iowa": FAIR, "utah": UNFAIR}, chosen=UNFAIR, held_out=["utah"]).says("verdict")
+    assert said.startswith("Budget not met")
+    assert "At the held-out “utah” the demographic parity gap is 0.300" in said
+
+
+def test_a_held_out_site_of_one_group_tests_nothing():
+    women = tally((100, 20, 100, 80), (0, 0, 0, 0))
+    said = page_of({"iowa": FAIR, "utah": women}, held_out=["utah"]).says("verdict")
+    assert said.startswith("Budget untested, though met in training")
+    assert "fewer than two groups have rows" in said
+
+
 def test_outcomes_are_not_blamed_where_they_are_alike():
     shifted = tally((100, 5, 100, 50), (100, 40, 100, 95))
     said = page_of({"iowa": FAIR, "utah": shifted}, held_out=["utah"]).says("verdict")
