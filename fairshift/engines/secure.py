@@ -24,7 +24,7 @@ from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.protocol.questions import Question
 from fairshift.protocol.screening import describe_absences, screen
 from fairshift.protocol.sealed import COUNTS, FEDERATION, Call, Sealed
-from fairshift.protocol.sealed_survey import Form
+from fairshift.protocol.sealed_survey import Form, HistogramForm
 from fairshift.runs.privacy import refuse_unmaskable
 
 
@@ -75,15 +75,11 @@ class SecureEngine:
     def survey(self, fits: int) -> dict[str, Survey]:
         outlines = {site: own.outline for site, own in self._meet(fits).items() if own.outline}
         self._require_all(outlines.keys(), {})
-
-        def total(form: Form) -> Survey:
-            terms = self._total(ToNode(plan=self._plan), form)
-            return form.read(terms, outlines.values(), self._settings)
-
         form = Form.agreed(outlines, self._settings, fits)
-        survey = total(form)
-        if finer := form.refined(survey):
-            survey = total(finer)
+        total = self._total(ToNode(plan=self._plan), form)
+        survey = form.read(total, outlines.values(), self._settings)
+        if histograms := HistogramForm.after(form, total):
+            histograms.complete(survey, self._total(ToNode(plan=self._plan), histograms))
         if self.one_source:  # Each site has counted the rows that the whole source lacks.
             survey.left_out = {why: rows // len(outlines) for why, rows in survey.left_out.items()}
         return {FEDERATION: survey}
@@ -128,13 +124,13 @@ class SecureEngine:
                 )
         return sealed
 
-    def _total(self, sent: ToNode, form: Form | None = None) -> Arrays:
+    def _total(self, sent: ToNode, form: Form | HistogramForm | None = None) -> Arrays:
         self._sequence += 1
         sent.call = Call(run=self._run, sequence=self._sequence, offers=self.offers, form=form)
         shapes = sent.masked_terms(self._settings)
         size = CHECK_WORDS + word_count(shapes)
         remedy = "Use fewer columns or folds, a smaller model, or bins=0."
-        limits.enforce(size, limits.MASKED_VALUES, "masked values in a reply", remedy)
+        limits.enforce(size, limits.MASKED_VALUES, "masked words in a reply", remedy)
         sealed = _by_site(self._line.broadcast(sent))
         sound = {
             site: own.words

@@ -8,10 +8,12 @@ import numpy as np
 from fairshift.errors import Refusal
 from fairshift.packing import Arrays
 
-STEP = 2.0**-24
+COARSE_STEP, STEP = 2.0**-24, 2.0**-80
+"""A value takes two words, which count in these. One would round a total in its last bits, and
+training can grow that into another model."""
 HEADROOM = 7
 """The bits of a word that one site leaves free, so that 128 sites' words cannot overflow."""
-LARGEST = 2.0 ** (63 - HEADROOM) * STEP
+LARGEST = 2.0 ** (63 - HEADROOM) * COARSE_STEP
 LIMB_BYTES = 7
 RAW = "raw/"
 """A term whose name begins so is in words already."""
@@ -22,26 +24,23 @@ Shapes = Mapping[str, tuple[int, ...]]
 
 
 def word_count(shapes: Shapes) -> int:
-    return sum(map(math.prod, shapes.values()))
+    return sum(math.prod(shape) * (2 - name.startswith(RAW)) for name, shape in shapes.items())
 
 
 def to_words(shapes: Shapes, terms: Arrays) -> np.ndarray:
     """`shapes` comes from the question, so not even the length says anything of the rows."""
     if {name: term.shape for name, term in terms.items()} != shapes:
         raise Refusal(UNASKED)
-    return np.concatenate(
-        [terms[name].ravel() if name.startswith(RAW) else _rounded(terms[name]) for name in shapes],
-        dtype=np.uint64,
-    )
+    raw = [terms[name].ravel() for name in shapes if name.startswith(RAW)]
+    values = [terms[name].ravel() for name in shapes if not name.startswith(RAW)]
+    return np.concatenate([*raw, _rounded(np.concatenate([np.zeros(0), *values]))], dtype=np.uint64)
 
 
 def from_words(shapes: Shapes, words: np.ndarray) -> Arrays:
-    terms, end = {}, 0
-    for name, shape in shapes.items():
-        start, end = end, end + math.prod(shape)
-        own = words[start:end]
-        terms[name] = (own if name.startswith(RAW) else own.view(np.int64) * STEP).reshape(shape)
-    return terms
+    raw = {name: shape for name, shape in shapes.items() if name.startswith(RAW)}
+    coarse, fine = words[word_count(raw) :].view(np.int64).reshape(2, -1)
+    others = {name: shape for name, shape in shapes.items() if name not in raw}
+    return _split(raw, words) | _split(others, coarse * COARSE_STEP + fine * STEP)
 
 
 def to_limbs(integers: Sequence[int], limbs: int) -> np.ndarray:
@@ -62,8 +61,18 @@ def from_limbs(words: np.ndarray) -> list[int]:
     return [(integer + half) % (2 * half) - half for integer in joined]
 
 
-def _rounded(term: np.ndarray) -> np.ndarray:
-    values = np.asarray(term, np.float64).ravel()
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """All the coarse words, and then all the fine ones."""
     if not (abs(values) < LARGEST).all():
         raise Refusal(OUT_OF_RANGE)
-    return np.rint(values / STEP).astype(np.int64).view(np.uint64)
+    coarse = np.rint(values / COARSE_STEP)
+    fine = np.rint((values - coarse * COARSE_STEP) / STEP)
+    return np.concatenate([coarse, fine]).astype(np.int64).view(np.uint64)
+
+
+def _split(shapes: Shapes, values: np.ndarray) -> Arrays:
+    terms, end = {}, 0
+    for name, shape in shapes.items():
+        start, end = end, end + math.prod(shape)
+        terms[name] = values[start:end].reshape(shape)
+    return terms

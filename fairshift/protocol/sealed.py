@@ -7,7 +7,7 @@ from fairshift.packing import Record
 from fairshift.privacy.fixed_point import RAW
 from fairshift.privacy.masks import Offer
 from fairshift.protocol.questions import Question
-from fairshift.protocol.sealed_survey import Form, Outline
+from fairshift.protocol.sealed_survey import Form, HistogramForm, Outline
 
 FEDERATION = "the federation"
 """The one site that the server sees."""
@@ -19,7 +19,7 @@ class Call(Record):
     sequence: int = 0
     """At 0 it asks for an offer. Each later one is masked, and answered once."""
     offers: dict[str, Offer] = {}
-    form: Form | None = None
+    form: Form | HistogramForm | None = None
 
 
 class Sealed(Record):

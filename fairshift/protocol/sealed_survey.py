@@ -7,12 +7,11 @@ import numpy as np
 
 from fairshift.encoding.agreement import require_same_columns
 from fairshift.encoding.backbone import BackboneSurvey, FeatureSums, common_weights
-from fairshift.encoding.histogram import MOST_BARS, Histogram, most_bars
 from fairshift.encoding.survey import ColumnSums, Survey
 from fairshift.errors import Refusal
 from fairshift.packing import Arrays, Record
 from fairshift.privacy.fixed_point import RAW, Shapes
-from fairshift.protocol import cells
+from fairshift.protocol import bars
 from fairshift.settings import Roles, Settings
 from fairshift.sites.cohort import role_columns
 from fairshift.sites.suspects import Suspect
@@ -31,8 +30,6 @@ _UNUSED = {"held_out": False, "shared_with_held_out": 0}
 _SIGNS = get_args(Suspect.model_fields["sign"].annotation)
 _MARKS = ".", ","
 _LACKING = "a column that has a role is blank, or a weight is 0"
-_FINER = 4
-"""How many fine cells there are for each bar that a site's histogram may have."""
 
 
 class Outline(Record):
@@ -72,8 +69,8 @@ class Form(Record):
     fits: int
     columns: list[str]
     categories: list[list[str]]
-    edges: list[np.ndarray]
-    """Of each column's cells."""
+    sketches: bool
+    """Whether the columns have histograms."""
     features: int
 
     @classmethod
@@ -89,22 +86,9 @@ class Form(Record):
                 sorted({name for own in every for name in own.categories.get(key(column), ())})
                 for column in every[0].columns
             ],
-            edges=[cells.COARSE if settings.bins else np.zeros(0) for _ in every[0].columns],
+            sketches=bool(settings.bins),
             features=max(own.features for own in every),
         )
-
-    def refined(self, total: Survey) -> Self | None:
-        """With fine cells where the total has numbers, if it has any."""
-        most = _FINER * most_bars(_FINER * len(self.columns) or 1)
-        by_column = [
-            [sums.histogram.bars for sums in per_fit if sums.histogram]
-            for per_fit in zip(*total.fits, strict=True)
-        ]
-        edges = [
-            cells.fine_edges(np.concatenate(bars), most) if bars else np.zeros(0)
-            for bars in by_column
-        ]
-        return self.model_copy(update={"edges": edges}) if any(by_column) else None
 
     def shapes(self, roles: Roles) -> Shapes:
         fits, columns = self.fits, len(self.columns)
@@ -114,27 +98,28 @@ class Form(Record):
             "subjects_repeat": (),
             "label_is_not_text": (),
             RAW + "fingerprint": (),
-            RAW + "weight_total": (cells.SUM_LIMBS,),
+            RAW + "weight_total": (bars.SUM_LIMBS,),
             "decimals": (len(self._written(roles)), len(_MARKS)),
             "suspects": (columns, len(_SIGNS)),
             "categorical": (columns,),
             "kinds": (fits, columns, len(Kind)),
             "serial_numbers": (fits, columns),
+            RAW + "moments": (fits, columns, bars.BAR_WORDS),
             "feature_rows": (fits,),
             "feature_totals": (fits, self.features),
             "feature_squares": (fits,),
         }
-        for at, (names, edges) in enumerate(zip(self.categories, self.edges, strict=True)):
+        if self.sketches:
+            shapes[RAW + "sketches"] = fits, columns, *bars.SKETCH
+        for at, names in enumerate(self.categories):
             shapes[f"categories/{at}"] = fits, len(names)
-            shapes[f"{RAW}cells/{at}"] = fits, len(edges) + 1, cells.WORDS
         return shapes
 
     def filled(self, survey: Survey, roles: Roles) -> Arrays:
         """One site's terms."""
         backbone = survey.backbone.fits if survey.backbone else [FeatureSums()] * self.fits
         _require_covered([survey, *survey.fits[0], *filter(None, [survey.backbone]), *backbone])
-        by_key = [{key(sums.name): sums for sums in columns} for columns in survey.fits]
-        fits = [[columns[key(name)] for name in self.columns] for columns in by_key]
+        fits = _in_order(survey, self.columns)
         suspects = {(key(one.column), one.sign) for one in survey.suspects}
         terms: dict[str, Any] = {
             "rows": survey.rows,
@@ -142,7 +127,7 @@ class Form(Record):
             "subjects_repeat": survey.subjects_repeat,
             "label_is_not_text": not survey.text_label,
             RAW + "fingerprint": np.uint64(survey.fingerprint),
-            RAW + "weight_total": cells.to_wide(survey.weight_total),
+            RAW + "weight_total": bars.to_wide(survey.weight_total),
             "decimals": [
                 [survey.decimals.get(name) == mark for mark in _MARKS]
                 for name in self._written(roles)
@@ -154,6 +139,7 @@ class Form(Record):
             "categorical": [sums.categorical for sums in fits[0]],
             "kinds": [[sums.kinds for sums in columns] for columns in fits],
             "serial_numbers": [[sums.serial_numbers for sums in columns] for columns in fits],
+            RAW + "moments": bars.to_bar_words(_whole(fits)),
             "feature_rows": [sums.rows for sums in backbone],
             "feature_totals": [sums.totals or [0] * self.features for sums in backbone],
             "feature_squares": [sums.squares for sums in backbone],
@@ -162,7 +148,9 @@ class Form(Record):
             terms[f"categories/{at}"] = [
                 [sums.categories.get(name, 0) for name in self.categories[at]] for sums in per_fit
             ]
-            terms[f"{RAW}cells/{at}"] = [_in_cells(sums, self.edges[at]) for sums in per_fit]
+        if self.sketches:
+            sketches = [bars.sketch(sums.histogram) for columns in fits for sums in columns]
+            terms[RAW + "sketches"] = np.array(sketches, np.uint64)
         return {name: np.reshape(terms[name], shape) for name, shape in self.shapes(roles).items()}
 
     def read(self, total: Arrays, outlines: Iterable[Outline], settings: Settings) -> Survey:
@@ -184,7 +172,7 @@ class Form(Record):
             left_out={_LACKING: lacking} if lacking else {},
             shared_with_held_out=0,
             subjects_repeat=bool(total["subjects_repeat"]),
-            weight_total=cells.from_wide(total[RAW + "weight_total"]),
+            weight_total=bars.from_wide(total[RAW + "weight_total"]),
             fingerprint=int(total[RAW + "fingerprint"]),
             fits=[
                 [self._column(total, fit, at) for at in range(len(self.columns))]
@@ -209,12 +197,9 @@ class Form(Record):
             categories={name: int(count) for name, count in counts if count},
             categorical=bool(total["categorical"][at]),
         )
-        if len(bars := cells.from_cells(total[f"{RAW}cells/{at}"][fit])):
-            histogram = Histogram.total([Histogram(level=0, bars=bars)], MOST_BARS)
-            mean, sums.squared_deviations = histogram.moments()
-            sums.numbers = int(histogram.rows.sum())
-            sums.total = mean * sums.numbers
-            sums.histogram = histogram if len(self.edges[at]) else None
+        for numbers, mean, deviations in bars.from_bar_words(total[RAW + "moments"][fit, [at]]):
+            sums.numbers, sums.total = int(numbers), float(mean * numbers)
+            sums.squared_deviations = float(deviations)
             sums.serial_numbers = sums.numbers * int(
                 total["serial_numbers"][fit, at] == sums.numbers
             )
@@ -226,13 +211,56 @@ class Form(Record):
         return sorted(set(map(key, named)))
 
 
-def _in_cells(sums: ColumnSums, edges: np.ndarray) -> np.ndarray:
-    if sums.histogram or not sums.numbers:
-        return cells.to_cells(sums.histogram.bars if sums.histogram else np.zeros((0, 3)), edges)
-    if len(edges):
-        raise Refusal("a run without bins has no cells, which would show each site's mean")
-    whole = sums.numbers, sums.total / sums.numbers, sums.squared_deviations
-    return cells.to_cells(np.array([whole]), edges)
+class HistogramForm(Record):
+    """The survey's second question, for the columns that have numbers."""
+
+    fits: int
+    columns: list[str]
+    tables: list[list[bars.Table | None]]
+    """By fit and column."""
+
+    @classmethod
+    def after(cls, form: Form, total: Arrays) -> Self | None:
+        sketches = total[RAW + "sketches"] if form.sketches else []
+        tables = [list(map(bars.Table.for_sketch, columns)) for columns in sketches]
+        wanted = any(map(any, tables))
+        return cls(fits=form.fits, columns=form.columns, tables=tables) if wanted else None
+
+    def shapes(self, roles: Roles) -> Shapes:
+        return {name: table.shape for name, table, _ in self._places()}
+
+    def filled(self, survey: Survey, roles: Roles) -> Arrays:
+        fits = _in_order(survey, self.columns)
+        return {
+            name: table.filled(fits[fit][at].histogram) for name, table, (fit, at) in self._places()
+        }
+
+    def complete(self, survey: Survey, total: Arrays) -> None:
+        for name, table, (fit, at) in self._places():
+            survey.fits[fit][at].histogram = table.read(total[name])
+
+    def _places(self) -> list[tuple[str, bars.Table, tuple[int, int]]]:
+        return [
+            (f"{RAW}{fit}/{at}", table, (fit, at))
+            for fit, columns in enumerate(self.tables)
+            for at, table in enumerate(columns)
+            if table
+        ]
+
+
+def _in_order(survey: Survey, names: list[str]) -> list[list[ColumnSums]]:
+    by_key = [{key(sums.name): sums for sums in columns} for columns in survey.fits]
+    return [[columns[key(name)] for name in names] for columns in by_key]
+
+
+def _whole(fits: list[list[ColumnSums]]) -> np.ndarray:
+    """Each column's numbers as one bar."""
+    whole = [
+        (sums.numbers, sums.total / max(sums.numbers, 1), sums.squared_deviations)
+        for columns in fits
+        for sums in columns
+    ]
+    return np.reshape(whole, (-1, 3))
 
 
 def _require_covered(records: Iterable[Record]) -> None:

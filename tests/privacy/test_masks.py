@@ -1,5 +1,6 @@
 """Fixed point and masks, by themselves."""
 
+import math
 from itertools import permutations
 
 import numpy as np
@@ -33,10 +34,10 @@ def replies(maskers, offers, sequence=1, question=b"weights"):
 
 
 @given(st.lists(st.floats(-LARGEST, LARGEST, exclude_min=True, exclude_max=True), min_size=1))
-def test_a_total_is_within_half_a_step_for_each_site(values):
+def test_a_total_is_exact_but_for_half_a_step_a_site_and_a_floats_last_bit(values):
     words = sum(to_words({"x": ()}, {"x": np.array(value)}) for value in values)
-    exact = sum(round(value / STEP) for value in values)
-    assert from_words({"x": ()}, words)["x"] == exact * STEP
+    exact, found = math.fsum(values), from_words({"x": ()}, words)["x"]
+    assert abs(found - exact) <= len(values) * STEP / 2 + 2 * math.ulp(max(abs(exact), 2**-20))
 
 
 def test_the_largest_terms_of_the_most_members_do_not_overflow():

@@ -41,7 +41,7 @@ def test_masks_change_no_figure_and_leave_none_by_site(table, settings):
         for secure in (False, True)
     )
     for figure in FIGURES:
-        assert secure["test"][figure] == pytest.approx(plain["test"][figure], abs=0.005)
+        assert secure["test"][figure] == pytest.approx(plain["test"][figure], abs=1e-9)
     assert secure["data"] == plain["data"]
     assert (secure["sites"], secure["shift"]) == ({}, None)
     assert list(secure["privacy"]["keys"]) == list(plain["sites"])
@@ -57,7 +57,8 @@ def test_a_rounds_total_is_the_plain_one_to_the_fixed_point_step(files):
     (found,) = secure.ask(setup.agreement, [question])
     assert found.total.keys() == expected.total.keys()
     for name, term in expected.total.items():
-        assert abs(found.total[name] - term).max() <= len(files) * STEP / 2
+        # The plain sum of 64-bit floats is itself rounded.
+        assert found.total[name] == pytest.approx(term, rel=1e-15, abs=len(files) * STEP / 2)
 
 
 def test_every_order_of_arrival_and_every_key_gives_the_same_bytes(members, files, tmp_path):
@@ -90,8 +91,9 @@ def test_columns_of_any_scale_are_read_as_without_masks(tmp_path, bins):
     )
     assert (secure.names, secure.categorical) == (plain.names, plain.categorical)
     for found, expected in zip(secure.numeric, plain.numeric, strict=True):
-        assert found.mean == pytest.approx(expected.mean, rel=0, abs=0.01 * expected.spread)
-        assert found.spread == pytest.approx(expected.spread, rel=0.01, abs=0)
+        assert found.mean == pytest.approx(expected.mean, rel=0, abs=1e-7 * expected.spread)
+        assert found.spread == pytest.approx(expected.spread, rel=1e-7, abs=0)
+        assert found.knots == pytest.approx(expected.knots, rel=1e-14, abs=0)
         assert found.blank_share == expected.blank_share
 
 
@@ -103,7 +105,7 @@ def test_a_site_with_no_training_rows_adds_zeros(tmp_path):
     plain, secure = (
         pipeline.measure(plan_for([file], secure=one, **settings))["test"] for one in (False, True)
     )
-    assert secure["auroc"] == pytest.approx(plain["auroc"], abs=0.005)
+    assert secure["auroc"] == pytest.approx(plain["auroc"], abs=1e-9)
 
 
 def test_a_site_that_diverges_refuses_before_it_masks(files):
