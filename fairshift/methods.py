@@ -41,6 +41,8 @@ class Method(Options):
     family: ClassVar[Literal["federated", "central"]]
     keeps_calibration: ClassVar[bool] = False
     """Whether `class_weight` moves only its decisions, and leaves its scores alone."""
+    rounds_under_adam: ClassVar[int] = 60
+    """The default of `rounds`, for the default model."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:

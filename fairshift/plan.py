@@ -21,7 +21,7 @@ from fairshift.storage import check_format
 
 DEFAULT_CLIENTS = 5
 BACKBONE_IMAGE_SIZE = 128
-SHORT_STEPS = {"rounds": 60, "local_steps": 3, "batch_size": 256, "learning_rate": 0.05}
+SHORT_STEPS = {"local_steps": 3, "batch_size": 256, "learning_rate": 0.05}
 """The server covers the distance, so sites that differ need not drift apart on the way."""
 SHARED = "shared."
 """Before a key, it names the shared setting even if the method has a field of that name."""
@@ -90,7 +90,7 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
         merged = {"min_category_count": 10, "selection": selection} | merged | tuned
         merged |= {key: given[key] for key in tuned.keys() & given.keys()}
     elif _is_shrunk_under_adam(kind, merged):
-        merged = SHORT_STEPS | merged
+        merged = SHORT_STEPS | {"rounds": kind.rounds_under_adam} | merged
     if schema := merged.get(_key(kind, "schema")):
         merged[_key(kind, "schema")] = read_schema(schema)
     natural = len(data) > 1 or merged.get("site") or merged.get("rotate")

@@ -5,14 +5,16 @@ After Agarwal et al. (2018) and Cotter et al. (2019).
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from fairshift.criteria import Budget
+from fairshift.metrics.tally import Tally
 from fairshift.packing import Arrays
-from fairshift.settings import BudgetText
+from fairshift.settings import BudgetText, cosine
 from fairshift.strategies.wfds import WfdsPenalty
 
 if TYPE_CHECKING:
@@ -21,9 +23,17 @@ if TYPE_CHECKING:
     from fairshift.client.batch import Batch
     from fairshift.strategies.federation import Federation, Feedback
 
-GROWTH, SHRINKAGE, GAINS = 1.35, 0.5, (0.25, 10)
+GROWTH, SHRINKAGE = 1.35, 0.5
+GAINS = {"average": (0.25, 10), "adam": (1, 4)}
+"""Adam's steps are noisy, and that noise would otherwise pass for overshooting."""
+SLOWEST = 0.02
+"""Damping makes up for Adam's falling rate down to this share of it."""
 STUCK = 0.7
 """A violation that keeps this share of its size from one round to the next is stuck."""
+UNTRAINED = 0.25
+"""This share of the rounds is never returned: a model that knows little meets any budget."""
+NEAR_MISS, NEARNESS = 0.5, 0.01
+"""A model just over the budget counts with this share of its gain, and with less further out."""
 
 
 class Constrained(WfdsPenalty):
@@ -35,6 +45,7 @@ class Constrained(WfdsPenalty):
     """
 
     needs = {"training_tallies"}
+    rounds_under_adam = 100
 
     budget: BudgetText = Field(description="--budget KIND=GAP, as in --budget eo=0.05")
     multiplier_step: float = Field(1.0, gt=0)
@@ -55,35 +66,58 @@ class Constrained(WfdsPenalty):
         return {"multipliers": np.zeros(shape), "change": np.zeros(shape), "gains": np.ones(shape)}
 
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
-        multipliers = (state["multipliers"] + self.damping * state["change"]).clip(0)
+        settings, damping = federation.settings, self.damping
+        if settings.server_optimizer == "adam":
+            # The model's noise dies down and the pull on its gap does not, so the gap settles.
+            damping /= max(cosine(round_number, settings.rounds), SLOWEST)
+        multipliers = (state["multipliers"] + damping * state["change"]).clip(0)
         prices = self.limit().prices(multipliers, federation.cells)
         return super().instruct(state, federation, round_number) | {"prices": prices}
 
     def objective(self, logits: Tensor, batch: Batch) -> Tensor:
         prices = batch.by_cell(batch.instructions["prices"])
-        return batch.cross_entropy(logits) + batch.mean(prices * logits.sigmoid())
+        threshold = batch.settings.threshold
+        softly_selected = (logits - math.log(threshold / (1 - threshold))).sigmoid()
+        return batch.cross_entropy(logits) + batch.mean(prices * softly_selected)
 
     def update(self, state: Arrays, federation: Federation, feedback: Feedback) -> Arrays:
-        budget, seen = self.limit(), feedback.train + feedback.validation
+        budget, seen = self.limit(), _steering(federation, feedback)
         differences = budget.constraints(seen.rates(budget.criterion))
         # With many groups, the two rates' widest gaps may lie between different pairs.
         unshared = np.nan_to_num(seen.gap(budget.criterion) - differences.max())
         violations = differences + unshared - self.aim * budget.gap
         # A multiplier moves a small group's rate further than a large one's, in this proportion.
+        counted = seen.counts.any(1)
         leverage = (1 / budget.shares(federation.cells)).mean(0)
-        steps = self.multiplier_step / (leverage[:, None] + leverage) / max(len(leverage) - 1, 1)
-        change = steps * violations * (1 - np.eye(len(leverage)))
-        gains = _adapted_gains(state, change)
+        steps = self.multiplier_step / (leverage[:, None] + leverage) / max(counted.sum() - 1, 1)
+        change = steps * violations * np.outer(counted, counted) * (1 - np.eye(len(leverage)))
+        gains = _adapted_gains(state, change).clip(*GAINS[federation.settings.server_optimizer])
         change = gains * change
         multipliers = (state["multipliers"] + change).clip(0)
         return state | {"multipliers": multipliers, "change": change, "gains": gains}
 
-    def merit(self, federation: Federation, feedback: Feedback) -> float:
-        """Accuracy within the budget. Outside it, the smaller the gap the better."""
-        criterion, limit = self.limit()
+    def merit(self, federation: Federation, feedback: Feedback) -> float | None:
+        """The worth of its decisions. Over the budget, little of its gain on a constant counts."""
+        settings, budget = federation.settings, self.limit()
+        if feedback.round < UNTRAINED * settings.rounds:
+            return None
         seen = feedback.train + feedback.validation
-        gap = seen.gap(criterion)
-        return -gap if gap > limit else federation.accuracy(seen)
+        costs = federation.class_weights[0] * [settings.threshold, 1 - settings.threshold]
+        at_stake = costs * seen.rows.sum(0)
+        worth = float((costs * seen.correct).sum() / at_stake.sum())
+        gap = _steering(federation, feedback).gap(budget.criterion)
+        if not gap > budget.gap:
+            return worth
+        gain = max(worth - at_stake.max() / at_stake.sum(), 0)
+        kept = NEAR_MISS * (budget.gap + NEARNESS) / (gap + NEARNESS)
+        return worth - (1 - kept) * gain if gain else worth - gap
+
+
+def _steering(federation: Federation, feedback: Feedback) -> Tally:
+    """The rows that a round is judged on, less the groups under `min_group`."""
+    seen = feedback.train + feedback.validation
+    counted = seen.counts.sum(1) >= federation.settings.min_group
+    return Tally(sums=seen.sums * counted[:, None, None])
 
 
 def _adapted_gains(state: Arrays, change: np.ndarray) -> np.ndarray:
@@ -95,4 +129,4 @@ def _adapted_gains(state: Arrays, change: np.ndarray) -> np.ndarray:
     active, trend = (state["multipliers"] > 0) | (change > 0), change * state["change"]
     stuck = (trend > 0) & (abs(state["gains"] * change) > STUCK * abs(state["change"]))
     factors = np.select([active & stuck, active & (trend < 0)], [GROWTH, SHRINKAGE], 1)
-    return (state["gains"] * factors).clip(*GAINS)
+    return state["gains"] * factors

@@ -35,7 +35,7 @@ def test_the_sites_prices_add_up_to_the_global_penalty(criterion):
 def test_multipliers_rise_when_violated_and_fall_to_zero_when_not():
     rows = np.full((1, 2, 2), 50)
     method = Constrained(budget="dp=0.1", multiplier_step=2, aim=1)
-    federation = federation_of(rows)
+    federation = federation_of(rows, server_optimizer="average")
     unfair = feedback_of(tally_of(rows, np.array([[[30, 40], [10, 20]]])))
     state = method.update(method.start(federation), federation, unfair)
     # A gap of 0.4 is 0.3 too wide, and two equal groups divide the step by 4.
