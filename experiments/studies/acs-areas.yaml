@@ -9,10 +9,10 @@ hold_out: each
 batch_size: 256
 epochs: 6
 translator_steps: 600
-seeds: 3
+seeds: 2
 grid:
   method: [erm, g2dm, dann, cdann, coral, groupdro, irm, fatdm]
-  fairness_weight: [0, 5, 25]
+  fairness_weight: [0, 25]
 quick:
   seeds: 1
   epochs: 2

@@ -1,11 +1,9 @@
 title: Federated methods against a fairness budget
 description: >-
-  Each method gets three values of its main setting (reweighing has only two), and the same model,
-  rounds and learning rate. The ACS runs need one file of ACSIncome rows with a `state` column.
+  Each method gets three values of its main setting (reweighing has only two), and otherwise its
+  defaults. The ACS runs need one file of ACSIncome rows with a `state` column.
 use_sensitive: true
 class_weight: none
-rounds: 40
-learning_rate: 0.5
 seeds: 3
 grid:
   task:
@@ -14,20 +12,15 @@ grid:
       criterion: eo
       class_weight: balanced
       folds: 5
-      grid: &compas_sites
+      grid:
         sites:
-          IID: &iid {clients: 5, partition: iid}
-          Dirichlet 0.5: &skewed {clients: 5, partition: "dirichlet:0.5"}
           Dirichlet 0.1: &very_skewed {clients: 5, partition: "dirichlet:0.1"}
           natural: {site: age_cat}
-    COMPAS by race: {data: compas, sensitive: race, criterion: dp, folds: 5, grid: *compas_sites}
     Adult by sex:
       data: adult
       criterion: dp
       grid:
         sites:
-          IID: *iid
-          Dirichlet 0.5: *skewed
           Dirichlet 0.1: *very_skewed
           natural: {site: "age:30,40,50"}
     ACS by sex:
@@ -38,14 +31,12 @@ grid:
       criterion: dp
       grid:
         sites:
-          IID: {<<: *iid, drop: state}
-          Dirichlet 0.5: {<<: *skewed, drop: state}
           Dirichlet 0.1: {<<: *very_skewed, drop: state}
           natural: {site: state}
   method:
     fedavg: {method: fedavg}
     constrained: {method: constrained, grid: &budgets {budget: [0.02, 0.04, 0.08]}}
-    thresholds: {method: thresholds, grid: *budgets}
+    rule: {method: rule, grid: *budgets}
     wfds: {method: wfds, grid: {fairness_weight: [0.1, 0.5, 1.5]}}
     reweighing: {method: reweighing, grid: {counts: [global, local]}}
     fairfed: {method: fairfed, grid: {beta: [0.1, 1, 5]}}
@@ -53,7 +44,7 @@ grid:
 quick:
   seeds: 1
   grid:
-    task: {Adult by sex: {data: adult, criterion: dp, grid: {sites: {Dirichlet 0.5: *skewed}}}}
+    task: {Adult by sex: {data: adult, criterion: dp, grid: {sites: {Dirichlet 0.1: *very_skewed}}}}
 tables:
   - per: [task, sites]
     where: {criterion: eo}

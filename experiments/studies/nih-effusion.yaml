@@ -1,22 +1,20 @@
-title: ERM on NIH effusion, with patients split at random
+title: NIH effusion, in five folds by patient
 description: >-
-  The tuned settings have the best validation AUROC in nih-tuning.
+  Default settings on a pretrained backbone's features, pooled and over five Dirichlet 0.5 sites.
   Give it the file that `fairshift data manifest nih` writes.
 image: path
+backbone: resnet18
 subject: patient
 sensitive: sex
 label: effusion
-method: erm
-class_weight: balanced
-seeds: 5
+clients: 5
+partition: dirichlet:0.5
+folds: 5
+seeds: 3
 grid:
-  split: {one test part: {}, five pooled folds: {folds: 5}}
-  settings:
-    defaults: {}
-    tuned: {fairness_weight: 0, image_size: 16, batch_size: 32}
+  method: [erm, fedavg]
 quick:
   seeds: 1
-  grid: {split: {one test part: {}}}
 tables:
-  - {figures: [auroc, balanced_accuracy]}
+  - {figures: [auroc, cross_entropy, mean_distance]}
 curves: []

@@ -1,31 +1,41 @@
 title: NIH effusion at an unseen rotation
 description: >-
-  FATDM and seven baselines, fair by sex, with each rotation held out in turn.
+  FATDM and seven baselines, fair by sex, with each rotation held out in turn. Each method's own
+  weight is the best of three by AUROC on the sources' validation rows.
   Give it the file that `fairshift data manifest nih` writes.
 image: path
 subject: patient
 sensitive: sex
 label: effusion
-rotate: [0, 15, 30, 45, 60]
+rotate: [0, 30, 60]
 hold_out: each
 class_weight: balanced
-image_size: 16
+backbone: resnet18
 translator_steps: 600
-seeds: 3
+seeds: 5
 grid:
-  method: [erm, g2dm, dann, cdann, coral, groupdro, irm, fatdm]
-  fairness_weight: [0, 5, 25]
+  method:
+    erm: {method: erm}
+    g2dm: {method: g2dm, grid: &adversary {adversary_weight: [0.01, 0.1, 1]}}
+    dann: {method: dann, grid: *adversary}
+    cdann: {method: cdann, grid: *adversary}
+    coral: {method: coral, grid: {alignment_weight: [0.1, 1, 10]}}
+    groupdro: {method: groupdro, grid: {weight_step: [0.001, 0.01, 0.1]}}
+    irm: {method: irm, grid: {penalty_weight: [1, 10, 100]}}
+    fatdm: {method: fatdm, grid: {invariance_weight: [0.1, 1, 10]}}
+  fairness_weight: [10]
 quick:
   seeds: 1
   epochs: 2
   translator_steps: 50
   hold_out: 30
   grid: {method: [erm, fatdm], fairness_weight: [0, 10]}
+  tables: [{figures: [auroc, mean_distance]}]
+  curves: []
 tables:
-  - {title: Areas under the error–unfairness curves, kind: areas}
-  - title: The points of the curves
-    rows: [method, fairness_weight]
+  - title: At the held-out site
+    rows: [fairness_weight, method]
+    tune: &own [adversary_weight, alignment_weight, weight_step, penalty_weight, invariance_weight]
     figures: [auroc, cross_entropy, mean_distance, earth_movers_distance]
 curves:
-  - {title: AUROC against MD, series: method, x: mean_distance, y: auroc}
-  - {title: Cross-entropy against EMD, series: method, x: earth_movers_distance, y: cross_entropy}
+  - {title: AUROC against MD, series: method, tune: *own, x: mean_distance, y: auroc}

@@ -9,9 +9,9 @@ label: effusion
 hold_out: 0
 training_rows: 1200
 class_weight: balanced
-image_size: 16
+backbone: resnet18
 translator_steps: 600
-seeds: 3
+seeds: 5
 grid:
   sources:
     2 sources: {rotate: [0, 15, 30]}

@@ -1,4 +1,4 @@
-title: Settings for ERM on NIH effusion, from validation figures
+title: Settings for ERM on the pixels of NIH effusion, from validation figures
 description: >-
   Patients are split at random, and no table here shows a test figure.
   Give it the file that `fairshift data manifest nih` writes.

@@ -9,9 +9,9 @@ label: cardiomegaly
 site: age:40,60
 hold_out: each
 class_weight: balanced
-image_size: 16
+backbone: resnet18
 translator_steps: 600
-seeds: 3
+seeds: 5
 grid:
   variant:
     g2dm: {method: g2dm}
