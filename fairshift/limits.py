@@ -7,8 +7,10 @@ COLUMNS = 2_000
 CELLS = 300_000_000
 CATEGORIES = 20_000
 GROUPS = 64
-SITES = 20_000
-SITE_GROUPS = 100_000
+SITES = 100_000
+LISTED_SITES = 20_000
+SITE_GROUPS = 1_000_000
+LISTED_SITE_GROUPS = 100_000
 IMAGE_SIZE = 1_024
 IMAGE_PIXELS = 50_000_000
 STUDY_RUNS = 20_000
@@ -31,6 +33,12 @@ def enforce_table(rows: int, columns: int) -> None:
     enforce(rows * columns, CELLS, "or more cells", "Use fewer rows or columns.")
 
 
-def enforce_sites(sites: int, groups: int) -> None:
-    enforce(sites, SITES, "sites", "Give --site cut points, as in age:40,60, or merge sites.")
-    enforce(sites * groups, SITE_GROUPS, "pairs of site and group", "Merge sites or groups.")
+def enforce_sites(sites: int, groups: int, *, listed: bool = False) -> None:
+    """`listed` sites each need figures of their own."""
+    most, pairs = (LISTED_SITES, LISTED_SITE_GROUPS) if listed else (SITES, SITE_GROUPS)
+    enforce(sites, most, "sites", "Give --site cut points, as in age:40,60, or merge sites.")
+    enforce(sites * groups, pairs, "pairs of site and group", "Merge sites or groups.")
+
+
+def can_list(sites: int, groups: int) -> bool:
+    return sites <= LISTED_SITES and sites * groups <= LISTED_SITE_GROUPS

@@ -51,7 +51,7 @@ class Measured:
     def sites(self) -> dict[str, Tally]:
         site, groups = self.cohort.site, len(self.groups)
         names = list(site.spellings) if site else [ONLY_SITE]
-        limits.enforce_sites(len(names), groups)
+        limits.enforce_sites(len(names), groups, listed=True)
         owners = site.codes.astype(np.int64) if site else 0
         tally = self._tally(owners * groups + self.cohort.group_ranks, (len(names), groups))
         return {name: tally[at] for name, at in sorted(zip(names, range(len(names)), strict=True))}

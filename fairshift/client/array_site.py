@@ -49,10 +49,8 @@ class ArraySite:
 
     def _rows(self, groups: int) -> Rows:
         cells = 2 * self.groups.astype(int) + self.labels.astype(int)
-        question = np.argsort(cells, kind="stable")
-        features = TableFeatures(
-            self.inputs[question].astype(float), np.empty((len(question), 0), int)
-        )
+        order = np.argsort(cells, kind="stable")
+        features = TableFeatures.of_numbers(self.inputs[order].astype(float))
         counts = np.zeros((1, 1, len(Part), groups, 2), int)
         counts[0, 0, Part.TRAIN] = np.bincount(cells, minlength=2 * groups).reshape(-1, 2)
-        return Rows.of(features, cells[question], [self.site], counts)
+        return Rows.of(features, cells[order], [self.site], counts)

@@ -84,6 +84,8 @@ def _free_sizes(learner: "Learner", weights: Tensors, batch: Batch) -> None:
     free = _sizes_from_rows(learner.model.architecture.model_dump_json())
     for name, value in (*weights.items(), *batch.start.items()):
         mark(value, [0, *free[name]])
+    for name, own in learner.model.state_dict(keep_vars=True).items():
+        mark(own, [at - 1 for at in free[name]])  # They go unused, and are checked all the same.
     rows = *batch.inputs, batch.cells, batch.labels, batch.importance, batch.counts
     for each in (*rows, *batch.instructions.values()):
         mark(each, 0)

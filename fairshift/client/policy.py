@@ -14,6 +14,7 @@ from fairshift.plan import Plan, method_name, resolve, validated
 from fairshift.privacy.identity import Keyring
 from fairshift.privacy.ledger import LEDGER, Ledger
 from fairshift.settings import Delta, Epsilon, FileFormat, Names, Settings
+from fairshift.sites.loading import SMALLEST_COUNT
 from fairshift.tables.columns import key as name_key
 
 SITE_FORMING = "site", "clients", "rotate"
@@ -26,7 +27,7 @@ class Policy(FileFormat):
     data: str = Field(description='it in site.toml, as in data = "patients.csv"')
     server: str = "127.0.0.1:9092"
     """Where `fairshift deploy up` connects."""
-    smallest_count: PositiveInt = 10
+    smallest_count: PositiveInt = SMALLEST_COUNT
     require_secure: bool = False
     max_epsilon: Epsilon | None = None
     """Over all runs. With it, the site answers no question without noise."""

@@ -68,7 +68,8 @@ def agree(
     surveys: dict[str, Survey], settings: Settings, *, one_source: bool
 ) -> tuple[Agreement, Reading]:
     """`one_source` says that the sites were read together, so their notes repeat."""
-    surveys = dict(sorted(surveys.items()))
+    sites, fingerprint = len(surveys), sum(survey.fingerprint for survey in surveys.values())
+    surveys = {site: surveys[site] for site in sorted(surveys) if surveys[site].fits}
     training = {site: survey for site, survey in surveys.items() if not survey.held_out}
     if not training:
         raise InputError("Every site is held out, so none is left to train on.")
@@ -76,7 +77,7 @@ def agree(
     others = _distinct(name for survey in surveys.values() for name in survey.groups)
     unseen = [name for name in others if key(name) not in map(key, groups)]
     limits.enforce(len(others), limits.GROUPS, "groups", "Merge some of them.")
-    limits.enforce_sites(len(surveys), len(others))
+    limits.enforce_sites(sites, len(others))
     negatives = _distinct(name for survey in surveys.values() for name in survey.negative)
     negatives.sort(key=lambda name: key(name) not in map(key, settings.negative[:1]))
     if len(negatives) > 1 and not settings.negative:
@@ -101,8 +102,8 @@ def agree(
         text_label=all(survey.text_label for survey in surveys.values()),
         columns=warnings.readings(encodings[-1], left_out),
         warnings=warnings.what_was_left_out(list(surveys.values()), left_out, one_source)
-        + warnings.doubtful_columns(training, encodings[-1], settings),
-        fingerprint=f"{sum(survey.fingerprint for survey in surveys.values()) % 2**64:016x}",
+        + warnings.doubtful_columns(training, encodings[-1], settings, apart=len(surveys) == sites),
+        fingerprint=f"{fingerprint % 2**64:016x}",
     )
     agreement = Agreement(groups=groups, unseen_groups=unseen, encodings=encodings)
     if weight := sum(survey.weight_total for survey in training.values()):

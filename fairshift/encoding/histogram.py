@@ -1,6 +1,7 @@
 """A column's numbers on a logarithmic grid. The sum of sites' histograms is the pooled rows'."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -90,21 +91,25 @@ class Histogram(Record):
             and (self.bars[:, ::2] >= (1, 0)).all()
         )
 
-    def shared_by(self, floor: int, people: np.ndarray) -> Self:
+    def shared_by(self, floor: int, people: np.ndarray | None, *, keep_far: bool = False) -> Self:
         """With `floor` people in every bar, and none if they are too few. `people` has each row's
-        person, in the order of their numbers.
+        person, in the order of their numbers; without it, every row is one.
 
         Neighbouring bars are joined. A far bar would spoil its neighbour, and is left out instead.
         """
-        persons = np.split(people, self.rows.cumsum()[:-1].astype(int))
+        ends = self.rows.cumsum().astype(int).tolist()
+        persons = [
+            range(start, end)[:floor] if people is None else np.unique(people[start:end])[:floor]
+            for start, end in pairwise([0, *ends])
+        ]
         far = self.far()
         begins, kept = np.ones(len(far), bool), ~far
-        kept[far] = [len(set(persons[at])) >= floor for at in np.flatnonzero(far)]
-        near, run, first = np.flatnonzero(~far), set[int](), 0
+        kept[far] = [keep_far or len(persons[at]) >= floor for at in np.flatnonzero(far)]
+        near, run, first = np.flatnonzero(~far).tolist(), set[int](), 0
         for at in near:
             begins[at] = not run
             first = first if run else at
-            run.update(np.unique(persons[at])[:floor].tolist())
+            run.update(persons[at])
             if len(run) >= floor:
                 run.clear()
         if run and first == near[0]:

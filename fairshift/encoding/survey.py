@@ -2,6 +2,8 @@
 
 import math
 import re
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from fairshift import limits
 from fairshift.encoding.backbone import BackboneSurvey
 from fairshift.encoding.histogram import MOST_BARS, Histogram, most_bars
 from fairshift.packing import Record
-from fairshift.sites.loading import Site
+from fairshift.sites.loading import SMALLEST_COUNT, Site
 from fairshift.sites.splits import Part
 from fairshift.sites.suspects import Suspect
 from fairshift.tables.columns import Column, Kind, key
@@ -43,17 +45,18 @@ class ColumnSums(Record):
 
 
 class Survey(Record):
-    rows: int
-    held_out: bool
-    groups: list[str]
-    positive: list[str]
-    negative: list[str]
-    left_out: dict[str, int]
-    shared_with_held_out: int
-    subjects_repeat: bool
-    fingerprint: int
+    rows: int = 0
+    held_out: bool = False
+    groups: list[str] = []
+    positive: list[str] = []
+    negative: list[str] = []
+    left_out: dict[str, int] = {}
+    shared_with_held_out: int = 0
+    subjects_repeat: bool = False
+    fingerprint: int = 0
     """The sum of the rows' hashes, modulo 2^64. It changes when the data does."""
-    fits: list[list[ColumnSums]]
+    fits: list[list[ColumnSums]] = []
+    """Empty, like all but the two fields of its own, if another site speaks for this one."""
     decimals: dict[str, str] = {}
     text_label: bool = False
     suspects: list[Suspect] = []
@@ -61,7 +64,38 @@ class Survey(Record):
     weight_total: float = 0.0
 
 
+_SPOKEN_FOR = Survey()
+
+
+@dataclass(frozen=True)
+class _Crowd(Site):
+    """The sites that one `speaks_for`, as one site."""
+
+    def parts(self, fold: int) -> np.ndarray:
+        return np.concatenate([site.parts(fold) for site in self.speaks_for or ()])
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """By the source's rows."""
+        owners = np.zeros(len(self.source.cohort.rows), np.int64)
+        for at, site in enumerate(self.speaks_for or ()):
+            owners[site.rows] = at
+        return owners
+
+
 def survey(site: Site, fits: int) -> Survey:
+    own = {"held_out": site.held_out, "fingerprint": int(site.source.row_hashes[site.rows].sum())}
+    if site.speaks_for is None:
+        return _survey(site, fits).model_copy(update=own)
+    if not site.speaks_for:
+        return _SPOKEN_FOR.model_copy(update=own)
+    rows = np.concatenate([one.rows for one in site.speaks_for])
+    shared = sum(one.shared_with_held_out for one in site.speaks_for)
+    crowd = _Crowd(site.name, site.source, rows, site.held_out, shared, speaks_for=site.speaks_for)
+    return _survey(crowd, fits).model_copy(update=own)
+
+
+def _survey(site: Site, fits: int) -> Survey:
     source, cohort = site.source, site.source.cohort
     backbone = _backbone_survey(site, fits) if source.settings.backbone else None
     if source.images and not backbone:
@@ -76,14 +110,12 @@ def survey(site: Site, fits: int) -> Survey:
     is_positive = cohort.label.keys[labels].isin(cohort.positive)
     return Survey(
         rows=len(site.rows),
-        held_out=site.held_out,
         groups=list(cohort.group.spellings[groups]),
         positive=list(cohort.label.spellings[labels[is_positive]]),
         negative=list(cohort.label.spellings[labels[~is_positive]]),
         left_out=cohort.left_out,
         shared_with_held_out=site.shared_with_held_out,
         subjects_repeat=cohort.subjects_repeat,
-        fingerprint=int(source.row_hashes[site.rows].sum()),
         fits=columns,
         decimals=source.decimals,
         text_label=source.text_label,
@@ -129,9 +161,12 @@ def _sum_numbers(sums: ColumnSums, site: Site, numbers: np.ndarray, rows: np.nda
         sums.squared_deviations = float(np.square(numbers - numbers.mean()).sum())
         return
     histogram = Histogram.of(numbers, most_bars(len(source.inputs)))
+    people = subject.codes[rows][numbers.argsort()] if (subject := source.cohort.subject) else None
     if source.floor > 1:
-        people = subject.codes[rows] if (subject := source.cohort.subject) else rows
-        histogram = histogram.shared_by(source.floor, people[numbers.argsort()])
+        histogram = histogram.shared_by(source.floor, people)
+    elif site.rehearses and _people(site, rows) >= 2 * SMALLEST_COUNT:
+        # A far value has no say in the knots, and stays so that a warning can name it.
+        histogram = histogram.shared_by(SMALLEST_COUNT, people, keep_far=True)
     if len(histogram.bars):
         # From the histogram, or a value that it leaves out could be had by subtraction.
         mean, sums.squared_deviations = histogram.moments()
@@ -183,13 +218,17 @@ def _people(site: Site, rows: np.ndarray) -> int:
 def _shared_values(
     site: Site, column: Column, rows: np.ndarray, floor: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The values that at least `floor` people have, and the rows that have each."""
-    values, counts = np.unique(column.codes[rows], return_counts=True)
+    """The values that at least `floor` people of one site have, and those people's rows."""
+    width, codes = len(column.keys), column.codes[rows].astype(np.int64)
+    if floor > 1 and isinstance(site, _Crowd):
+        codes += width * site.owners[rows]
+    values, counts = np.unique(codes, return_counts=True)
     people = counts
     if subject := site.source.cohort.subject:
-        pairs = np.unique(column.codes[rows] * np.int64(len(subject.keys)) + subject.codes[rows])
+        pairs = np.unique(codes * len(subject.keys) + subject.codes[rows])
         people = np.unique(pairs // len(subject.keys), return_counts=True)[1]
-    return values[people >= floor], counts[people >= floor]
+    values, places = np.unique(values[people >= floor] % width, return_inverse=True)
+    return values, np.bincount(places, counts[people >= floor]).astype(int)
 
 
 def _is_serial(column: Column, rows: np.ndarray) -> bool:

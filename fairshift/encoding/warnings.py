@@ -66,9 +66,9 @@ def what_was_left_out(
 
 
 def doubtful_columns(
-    surveys: dict[str, Survey], encoding: Encoding, settings: Settings
+    surveys: dict[str, Survey], encoding: Encoding, settings: Settings, *, apart: bool
 ) -> list[str]:
-    """Inputs that were read, though perhaps not as they were meant."""
+    """Inputs that were perhaps not read as they were meant. Sites `apart` have a survey each."""
     columns: dict[str, BySite] = {}
     for site, survey in surveys.items():
         for sums in survey.fits[-1]:
@@ -77,7 +77,7 @@ def doubtful_columns(
     words = [one for one in encoding.categorical if key(one.name) not in codes]
     warnings = [_lost_numbers(one, columns[key(one.name)]) for one in words]
     warnings += [_far_values(one.name, columns[key(one.name)]) for one in encoding.numeric]
-    if not settings.clients:
+    if apart and not settings.clients:
         inputs = [one.name for one in encoding.numeric] + [one.name for one in encoding.categorical]
         warnings += [_other_scale(one.name, columns[key(one.name)]) for one in encoding.numeric]
         warnings += [_wholly_blank(name, columns[key(name)]) for name in inputs]

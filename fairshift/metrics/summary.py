@@ -26,9 +26,7 @@ def summarize(
 ) -> dict[str, Any]:
     """`validation_sites` have no test rows, because others are held out in their place."""
     others = validation_sites or {}
-    compared = {**sites, **others}
-    first, *rest = sites.values()
-    total = sum(rest, first)
+    compared, total = [*sites, *others], Tally.sum(sites.values())
     measure = partial(
         figures, groups=groups, criterion=criterion, adverse=adverse, min_group=min_group
     )
@@ -51,6 +49,6 @@ def summarize(
             rows = float(masses.sum() * total.worth(None))
             summary["score_bands"] = score_bands(np.r_[0, EDGES], masses, rows)
         if 1 < len(compared) <= shift.MOST_SITES:
-            histograms = np.array([tally.histogram for tally in compared.values()])
-            summary["shift"] = shift.shift(histograms, list(compared), groups)
+            histograms = np.array([one.histogram for one in (*sites.values(), *others.values())])
+            summary["shift"] = shift.shift(histograms, compared, groups)
     return summary

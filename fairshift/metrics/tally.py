@@ -1,6 +1,8 @@
 """Sums per (group, label). The tally of a federation equals that of its pooled rows."""
 
 import math
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -88,12 +90,9 @@ class Tally(Record):
             return type(self)(sums=self.sums + other.sums)
         return type(self)(sums=self.sums + other.sums, histogram=self.histogram + other.histogram)
 
-    def add_at(self, positions: list[int], other: Self) -> None:
-        self.sums[positions] += other.sums
-        if self.histogram is not None and other.histogram is not None:
-            wide_enough = np.result_type(self.histogram, other.histogram)
-            self.histogram = self.histogram.astype(wide_enough, copy=False)
-            self.histogram[positions] += other.histogram
+    @classmethod
+    def sum(cls, tallies: Iterable[Self]) -> Self:
+        return reduce(cls.__add__, tallies)
 
     def total(self) -> Self:
         """The sum over the first dimension."""

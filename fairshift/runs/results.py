@@ -10,6 +10,7 @@ import numpy as np
 from fairshift.errors import RunError
 from fairshift.metrics.figures import figures
 from fairshift.metrics.summary import summarize
+from fairshift.metrics.tally import Tally
 from fairshift.packing import Arrays, Record
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Engine
@@ -43,16 +44,15 @@ def evaluate(
     rulings = [model.ruling for model in models if model.ruling]
     probing = probing_question(setup, questions[-1], settings.seed) if probed else None
     evidence = Evidence.collect(engine, plan, setup, questions, rulings, probing)
-    tally, missing = evidence.unseen, evidence.missing
-    heard = np.array([site not in missing for site in setup.sites])
-    tested = heard & (np.isin(setup.sites, setup.held_out) if setup.held_out else True)
-    if not tested.any():
+    missing, held_out = evidence.missing, set(setup.held_out)
+    heard = [site for site in setup.sites if site in evidence.validation and site not in missing]
+    by_site = evidence.test.of(site for site in heard if site in held_out or not held_out)
+    untested = evidence.validation.of(site for site in heard if held_out and site not in held_out)
+    if not by_site:
         raise RunError(
             f"No site tallied the test rows: {describe_absences(missing)}. The model is in the "
             "checkpoint; go on with --resume."
         )
-    by_site = {site: tally[at, 1] for at, site in enumerate(setup.sites) if tested[at]}
-    untested = {site: tally[at, 0] for at, site in enumerate(setup.sites) if heard[at] > tested[at]}
     metrics: dict[str, Any] = {
         "kind": "run",
         "method": settings.method,
@@ -61,7 +61,7 @@ def evaluate(
     terms: dict[str, Any] = {"adverse": setup.adverse, "min_group": settings.min_group}
     metrics |= summarize(by_site, groups, settings.criterion, validation_sites=untested, **terms)
     validation = figures(
-        tally[heard, 0].total(),
+        Tally.sum(evidence.validation.of(heard).values()),
         groups,
         settings.criterion,
         with_intervals=not settings.folds,
@@ -72,9 +72,12 @@ def evaluate(
         warnings.append("Classes were weighted equally, so the scores are not calibrated.")
     if missing:
         warnings.append(f"The figures leave out {describe_absences(missing)}.")
-    if settings.secure:  # The one site that the server sees is the whole federation.
-        by_site = metrics["sites"] = {}
-    judged, doubts = verdicts.judge_run(plan, setup, evidence, by_site | untested, metrics["test"])
+    listed = by_site.sums() | untested.sums()
+    if settings.secure or not setup.lists_sites:  # What the server sees as a site is a total.
+        listed, metrics = {}, metrics | {"sites": {}, "validation_sites": {}, "shift": None}
+    if not setup.lists_sites:
+        warnings.append("The sites are too many for figures of their own.")
+    judged, doubts = verdicts.judge_run(plan, setup, evidence, listed, metrics["test"])
     return (
         metrics
         | judged

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fairshift import limits
 from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement, Reading, agree
 from fairshift.encoding.warnings import other_group_names
 from fairshift.encoding.weights import TICKS
@@ -38,6 +39,16 @@ class Setup(Record):
         return len(self.agreement.encodings)
 
     @property
+    def training_sites(self) -> list[str]:
+        held_out = set(self.held_out)
+        return [site for site in self.sites if site not in held_out]
+
+    @property
+    def lists_sites(self) -> bool:
+        """Whether the sites are few enough for figures of their own."""
+        return limits.can_list(len(self.sites), len(self.agreement.all_groups))
+
+    @property
     def masses(self) -> np.ndarray:
         """As `counts`, with each row at its weight."""
         return self.counts if self.ticks is None else self.ticks / TICKS
@@ -49,7 +60,8 @@ class Setup(Record):
 
 def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
     surveys = dict(sorted(engine.survey(fits).items()))
-    if unsound := [site for site, survey in surveys.items() if not is_sound_survey(survey, fits)]:
+    told = {site: own for site, own in surveys.items() if own.fits or not engine.one_source}
+    if unsound := [site for site, survey in told.items() if not is_sound_survey(survey, fits)]:
         raise RunError(
             f"The survey of {listing(unsound)} makes no sense. Check that every site runs the "
             "server's version of fairshift."
@@ -76,7 +88,7 @@ def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
     )
     reading.warnings += plan.method.check(
         plan.settings,
-        sites=[site for site in setup.sites if site not in setup.held_out],
+        sites=setup.training_sites,
         groups=agreement.groups,
         numbers=agreement.encodings[0].numbers,
     )

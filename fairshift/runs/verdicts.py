@@ -27,7 +27,7 @@ def judge_run(
 ) -> tuple[dict[str, Any], list[str]]:
     """The `budget` and `rule` of metrics.json, and warnings. `sites` are those that were heard."""
     settings, rulings, budget = plan.settings, evidence.rulings, plan.method.limit()
-    tested = Tally(sums=evidence.unseen.sums[:, 1].sum(0))
+    tested = Tally.sum(evidence.test.sums().values())
     verdict, gap, warnings = None, None, _unlike_the_folds(evidence, tested, settings.folds)
     if budget:
         select = rulings[0].goal.select if rulings else None
@@ -71,10 +71,10 @@ def _verdict(
     rows = "training and validation" if saw_training else "validation"
     chosen = judge.least_fair(list(evidence.seen.values()))
     verdict = judge.verdict(chosen, tested, test, counted, rows)
-    each = {}
+    each, held = {}, set(setup.held_out)
     for site, counts in zip(setup.sites, setup.counts[:, 0], strict=True):
         if site in sites:
-            held_out = site in setup.held_out
+            held_out = site in held
             deciding = counts.sum(0) if held_out else counts[: Part.TEST].sum(0)
             each[site] = SiteRows(deciding, sites[site], evidence.seen_at.get(site, ()), held_out)
     judged = site_verdicts.judge_sites(judge, each)

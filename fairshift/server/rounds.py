@@ -7,6 +7,7 @@ import numpy as np
 from fairshift import limits
 from fairshift.errors import InputError
 from fairshift.metrics.figures import headline
+from fairshift.metrics.tally import Tally
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build, representation_width
 from fairshift.plan import Plan
@@ -82,12 +83,12 @@ def train_federated(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
         answers = engine.ask(setup.agreement, questions)
         heed_obstacles(setup, answers)
         feedback = list(map(Fit.absorb, fits, answers))
-        first, *rest = [one.validation for one in feedback[: fit_count(settings, final_fit=False)]]
+        tested = feedback[: fit_count(settings, final_fit=False)]
         line = {
             "round": round_number,
             "of": settings.rounds,
             "loss": float(np.mean([one.total["loss"] / one.total["rows"] for one in answers])),
-            "validation": headline(sum(rest, first)),
+            "validation": headline(Tally.sum(one.validation for one in tested)),
             "sites": len(answers[0].sites),
             "left_out": {site: why for one in answers for site, why in one.left_out.items()},
             "seconds": round(time.perf_counter() - began, 6),

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +28,10 @@ from fairshift.tables.written_numbers import (
     other_currencies,
     plain_numbers,
 )
+
+SMALLEST_COUNT = 10
+"""The `floor` of a deployed site whose owner has not set another."""
+MOST_REHEARSING_SITES, MOST_SURVEYED_SITES = 100, 1000
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,10 @@ class Site:
     held_out: bool = False
     shared_with_held_out: int = 0
     """Rows dropped because their subject is also in a held-out site."""
+    rehearses: bool = False
+    """A natural site of a simulation sends the histograms that it would if it were deployed."""
+    speaks_for: Sequence["Site"] | None = field(default=None, repr=False)
+    """Of very many simulated sites, one answers the survey for all, and the others for none."""
 
     @cached_property
     def _tickets(self) -> np.ndarray:
@@ -105,10 +114,14 @@ def load_sites(settings: Settings) -> list[Site]:
     limits.enforce_sites(len(site.keys), len(source.cohort.group.keys))
     held_out = held_out_sites(settings, site)
     rows = _split_by(site)
-    sites = [Site(name, source, rows[name], name in held_out) for name in sorted(rows)]
+    rehearses = not settings.clients and len(rows) <= MOST_REHEARSING_SITES
+    sites = [
+        Site(name, source, rows[name], name in held_out, rehearses=rehearses)
+        for name in sorted(rows)
+    ]
     sites = _without_held_out_subjects(sites)
     _check_sizes(sites)
-    return sites
+    return sites if len(sites) <= MOST_SURVEYED_SITES else _with_speakers(sites)
 
 
 def load_own_site(settings: Settings, name: str, path: Path, floor: int) -> Site:
@@ -118,6 +131,15 @@ def load_own_site(settings: Settings, name: str, path: Path, floor: int) -> Site
     site = Site(name, source, np.arange(len(source.cohort.rows)), held_out)
     _check_sizes([site])
     return site
+
+
+def _with_speakers(sites: list[Site]) -> list[Site]:
+    """One for those that train, and one for those that are held out."""
+    crowds: dict[bool, list[Site]] = {False: [], True: []}
+    for site in sites:
+        crowd = crowds[site.held_out]
+        crowd.append(replace(site, speaks_for=() if crowd else crowd))
+    return sorted(crowds[False] + crowds[True], key=lambda site: site.name)
 
 
 def _split_by(site: Column) -> dict[str, np.ndarray]:

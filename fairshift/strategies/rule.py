@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from fairshift import limits
 from fairshift.criteria import Budget
 from fairshift.errors import InputError
 from fairshift.packing import Arrays
@@ -75,6 +76,8 @@ class DecisionRule(FedAvg):
     ) -> list[str]:
         if self.select and settings.threshold != Settings.model_fields["threshold"].default:
             raise InputError("--select finds the threshold that fills it. Leave out --threshold.")
+        if self.each_site:
+            limits.enforce_sites(len(sites), len(groups), listed=True)
         notice = ESTIMATES_GROUP if self.estimates_group(settings) else NEEDS_GROUP
         return [notice.format(group=" and ".join(settings.sensitive))] if self.budget else []
 

@@ -52,9 +52,10 @@ def test_networks_that_are_not_told_the_cell_match_the_mixture_only():
 
 @pytest.mark.slow
 def test_fatdm_beats_erm_where_a_shortcut_turns_round():
-    rows = fading_shortcut()
+    # Curves would learn the shortcut's sign, which is the same in both sources.
+    rows, plain = fading_shortcut(), {"bins": 0, "server_optimizer": "average"}
     erm, gentle, firm = (
-        measure(rows, hold_out="unseen", **settings)["test"]["accuracy"]
+        measure(rows, hold_out="unseen", **plain, **settings)["test"]["accuracy"]
         for settings in (
             {"method": "erm"},
             {"method": "fatdm", "translator_steps": 500},

@@ -24,6 +24,5 @@ def test_a_deployment_gives_the_simulations_model(case, tmp_path, no_report):
 
     assert model_bytes(deployed) == model_bytes(simulated)
     for name in ("model.json", "metrics.json"):
-        assert json.loads((deployed / name).read_text()) == json.loads(
-            (simulated / name).read_text()
-        )
+        found, expected = (json.loads((run / name).read_text()) for run in (deployed, simulated))
+        assert found | {"privacy": None} == expected | {"privacy": None}

@@ -41,6 +41,8 @@ def true_figures(shares, means):
     hits = shares[:, 1] @ selection[:, 1]
     return {
         "accuracy": (shares * right).sum(),
+        "selection_rate": (shares * selection).sum(),
+        "observed_over_expected": shares[:, 1].sum() / (shares * mean_scores).sum(),
         "balanced_accuracy": recalls.mean(),
         "f1": 2 * hits / ((shares * selection).sum() + shares[:, 1].sum()),
         "auroc": negatives @ norm.cdf((means[:, 1] - means[:, :1]) / 2**0.5) @ positives,

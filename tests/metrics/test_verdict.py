@@ -6,7 +6,7 @@ import pytest
 from fairlearn.metrics import demographic_parity_ratio
 
 import fairshift
-from fairshift.auditing.measuring import measure
+from fairshift.auditing.findings import measure
 from fairshift.auditing.settings import AuditSettings
 from fairshift.criteria import Budget
 from fairshift.metrics.figures import figures
@@ -93,7 +93,7 @@ def test_a_limit_that_leaves_nothing_to_learn_is_not_called_met():
 def test_a_saved_model_that_decides_unlike_the_folds_is_a_warning():
     def warnings(selected):
         saved = tally((4000, selected - 200, 500, 200), (0, 0, 0, 0))
-        return _unlike_the_folds(Evidence([], saved, {5: saved}), tally((4000, 385, 500, 200)), 5)
+        return _unlike_the_folds(Evidence([], seen={5: saved}), tally((4000, 385, 500, 200)), 5)
 
     assert not warnings(600)
     assert "selects 21.0% of its rows" in warnings(945)[0]

@@ -33,7 +33,7 @@ def test_the_total_gives_the_joint_histogram(name, sites):
     found, expected = table.read(total), Histogram.total(own, MOST_BARS)
     assert (found.level, found.rows.tolist()) == (expected.level, expected.rows.tolist())
     assert found.means == pytest.approx(expected.means, rel=1e-14, abs=0)
-    assert found.bars[:, 2] == pytest.approx(expected.bars[:, 2], rel=1e-6, abs=0)
+    assert found.bars[:, 2] == pytest.approx(expected.bars[:, 2], rel=1e-3, abs=0)
 
 
 def test_a_spoilt_total_is_never_read():

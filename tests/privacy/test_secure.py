@@ -63,7 +63,7 @@ def test_a_rounds_total_is_the_plain_one_to_the_fixed_point_step(files):
 
 def test_every_order_of_arrival_and_every_key_gives_the_same_bytes(members, files, tmp_path):
     settings = ROLES | {"rounds": 2, "local_steps": 1, "batch_size": 16, "secure": True}
-    members(smallest_count=1).serve(settings, tmp_path / "deployed")
+    members().serve(settings, tmp_path / "deployed")
     LocalGrid.simulating(3).serve(
         settings | {"data": list(map(str, files))}, tmp_path / "simulated"
     )

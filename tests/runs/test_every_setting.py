@@ -36,7 +36,7 @@ OTHER_VALUE = {
     "batches": "even_cells",
     "fraction": 0.5,
     "server_optimizer": "average",
-    "server_learning_rate": 0.3,
+    "server_learning_rate": 0.2,
     "precision": "float64",
     "bins": 3,
     "mu": 1.0,

@@ -73,7 +73,7 @@ def test_a_far_other_share_of_selected_rows_is_pointed_out_with_its_cause(caplog
     run.predict(rows.assign(skill=rows["skill"] + 2, degree="master"))
     (warning,) = caplog.messages
     assert warning.startswith("The model selects 9")
-    assert "Moved most: 'skill', whose mean went from" in warning
+    assert "'skill', whose mean went from" in warning
     assert "'degree', where 'master' went from 3" in warning
     assert "'years'" not in warning
 

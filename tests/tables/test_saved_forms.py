@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 
 import fairshift
 from fairshift import InputError
-from fairshift.auditing.measuring import measure
+from fairshift.auditing.findings import measure
 from fairshift.auditing.settings import AuditSettings
 from tests.support.reading import understand
 from tests.support.tables import QUICK, ROLES, applicants
@@ -87,7 +88,7 @@ def results(path, run, **form):
         read.rows.features.values.tolist(),
         read.rows.features.codes.tolist(),
         run.predict(path, **form)["score"].tolist(),
-        audited | {"groups": list(audited["groups"].values()), "notes": 0, "small_groups": 0},
+        json.dumps(audited).lower(),
     )
 
 
