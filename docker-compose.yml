@@ -87,7 +87,7 @@ services:
       admit: {condition: service_completed_successfully}
     networks: [sites]
     volumes:
-    - {type: volume, source: north, target: /federation/sites/north, read_only: true}
+    - {type: volume, source: north, target: /federation/sites/north, read_only: false}
 
   site-2:
     <<: *service
@@ -105,7 +105,7 @@ services:
       admit: {condition: service_completed_successfully}
     networks: [sites]
     volumes:
-    - {type: volume, source: south, target: /federation/sites/south, read_only: true}
+    - {type: volume, source: south, target: /federation/sites/south, read_only: false}
 
   site-3:
     <<: *service
@@ -123,7 +123,7 @@ services:
       admit: {condition: service_completed_successfully}
     networks: [sites]
     volumes:
-    - {type: volume, source: west, target: /federation/sites/west, read_only: true}
+    - {type: volume, source: west, target: /federation/sites/west, read_only: false}
 
   submit:
     <<: *service

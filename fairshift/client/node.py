@@ -15,7 +15,7 @@ from fairshift.client.private import ONLY_NOISY, PrivateHost
 from fairshift.encoding.survey import survey
 from fairshift.errors import InputError, Refusal
 from fairshift.plan import Plan, resolve
-from fairshift.privacy.identity import Keyring
+from fairshift.privacy.identity import PINNED, Keyring
 from fairshift.privacy.masks import Masker, Memory
 from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.sites.loading import Site, load_own_site, load_sites
@@ -99,11 +99,13 @@ _latest: dict[str, tuple[object, _Node]] = {}
 
 
 def _own_node(policy: Policy, sent: ToNode) -> _Node:
-    """The file is parsed again only if its bytes or the run's settings have changed."""
+    """The file is parsed again only if its bytes, the members or the settings have changed."""
     path = Path(policy.data).expanduser().absolute()
+    pinned = Path(policy.folder).expanduser() / PINNED
+    members = pinned.read_bytes() if pinned.is_file() else None
     try:
         with path.open("rb") as file:
-            state = policy, sent.plan, hashlib.file_digest(file, "sha256").digest()
+            state = policy, members, sent.plan, hashlib.file_digest(file, "sha256").digest()
     except OSError as error:
         raise InputError("Its file cannot be opened.", found=f"({error})") from None
     if policy.site not in _latest or _latest[policy.site][0] != state:
@@ -119,9 +121,11 @@ def _read_own(policy: Policy, plan: Plan, path: Path, digest: bytes) -> _Node:
         return _Node(plan, [load_own_site(settings, policy.site, path, policy.smallest_count)])
     sites = [load_own_private_site(settings, policy.site, path)]
     fixed = settings.model_dump_json(exclude={"data", "device", "round_timeout"})
-    basis = hashlib.sha256(digest + fixed.encode()).hexdigest()
-    members = len(policy.keyring().pinned) if settings.secure else 1
-    return _Node(plan, sites, private=PrivateHost(plan, sites, members, policy.ledger(), basis))
+    # An answer that was replayed among other members would give their terms away by subtraction.
+    members = sorted(policy.keyring().pinned) if settings.secure else [policy.site]
+    basis = hashlib.sha256(digest + f"{fixed}{members}".encode()).hexdigest()
+    host = PrivateHost(plan, sites, len(members), policy.ledger(), basis)
+    return _Node(plan, sites, private=host)
 
 
 def answer_in_simulation(

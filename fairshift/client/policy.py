@@ -56,8 +56,9 @@ class Policy(FileFormat):
     def keyring(self) -> Keyring:
         return Keyring.read(Path(self.folder).expanduser(), self.site, demo=self.demo)
 
-    def ledger(self) -> Ledger:
-        return Ledger(Path(self.folder).expanduser() / LEDGER, self.max_epsilon, self.delta)
+    def ledger(self, home: Path = Path()) -> Ledger:
+        """`home` is where the site runs."""
+        return Ledger(home / Path(self.folder).expanduser() / LEDGER, self.max_epsilon, self.delta)
 
     def accept(self, asked: Mapping[str, Any]) -> Plan:
         """Resolving a plan imports its method, so the allow-list comes first."""

@@ -98,9 +98,10 @@ def _entries(
         node = services.supernode(f"site-{number}", folder, server, NODE_PORT)
         # At its own path, so that site.toml holds inside and outside the container.
         data = {"type": "bind", "source": str(file), "target": str(file), "read_only": True}
+        own = mount(folder, read_only=False)  # For its privacy ledger.
         entries[node.name] = _entry(node, gateway, admission) | {
             "networks": ["sites"],
-            "volumes": [mount(folder), data] if file else [mount(folder)],
+            "volumes": [own, data] if file else [own],
         }
     entries[submission.name] = _entry(submission, link, admission) | {
         "networks": ["control"],

@@ -78,6 +78,9 @@ def serve_site(folder: Path, data: Path | None) -> NoReturn:
     # Away from the operator's machine, a key from the operator would protect nothing.
     changed = config.pop("demo", False) or data
     policy = _check_site(folder, config)
+    if policy.max_epsilon:
+        spent = policy.ledger(folder).epsilon_spent()
+        print(f"{policy.site} has spent epsilon {spent:.4g} of {policy.max_epsilon:g}.")
     with tempfile.NamedTemporaryFile(suffix=".toml") as merged:
         tomli_w.dump(config, merged)
         merged.flush()

@@ -18,6 +18,7 @@ from fairshift.metrics.verdict import Judge, Judged
 
 CLEAR = 3.0
 """A group stands clear of the noise if its rows are this many of their count's spreads."""
+DROWNED = "too few rows stand clear of the noise"
 NOT_RELEASED = "a run with epsilon does not release it"
 OF_SCORES = """cross_entropy brier observed_over_expected mean_score mean_distance auroc auprc
     mean_distance_opportunity earth_movers_distance earth_movers_distance_opportunity"""
@@ -56,6 +57,11 @@ class NoisyTally(Tally):
             counts[group, : len(nearest)] = nearest.round()
         sums = Tally.of_decisions(counts.sum(-1), counts[..., 1]).sums
         return cls(sums=sums, released=released, noise=noise)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether all its rows together stand clear of the noise."""
+        return bool(self.released.sum() >= CLEAR * self.noise * np.sqrt(self.released.size))
 
     def intervals(self, kept: np.ndarray, *, adverse: bool) -> dict[str, np.ndarray]:
         """Over the groups that are `kept`. A gap's is centred, for the reason in `overall`."""
@@ -133,6 +139,7 @@ def noisy_figures(
             own["intervals"] = _known({name: ends[at] for name, ends in by_group.items()}, own)
     if scores:
         values["auroc"], values["intervals"]["auroc"] = _auroc(*scores)
+    values["undefined"] = dict.fromkeys(values["undefined"], DROWNED)
     values["undefined"] |= {name: NOT_RELEASED for name in OF_SCORES.split() if name in values}
     values["undefined"] = {k: why for k, why in values["undefined"].items() if values[k] is None}
     values["notes"] = [note for note in values["notes"] if not note.startswith("No ")]

@@ -24,7 +24,7 @@ _COSTS = "SELECT run, max(sum(train), sum(validation), sum(test)) FROM answers G
 class Run:
     name: str
     basis: str
-    """A digest of the settings and the file, which together put each person in one part."""
+    """A digest of the members, and of the settings and file that put each person in one part."""
     allowed: float
     """The cost that its own epsilon and delta announce."""
 
@@ -113,7 +113,7 @@ def _costs(book: sqlite3.Connection) -> dict[str, float]:
 def _require_same_basis(book: sqlite3.Connection, run: Run) -> None:
     other = "SELECT 1 FROM answers WHERE run = ? AND basis != ?"
     if book.execute(other, (run.name, run.basis)).fetchone():
-        raise Refusal("Its data or the run's settings have changed since the run began.")
+        raise Refusal("Its data, the members or the settings have changed since the run began.")
 
 
 def _rounded_down(cost: float, delta: float) -> float:

@@ -19,17 +19,21 @@ LONGEST = 1 - 1e-6
 """What a row's term is clipped to. The rest is room for the rounding of sums."""
 
 
-def _within(limit: float) -> AfterValidator:
+def _within(limit: float, dimensions: int) -> AfterValidator:
+    """With other dimensions, an array could broadcast against some numbers of rows alone."""
+
     def check(values: np.ndarray) -> np.ndarray:
-        if values.dtype != np.float64 or not (abs(values) <= limit).all():
-            raise ValueError(f"must be 64-bit numbers within {limit:g} of 0")
+        if values.ndim != dimensions or values.dtype != np.float64:
+            raise ValueError(f"must be 64-bit numbers in {dimensions} dimensions")
+        if not (abs(values) <= limit).all():
+            raise ValueError(f"must be within {limit:g} of 0")
         return values
 
     return AfterValidator(check)
 
 
-Logits = Annotated[np.ndarray, _within(1e4)]
-Factors = Annotated[np.ndarray, _within(10)]
+Logits = Annotated[np.ndarray, _within(1e4, 2)]
+Factors = Annotated[np.ndarray, _within(10, 1)]
 
 
 @dataclass(frozen=True)
@@ -194,7 +198,7 @@ class Response(_Count):
     kind: Literal["response"] = "response"
     rule: Rule
     width: float = Field(gt=0)
-    directions: Factors
+    directions: Annotated[np.ndarray, _within(10, 2)]
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ from fairshift.report.standings import Standing, Standings
 from fairshift.report.wording import counted, number, percent, quoted, several
 
 EXAMPLE_LIMIT = 0.05
+_NOISE = "the rows are too few for the noise of this epsilon."
 _RULE = {"method": "rule"}
 FOR_NEW_ROWS = {"confidence": 0.9, "set_aside": 0.3}
 _DIRECTIONS = {
@@ -71,6 +72,10 @@ class Verdicts:
     def _sites(self) -> list[Standing]:
         return self.standings.sites if self.standings else []
 
+    @property
+    def _noisy(self) -> bool:
+        return bool((self._metrics.get("privacy") or {}).get("epsilon"))
+
     def _with_a_rule(self, purpose: str, **changes: Any) -> Next:
         method = {} if self._metrics.get("rule") else _RULE
         return Next(purpose, self.commands.again(**method, **changes))
@@ -93,6 +98,7 @@ class Verdicts:
         accuracy = self.opening.accuracy()
         if is_no_better_than_chance(test):
             cause = "the inputs say little about the outcome, or the rows are too few to learn it."
+            cause = _NOISE if self._noisy else cause
             return Box(f"{lead} model is no better than chance", accuracy, cause)
         if not chosen["near_constant"] or rule.get("select"):
             return None
@@ -125,6 +131,8 @@ class Verdicts:
             why = chosen.get("undefined") or "too few groups have rows"
             return Box(heading, f"{rows}, the figure is undefined: {why}.")
         finding = f"{rows}, {self._against_limit(chosen)}."
+        if self._noisy:
+            return Box(heading, finding, _NOISE)
         if not rule:
             cause = "no round of training came within the limit."
             step = self._with_a_rule("To meet it with a decision rule")
@@ -176,7 +184,9 @@ class Verdicts:
             f"Budget missed at {_named(clearly)}, though met over all sites",
             self._at(site),
             self._how_it_differs(site),
-            self._with_a_rule("To give each site its own rule", each_site=True),
+            Next(f"To fit a rule for {quoted(site.site)}", self.commands.adapt(site.site))
+            if self._noisy
+            else self._with_a_rule("To give each site its own rule", each_site=True),
         )
 
     def _untested(self) -> Box | None:

@@ -16,6 +16,7 @@ from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, listing, suggest
 from fairshift.settings import Settings
 from fairshift.sites import partitions, splits
+from fairshift.sites.by_schema import within_schema
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.sites.suspects import Suspect, find_suspects
 from fairshift.tables.columns import TEXT, Column, Kind, key, named_by, row_hashes, value_keys
@@ -210,9 +211,10 @@ def _read_frame(
     if origin in PRESETS:
         frame = tidy(PRESETS[origin].read(), needed, origin)
         frame.attrs = {CATEGORIES: [], DECIMALS: {}, CURRENCIES: {}}
-        return frame
+        return within_schema(frame, settings, origin)
     path = Path(origin)
     frame = read_table(path, needed, settings, fixed_header=deployed)
+    frame = within_schema(frame, settings, path.name)
     categories = frame.attrs[CATEGORIES]
     if settings.image:
         frame = images.anchor_paths(frame, settings.image, path.parent)

@@ -47,6 +47,8 @@ class _File:
     frame: pd.DataFrame
     settings: Settings
     outline: Outline
+    owners: np.ndarray
+    """Each row's site, where the file or a column tells it."""
 
     def site(self, name: str, rows: np.ndarray, *, held_out: bool) -> PrivateSite:
         parts = np.full_like(self._parts, splits.Part.TEST) if held_out else self._parts
@@ -72,8 +74,9 @@ class _File:
             return splits.subject_tickets(subject.keys, self.settings.seed)[subject.codes]
         contents = row_hashes([self._inputs[name] for name in sorted(self._inputs)])
         contents = pd.util.hash_array(contents ^ self.cells.astype(np.uint64))
-        # Equal rows are numbered. Removing any one of them then removes the last one's draw alone.
-        repeats = pd.Series(contents).groupby(contents).cumcount().to_numpy(np.uint64)
+        # A site's equal rows are numbered. Removing any one then removes the last one's draw alone.
+        equal = pd.Series(contents).groupby([contents, self.owners])
+        repeats = equal.cumcount().to_numpy(np.uint64)
         salt = np.uint64(seeds.derive(self.settings.seed, "rows"))
         return (pd.util.hash_array(contents ^ salt ^ repeats) >> 1).astype(np.int64)
 
@@ -123,20 +126,23 @@ def load_private_sites(settings: Settings) -> list[PrivateSite]:
     """Every site of a simulation, sorted by name."""
     outline = Outline.of(settings)
     frames = [_read(origin, settings, outline, deployed=False) for origin in settings.data]
-    file = _File(pd.concat(frames, ignore_index=True), settings, outline)
+    owners = np.repeat(np.arange(len(frames)), list(map(len, frames)))
+    file = _File(pd.concat(frames, ignore_index=True), settings, outline, owners)
     if settings.clients:
-        names, groups = partitions.names(settings.clients), file.cells // 2
+        # A person who is in several groups still goes to one site.
+        groups = pd.Series(file.cells // 2).groupby(file.people).transform("max").to_numpy()
+        names = partitions.names(settings.clients)
         owners = partitions.draw(file.people, groups, len(names), settings.partition, settings.seed)
     elif outline.site:
         names, owners = list(outline.site.values.spellings), file.positions(outline.site)
+        file = replace(file, owners=owners)
     else:
         names = file_names(settings)
-        owners = np.repeat(np.arange(len(frames)), list(map(len, frames)))
     limits.enforce_sites(len(names), len(outline.groups))
     held_out = held_out_sites(settings, Column.of_names("site", owners, names))
-    unseen = np.isin(owners, [names.index(name) for name in held_out])
-    # As in any run, a person of a held-out site is nowhere else.
-    owners = np.where(~unseen & np.isin(file.people, file.people[unseen]), -1, owners)
+    if settings.subject:  # As in any run, a person of a held-out site is nowhere else.
+        unseen = np.isin(owners, [names.index(name) for name in held_out])
+        owners = np.where(~unseen & np.isin(file.people, file.people[unseen]), -1, owners)
     return [
         file.site(name, np.flatnonzero(owners == names.index(name)), held_out=name in held_out)
         for name in sorted(names)
@@ -157,7 +163,8 @@ def load_own_private_site(settings: Settings, name: str, path: Path) -> PrivateS
             found=f"({error})",
         ) from None
     held_out = key(name) in map(key, settings.hold_out)
-    return _File(frame, settings, outline).site(name, np.arange(len(frame)), held_out=held_out)
+    file = _File(frame, settings, outline, np.zeros(len(frame), int))
+    return file.site(name, np.arange(len(frame)), held_out=held_out)
 
 
 def _read(origin: str, settings: Settings, outline: Outline, *, deployed: bool) -> pd.DataFrame:

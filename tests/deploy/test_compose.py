@@ -59,7 +59,7 @@ def test_the_checkouts_file_gives_each_site_its_own_volume_and_opens_no_port():
     services = read_by_compose(CHECKOUT)["services"]
     assert set(services) == {*LASTING, "setup", "admit", "submit"}
     for number, site in enumerate(("north", "south", "west"), 1):
-        assert mounts(services[f"site-{number}"]) == {(site, True)}
+        assert mounts(services[f"site-{number}"]) == {(site, False)}
     runs = str(CHECKOUT / "compose-runs")
     assert mounts(services["superlink"]) == {("server", True), ("state", False), (runs, False)}
     assert not any("ports" in service for service in services.values())
@@ -83,8 +83,8 @@ def test_each_site_mounts_only_its_own_file_and_the_server_none(cli, files):
     services = read_by_compose(folder)["services"]
     for number, file in enumerate(files, 1):
         # Compose prints a $ as it must be written.
-        own = {str(path).replace("$", "$$") for path in (file, folder / "sites" / file.stem)}
-        assert mounts(services[f"site-{number}"]) == {(path, True) for path in own}
+        data, own = (str(path).replace("$", "$$") for path in (file, folder / "sites" / file.stem))
+        assert mounts(services[f"site-{number}"]) == {(data, True), (own, False)}
     on_server = set().union(*(mounts(one) for name, one in services.items() if "site" not in name))
     assert on_server == {(f"{folder}/server", True), (f"{folder}/runs", False), ("state", False)}
 

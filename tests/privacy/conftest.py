@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 
 from fairshift.privacy.identity import make_identity, pin
@@ -18,3 +21,15 @@ def members(files, tmp_path):
         for site, folder in folders.items()
     ]
     return lambda tamper=None, **policy: LocalGrid([own | policy for own in configs], tamper=tamper)
+
+
+@pytest.fixture
+def seeded_noise(monkeypatch):
+    """The product offers no way to seed it. Calling this starts the same draws again."""
+
+    def restart():
+        source = SimpleNamespace(token_bytes=np.random.default_rng(0).bytes)
+        monkeypatch.setattr("fairshift.privacy.noise.secrets", source)
+
+    restart()
+    return restart

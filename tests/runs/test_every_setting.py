@@ -82,11 +82,11 @@ OTHER_VALUE = {
 }
 TESTED_ELSEWHERE = {
     "which rows there are": "data encoding decimal sheet reader_version label positive negative "
-    "sensitive site subject missing image rotate backbone clients partition hold_out folds",
+    "sensitive site subject missing image rotate backbone clients partition hold_out folds schema",
     "also sets the report's figures": "criterion min_group favourable",
     "picks among rounds, and may pick the same": "selection",
     "how it runs": "method engine device min_sites round_timeout secure compile",
-    "adds noise, so that any two runs differ": "epsilon delta schema honest_sites",
+    "adds noise, so that any two runs differ": "epsilon delta honest_sites",
 }
 ELSEWHERE = " ".join(TESTED_ELSEWHERE.values()).split()
 

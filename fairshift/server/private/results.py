@@ -47,9 +47,15 @@ def evaluate_privately(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     total = decided.values.sum(0) if sites else decided.values
     tested = NoisyTally.of_release(total, asker.spread(asks[2].share, [Part.TEST]))
     test = noisy_figures(tested, scores=(scores.values[0], scores.spread), **terms)
+    drowned = [site for site, one in sites.items() if not one.is_clear]
+    sites = {site: one for site, one in sites.items() if one.is_clear}
     few = len(sites) <= MOST_SITES_WITH_INTERVALS
 
     warnings = setup.reading.warnings + _too_few_rows(outcome) + test["notes"]
+    if drowned:
+        warnings.append(f"No figures for {listing(drowned)}: the noise drowns their test rows.")
+    if not tested.is_clear:
+        warnings.append("The noise drowns the test rows, so their figures mean nothing.")
     if settings.class_weight == "balanced" and not plan.method.keeps_calibration:
         warnings.append("Classes were weighted equally, so the scores are not calibrated.")
     verdict = _verdict(outcome, tested, test, sites)
@@ -155,9 +161,9 @@ def _too_few_rows(outcome: Outcome) -> list[str]:
     rarer, noise = outcome.counts.sum(0).min(), outcome.asker.spread(1)
     if rarer >= DROWNED * noise:
         return []
-    remedies = ["raise epsilon", "add rows"]
-    remedies += ["use --secure with honest_sites"] * (outcome.asker.settings.honest_sites == 1)
+    shared = ", or use --secure with honest_sites" * (outcome.asker.settings.honest_sites == 1)
     return [
         f"About {rarer:,.0f} training rows have the rarer label, which is few for this epsilon: "
-        f"the noise costs much below about {DROWNED * noise:,.0f}. You can {listing(remedies)}."
+        f"the noise costs much below about {DROWNED * noise:,.0f}. Raise epsilon or add "
+        f"rows{shared}."
     ]

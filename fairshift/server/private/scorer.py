@@ -11,9 +11,9 @@ from fairshift.privacy.additive import Effects
 from fairshift.protocol.releases import Gradient
 from fairshift.server.private.inputs import Inputs
 
-RATE, DECAYS = 0.15, (0.5, 0.95)
+RATE, DECAYS = 0.2, (0.5, 0.95)
 """Of Adam."""
-PRIOR = 2.0
+PRIOR = 3.0
 """The spread of the logits that is expected before any row is seen."""
 LONGEST_ROW = 1.5
 """A typical row's length, where clipping begins at 1. Longer rows stand out more from the noise.
