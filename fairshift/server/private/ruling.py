@@ -22,8 +22,9 @@ from fairshift.sites.splits import Part
 
 SURVEY, FIT, CHECK = 0.25, 0.45, 0.3
 """Shares of the rule's cost: for a histogram, for closer looks, and to check the result."""
-STEERS = 10
-"""A group steers if the rows behind its rates are this many spreads of their noise."""
+STEERS = 20
+"""A group steers if the rows behind its rates are this many spreads of their noise. With fewer,
+its cut would follow the noise, and serve it worse than the common threshold."""
 LINE, LINE_STEPS = 4.0, 6
 """Estimated groups are tried up to so many times as far as known ones would have to go."""
 CLOSE = 0.06
