@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -15,10 +16,12 @@ from encoded import ACS, EncodedRows, show
 
 from fairshift.datasets import adult
 from fairshift.plan import resolve
+from fairshift.settings import FORMAT_1
 from fairshift.sites.splits import Part
 
 WORK = {"data": "adult", "clients": 100, "partition": "iid", "batch_size": 32, "local_steps": 10}
-STACKED = "fairshift, stacked"
+PLAIN = {"bins": 0, "server_optimizer": "average"}
+STACKED, FLOWER = "fairshift, stacked", "fairshift, Flower"
 SCALING_ROWS = 50
 
 
@@ -32,17 +35,21 @@ def write_rows(folder, plan):
     (folder / "settings.json").write_text(json.dumps(settings))
 
 
-def measure(contender, settings, python=sys.executable):
+def measure(contender, settings, python=sys.executable, checkout=None):
     """Seconds until the first round ends, the median of the later rounds, and peak memory."""
     plan = resolve(settings)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "plan.json").write_text(json.dumps(plan.flat()))
+        known = {key: own for key, own in plan.flat().items() if not (checkout and key in FORMAT_1)}
+        (folder / "plan.json").write_text(json.dumps(known))
         if not contender.startswith("fairshift"):
             write_rows(folder, plan)
         began = time.time()
-        command = [python, Path(__file__).parent / "contenders/run.py", contender, folder]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
+        root = checkout or Path(__file__).parents[1]
+        command = [python, root / "experiments/contenders/run.py", contender, folder]
+        environment = os.environ | {"PYTHONPATH": str(root)}
+        process = subprocess.Popen(command, stdout=sys.stderr, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"{contender} failed")
         ends = json.loads((folder / "ends.json").read_text())
@@ -50,35 +57,45 @@ def measure(contender, settings, python=sys.executable):
 
 
 def race(title, settings, rivals, pythons):
-    ours = measure(STACKED, WORK | settings | {"rounds": 40})
-    times = {STACKED: ours}
+    """The first compiled run starts from an empty cache, and the second finds its code there."""
+    ours = WORK | settings | {"rounds": 40}
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        times = {"stacked, compiling": measure(STACKED, ours | {"compile": True})}
+        best = times["stacked, compiled before"] = measure(STACKED, ours | {"compile": True})
+    times["stacked, uncompiled"] = measure(STACKED, ours)
     for rival in rivals:
-        times[rival] = measure(
-            rival, WORK | settings | {"rounds": 8}, pythons.get(rival, sys.executable)
-        )
+        rounds = {"rounds": 20 if rival == FLOWER else 6}
+        times[rival] = measure(rival, ours | rounds, pythons.get(rival, sys.executable))
     rows = [
-        [name, f"{start:.1f}", f"{each:.3f}", f"{each / ours[1]:.1f}"]
+        [name, f"{start:.1f}", f"{each:.3f}", f"{each / best[1]:.1f}"]
         for name, (start, each, _) in times.items()
     ]
-    show(title, ["Simulator", "To the first round's end (s)", "A round (s)", "× stacked"], rows)
+    show(title, ["Simulator", "To the first round's end (s)", "A round (s)", "× compiled"], rows)
 
 
-def scaling():
+def scaling(before):
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for clients in (100, 1_000, 10_000):
+        for clients in (1_000, 10_000, 100_000):
             path = Path(folder) / "resampled.parquet"
-            adult.read().sample(clients * SCALING_ROWS, replace=True, random_state=0).to_parquet(
-                path
-            )
-            own = {"data": str(path), "clients": clients, "rounds": 4 + 3_000 // clients}
-            start, each, memory = measure(
-                STACKED, resolve(WORK).flat() | own | {"min_category_count": 1}
-            )
-            figures = f"{start:.1f}", f"{each:.3f}", f"{1000 * each / clients:.2f}", f"{memory:.2f}"
-            rows.append([f"{clients:,}", *figures])
+            # A child's peak of memory starts from its parent's, so the parent holds no rows.
+            writer = multiprocessing.Process(target=resample, args=(path, clients))
+            writer.start()
+            writer.join()
+            own = {"data": str(path), "clients": clients, "rounds": 2 + 20_000 // clients}
+            settings = resolve(WORK | PLAIN).flat() | own | {"min_category_count": 1}
+            for name, checkout in {"": None, " in --before": before}.items():
+                if not name or (checkout and clients == 10_000):
+                    start, each, memory = measure(STACKED, settings, checkout=checkout)
+                    figures = start, each, 1000 * each / clients, memory
+                    rows.append([f"{clients:,}{name}", *(f"{one:.2f}" for one in figures)])
     columns = ["Clients", "To the first round's end (s)", "A round (s)", "A client (ms)", "Peak GB"]
     show(f"WFDS, stacked, on clients of {SCALING_ROWS} rows drawn from Adult", columns, rows)
+
+
+def resample(path, clients):
+    adult.read().sample(clients * SCALING_ROWS, replace=True, random_state=0).to_parquet(path)
 
 
 def acs(files):
@@ -92,13 +109,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pfl-python", help="a Python that has pfl and torch")
     parser.add_argument("--acs", nargs="+", help="a file for each state")
+    parser.add_argument("--before", type=Path, help="a checkout of release 0.1, to scale beside")
     options = parser.parse_args()
     pythons = {"pfl": options.pfl_python} if options.pfl_python else {}
-    through_flower = ["fairshift, Flower", "fairshift, Flower, a node a client"]
-    race("WFDS", {}, ["PyTorch loop", "stock Flower and Ray", *through_flower], pythons)
-    on_representation = {"smoothing_layer": "representation"}
-    race("WFDS, smoothing the representation", on_representation, ["PyTorch loop"], pythons)
-    race("FedAvg", {"method": "fedavg"}, ["PyTorch loop", *pythons], pythons)
-    scaling()
+    race("WFDS", PLAIN, ["PyTorch loop", "stock Flower and Ray", FLOWER], pythons)
+    race("FedAvg", PLAIN | {"method": "fedavg"}, ["PyTorch loop", *pythons], pythons)
+    race("WFDS, with the default model", {}, [], pythons)
+    scaling(options.before)
     if options.acs:
         acs(options.acs)

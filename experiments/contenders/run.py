@@ -10,10 +10,9 @@ HERE = Path(__file__).parent
 ends = []
 
 
-def fairshift(folder, engine, most_nodes=None):
+def fairshift(folder, engine):
     """The whole product: it also tallies the validation rows and checkpoints in each round."""
-    from fairshift import pipeline
-    from fairshift.engines import launcher
+    from fairshift.engines.launcher import head_start
     from fairshift.runs.journal import Watcher
     from fairshift.runs.request import prepare
 
@@ -21,10 +20,12 @@ def fairshift(folder, engine, most_nodes=None):
         def progressed(self, line):
             ends.append(ends[-1] + line["seconds"] if ends and engine == "flower" else time.time())
 
-    launcher.MOST_NODES = most_nodes or launcher.MOST_NODES
     settings = json.loads((folder / "plan.json").read_text()) | {"engine": engine}
-    with prepare(settings, None, folder / "run", resume=False, overwrite=True) as (plan, run):
-        pipeline.run(plan, run, Clock(), resume=False)
+    request = prepare(settings, None, folder / "run", resume=False, overwrite=True)
+    with request as (plan, run), head_start(plan) as link:
+        from fairshift import pipeline
+
+        pipeline.run(plan, run, Clock(), resume=False, link=link)
 
 
 def loop(folder):
@@ -116,7 +117,6 @@ def pfl(folder):
 CONTENDERS = {
     "fairshift, stacked": lambda folder: fairshift(folder, "stacked"),
     "fairshift, Flower": lambda folder: fairshift(folder, "flower"),
-    "fairshift, Flower, a node a client": lambda folder: fairshift(folder, "flower", 10_000),
     "stock Flower and Ray": stock_flower,
     "PyTorch loop": loop,
     "pfl": pfl,

@@ -27,6 +27,12 @@ LANES = 16
 """The numbers in the widest vector register."""
 SMALL_MATRIX = 4096
 """Up to this many values, a generated loop beats the library's product."""
+TRACING = {
+    # A study has more methods and widths than the eight that PyTorch allows a function.
+    "recompile_limit": 256,
+    "force_parameter_static_shapes": False,
+    "force_nn_module_property_static_shapes": False,
+}
 OPTIONS = {
     # The whole step then runs outside Python's lock, so that each core can take a stack.
     "cpp_wrapper": True,
@@ -50,8 +56,7 @@ class Compiler:
         self.tried = True
         try:
             step = partial(_step, _compiled(), learner)
-            # A study has more methods and widths than the eight that PyTorch allows a function.
-            with torch._dynamo.config.patch(recompile_limit=256), torch.no_grad():
+            with torch._dynamo.config.patch(TRACING), torch.no_grad():
                 return loop(step)
         except Exception as error:
             # A fault of the method's own is raised again here, in its own words.

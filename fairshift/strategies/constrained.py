@@ -32,6 +32,8 @@ STUCK = 0.7
 """A violation that keeps this share of its size from one round to the next is stuck."""
 UNTRAINED = 0.25
 """This share of the rounds is never returned: a model that knows little meets any budget."""
+FIRST_PRICED = 3
+"""The first round whose sites pay a price."""
 NEAR_MISS, NEARNESS = 0.5, 0.01
 """A model just over the budget counts with this share of its gain, and with less further out."""
 
@@ -99,7 +101,7 @@ class Constrained(WfdsPenalty):
     def merit(self, federation: Federation, feedback: Feedback) -> float | None:
         """The worth of its decisions. Over the budget, little of its gain on a constant counts."""
         settings, budget = federation.settings, self.limit()
-        if feedback.round < UNTRAINED * settings.rounds:
+        if feedback.round < max(UNTRAINED * settings.rounds, FIRST_PRICED):
             return None
         seen = feedback.train + feedback.validation
         costs = federation.class_weights[0] * [settings.threshold, 1 - settings.threshold]

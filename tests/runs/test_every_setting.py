@@ -101,6 +101,8 @@ def briefly(method):
     brief = {"epochs": 2, "translator_steps": 2, "translator_width": 8, "budget": "dp=0.05"}
     own = {key: value for key, value in brief.items() if key in kind.model_fields}
     shared = QUICK if kind.family == "federated" else {"batch_size": 64}
+    if method == "constrained":  # Its multipliers must have work to do, and time to do it.
+        own |= {"budget": "dp=0.001", "rounds": 4}
     return ROLES | shared | own | {"method": method, "site": "city"}
 
 
