@@ -113,7 +113,7 @@ def main():
                     if kept:
                         kept.write_text(json.dumps(by_table))
     means = {name: pd.DataFrame(own[: options.seeds]).mean() for name, own in by_table.items()}
-    means = pd.DataFrame(means).T
+    means = pd.DataFrame(means).T.reindex(columns=[*OURS, "FATDM", *RIVALS, "Accuracy", "O/E"])
     means.insert(1, "Less the better rival", means["FedAvg"] - means[list(RIVALS)].max(axis=1))
     rows = [
         [name, *(f"{value:.3f}".replace("nan", "") for value in row)]

@@ -35,10 +35,19 @@ def train(
 ) -> Run:
     """Trains one model, and returns its run.
 
-    `data` is a preset's name, a path, several paths (a site each), a DataFrame, a dict of
-    DataFrames by site, or an AIF360 dataset. `settings` are the keys of docs/settings.md.
-    With `progress`, it prints what the command line does; without, it only logs its warnings.
-    Raises `InputError` for a mistake in either, and `RunError` if training cannot finish.
+    Args:
+        data: A preset's name, a path, several paths (a site each), a pandas, polars or Arrow
+            frame, a dict of frames by site, or an AIF360 dataset.
+        out: The run's folder. By default, a new one under runs/.
+        config: A file of settings, such as the config.yaml of an earlier run.
+        resume: Whether to go on from the checkpoint in `out`.
+        overwrite: Whether to replace what is in `out`.
+        progress: Whether to print what the command does. Otherwise its warnings are logged.
+        **settings: The keys of docs/settings.md, and the method's own. They win over `config`.
+
+    Raises:
+        InputError: For a mistake in the settings or in the data.
+        RunError: If training cannot finish.
     """
     return train_with(data, settings, out, config, resume, overwrite, progress=progress)
 
@@ -82,7 +91,11 @@ def train_with(
 
 
 def load(folder: str | Path) -> Run:
-    """Opens a finished run. Its two model files are enough to predict."""
+    """Opens what `train`, `adapt` or `repair` left.
+
+    Args:
+        folder: The run's folder. Its model files are enough to predict.
+    """
     from fairshift.runs.run import Run
 
     return Run(folder)

@@ -36,10 +36,15 @@ _OF_WHOLE_RUNS = {
 
 
 class Strategy(strategy.Strategy):
-    """A federated method as a Flower strategy. It waits for `sites` nodes.
+    """A federated method as a Flower strategy.
 
-    `settings` are the training keys of docs/settings.md. Each round's train metrics are of the
-    model that went out, over the sites' rows. The last model is returned, with one threshold.
+    Each round's train metrics are of the model that went out, over the sites' rows. The last
+    model is returned, with one threshold.
+
+    Args:
+        sites: How many nodes to wait for.
+        groups: How many groups there are.
+        **settings: The training keys of docs/settings.md, and the method's own.
     """
 
     def __init__(self, *, sites: int, groups: int = 2, **settings: Any) -> None:
@@ -133,8 +138,13 @@ def train_site(
 ) -> Message:
     """The reply to a `Strategy`'s message, for a ClientApp's train function to return.
 
-    `model` has two modules, `encoder` and `head`, and the head gives one logit a row. `inputs`
-    are standardised numbers, `labels` 0 or 1, and `groups` count from 0 alike at every site.
+    Args:
+        message: What that function was given.
+        model: It has two modules, `encoder` and `head`, and the head gives one logit a row.
+        site: This site's name, which no other may have.
+        inputs: Standardised numbers, as (row, column).
+        labels: 0 or 1 for each row.
+        groups: Each row's group. They count from 0, alike at every site.
     """
     rows = ArraySite(site, np.asarray(inputs), np.asarray(labels), np.asarray(groups))
     answer = rows.answer(from_content(message.content, ToNode), model)

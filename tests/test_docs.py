@@ -1,5 +1,6 @@
 """The docs' examples run, in the order of their page, and the docs name what exists."""
 
+import inspect
 import os
 import re
 import shlex
@@ -8,10 +9,12 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import fairshift
+from fairshift import flower
 from fairshift.engines.launcher import SuperLink
 from fairshift.engines.processes import Processes
 from fairshift.methods import FEDERATED, REGISTERED, find_method
@@ -90,6 +93,24 @@ def test_another_flower_app_trains_a_fair_model():
     # The label gives the column that stands in for the group half the weight of the other.
     assert useful > 1
     assert abs(proxy) < 0.3 * useful
+
+
+def test_the_server_optimiser_takes_two_rounds_by_hand(readers_files):
+    list(examples("extending.md"))
+    assert len(Path("momentum.py").read_text().splitlines()) < 20
+    method, state, weights = find_method("momentum:Momentum")(), {}, {"w": np.array(1.0)}
+    for change, expected in (0.2, 1.2), (-0.4, 1.2 + 0.5 * 0.2 - 0.4):
+        state, weights = method.advance(state, None, weights, {"w": np.array(change)})
+        assert weights["w"] == pytest.approx(expected)
+
+
+def test_every_public_argument_is_documented():
+    public = [getattr(fairshift, name) for name in fairshift.__all__ if name.islower()]
+    public += [fairshift.Run.predict, fairshift.Run.predict_aif360]
+    for function in (*public, flower.Strategy, flower.train_site):
+        heads = re.findall(r"^ {4}\**([\w, ]+):", inspect.getdoc(function), re.M)
+        described = {name for head in heads for name in head.split(", ")}
+        assert inspect.signature(function).parameters.keys() - described <= {"self"}, function
 
 
 def test_every_setting_and_method_is_documented():

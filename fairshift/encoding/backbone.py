@@ -16,6 +16,8 @@ from fairshift.sites.loading import Site
 
 ROW_LENGTH = 4.0
 """That of a table's row of 16 standardised numbers, so that the same learning rates serve."""
+FEATURE_COLUMNS = 3 * ROW_LENGTH**2
+"""Most of what the features vary with is beside the outcome, so they get a tighter prior."""
 
 
 class FeatureSums(Record):

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fairshift.encoding.backbone import ROW_LENGTH, BackboneInput
+from fairshift.encoding.backbone import FEATURE_COLUMNS, BackboneInput
 from fairshift.packing import Record
 from fairshift.tables.columns import Column
 
@@ -106,8 +106,8 @@ class Encoding(Record):
 
     @property
     def columns(self) -> float:
-        """How many inputs of variance 1 a row amounts to."""
-        return ROW_LENGTH**2 if self.backbone else len(self.names)
+        """How many inputs of variance 1 a row amounts to. The more, the tighter their prior."""
+        return FEATURE_COLUMNS if self.backbone else len(self.names)
 
     def knots(self, most: int) -> np.ndarray:
         """Standardised, as (number, knot). A row ends in copies of its last knot, or is all 0."""

@@ -19,6 +19,9 @@ def write_report(folder: str | Path) -> Path:
     """Writes report.html in a folder of results, from that folder's files, and returns its path.
 
     The curves of a comparison or a study are also written as curves/01.svg and onwards.
+
+    Args:
+        folder: That of a run, an audit, a comparison or a study.
     """
     folder = Path(folder).expanduser()
     source = _find_results(folder)

@@ -59,13 +59,17 @@ class Run:
     ) -> pd.DataFrame:
         """The rows, in order, plus `score` and `prediction`, which is in the label's own values.
 
-        An input column with one of those two names gets the prefix `input_`. Rules in
-        `missing` apply beside those of training. A polars frame or an Arrow table comes back as
-        a pandas frame. With a rule for each site, `site` names that of all the rows, in place of
-        their column. `backbone` says where its weights are, if they have moved since training.
+        An input column with one of those two names gets the prefix `input_`.
 
-        `reasons=N` adds `reason_1` to `reason_N`, the inputs that moved the row's score furthest
-        towards its decision, each with a `reason_…_effect` on the score.
+        Args:
+            data: A path, or a pandas, polars or Arrow frame. The result is a pandas frame.
+            threshold: Replaces the model's own. A budget is then unverified.
+            site: With a rule for each site, that of all the rows, in place of their column.
+            reasons: Adds `reason_1` to `reason_N`, the inputs that moved the row's score furthest
+                towards its decision, each with a `reason_…_effect` on the score.
+            backbone: Where its weights are, if they have moved since training.
+            missing: Rules such as "chol=0", which apply beside those of training.
+            encoding, decimal, sheet: What a file cannot say about its format.
         """
         if reasons is not None:
             check_reasons(reasons, self._model.encoding if self._model.architecture else None)
@@ -83,7 +87,12 @@ class Run:
     def predict_aif360(
         self, dataset: Any, *, threshold: float | None = None, site: str | None = None
     ) -> Any:
-        """A copy of an AIF360 dataset: decisions as labels, and the favourable label's scores."""
+        """A copy of an AIF360 dataset: decisions as labels, and the favourable label's scores.
+
+        Args:
+            dataset: A `BinaryLabelDataset` with the model's inputs.
+            threshold, site: As for `predict`.
+        """
         _, scores, decisions, _ = self._decide(aif360.to_frame(dataset), Roles(), threshold, site)
         unfavourable = value_keys([str(dataset.unfavorable_label)])[0]
         favoured = unfavourable not in value_keys(self._model.positive)

@@ -41,7 +41,18 @@ def study(
 ) -> StudyResult:
     """Runs a shipped study, or one from a YAML file. Runs that `out` already holds are skipped.
 
-    `settings` win over the file's. A run that fails is listed in the result, and stops no other.
+    A run that fails is listed in the result, and stops no other.
+
+    Args:
+        name: A shipped study's name, or a file's path.
+        data: As for `train`. It replaces the study's own.
+        out: The study's folder. By default, runs/NAME.
+        quick: Whether to run the study's small version.
+        jobs: How many runs go at a time; by default, one for each core. 1 needs no Ray.
+        resume: Whether to keep the finished runs in `out` even though the grid has changed.
+        overwrite: Whether to keep none of them.
+        progress: Whether to print what the command does. Otherwise its warnings are logged.
+        **settings: Keys of docs/settings.md or of a study. They win over the file's.
     """
     with staged(data) as given:
         definition = Study.of(read_study(name), given | settings, quick=quick)
@@ -62,9 +73,19 @@ def compare(
     progress: bool = False,
     **settings: Any,
 ) -> StudyResult:
-    """Runs several methods on the same splits and seeds. The seeds count up from `seed`.
+    """Runs several methods on the same splits and seeds.
 
-    A setting that only some of the methods have goes to those.
+    Args:
+        data: As for `train`.
+        methods: Their names, or "module:Class" for your own.
+        seeds: How many. They count up from the setting `seed`.
+        out: The comparison's folder. By default, a new one under runs/.
+        config: A file of settings, such as the config.yaml of a run.
+        jobs: How many runs go at a time; by default, one for each core. 1 needs no Ray.
+        resume: Whether to keep the finished runs in `out` even though the grid has changed.
+        overwrite: Whether to keep none of them.
+        progress: Whether to print what the command does. Otherwise its warnings are logged.
+        **settings: As for `train`. One that only some of the methods have goes to those.
     """
     names = [method_name({"method": name.strip()}) for name in methods if name.strip()]
     if not names or seeds < 1:
