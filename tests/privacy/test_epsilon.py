@@ -81,6 +81,14 @@ def test_the_saved_model_is_useful_fair_and_as_reported(many, seeded_noise, no_r
     assert low <= gap <= high
 
 
+def test_a_capacity_is_filled_and_a_held_out_site_is_the_test(many, seeded_noise, no_report):
+    schema = SCHEMA | {"categories": SCHEMA["categories"] | {"city": ["Bergen", "Oslo", "Tromso"]}}
+    sites = {"schema": schema, "site": "city", "hold_out": "Tromso"}
+    run = fairshift.train(many, **STACKED | sites, select=0.2, budget="dp=0.05")
+    assert list(run.metrics["sites"]) == ["Tromso"]
+    assert (run.predict(many).prediction == "yes").mean() == pytest.approx(0.2, abs=0.03)
+
+
 def test_flower_gives_the_model_of_one_process_for_the_same_noise(table, seeded_noise, no_report):
     settings = PRIVATE | {"data": str(table), "budget": "dp=0.1", "epsilon": 8}
     LocalGrid.simulating(1).serve(settings, "flower")

@@ -237,6 +237,14 @@ def test_runs_that_take_turns_cannot_pass_the_limit_together(tmp_path):
         ledger.answer(first, "2", 0.2 * whole, [0], lambda: np.zeros(1))
 
 
+def test_a_site_that_starts_says_what_it_has_spent(sites, cli, files, monkeypatch):
+    sites().serve(PRIVATE, "run")
+    Path("oslo/site.key").touch()
+    Path("oslo/site.toml").write_text('site = "oslo"\nmax_epsilon = 2')
+    monkeypatch.setattr("fairshift.deploy.local._keep_running", lambda services: None)
+    assert "spent epsilon 1 of 2" in cli("deploy", "up", "oslo", "--data", files[1]).out
+
+
 def test_a_site_whose_ledger_is_damaged_answers_nothing(sites):
     Path("oslo", LEDGER).parent.mkdir()
     Path("oslo", LEDGER).write_text("not a database" * 100)
