@@ -221,7 +221,7 @@ class HistogramForm(Record):
 
     @classmethod
     def after(cls, form: Form, total: Arrays) -> Self | None:
-        sketches = total[RAW + "sketches"] if form.sketches else np.empty(0)
+        sketches = list(total[RAW + "sketches"]) if form.sketches else []
         tables = [list(map(bars.Table.for_sketch, columns)) for columns in sketches]
         wanted = any(map(any, tables))
         return cls(fits=form.fits, columns=form.columns, tables=tables) if wanted else None
