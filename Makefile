@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
+PARALLEL ?= --numprocesses 2 --dist loadfile
 LOWEST ?= .venv-lowest
 
 .PHONY: run test test-quick test-lowest lint drills
@@ -10,13 +11,13 @@ run: $(READY)
 
 test: $(READY)
 	$(BIN)/fairshift data fetch compas --from index
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
 test-quick: $(READY)
-	$(BIN)/pytest -m "not slow and not drill"
+	$(BIN)/pytest $(PARALLEL) -m "not slow and not drill"
 
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/pytest -m "not slow and not drill"
+	$(LOWEST)/bin/pytest $(PARALLEL) -m "not slow and not drill"
 
 drills: $(READY)
 	$(BIN)/pytest -m drill -v --durations=0

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import fairshift
+from fairshift import pipeline
+from fairshift.plan import resolve
 from fairshift.strategies.constrained import Constrained
 from tests.support.federations import federation_of, feedback_of, tally_of
 from tests.support.tables import ROLES, applicants
@@ -115,3 +119,46 @@ def test_group_thresholds_decide_at_prediction_time_and_need_the_attribute():
     assert abs(selected["f"] - selected["m"]) < 0.05
     with pytest.raises(fairshift.InputError, match="no column 'sex'"):
         run.predict(rows.drop(columns="sex"))
+
+
+def merit_of(selected, round_number=50, rows=((900, 100), (900, 100)), **settings):
+    rows = np.array([rows])
+    feedback = replace(feedback_of(tally_of(rows, np.array([selected]))), round=round_number)
+    federation = federation_of(rows, rounds=100, **settings)
+    return Constrained(budget="dp=0.02").merit(federation, feedback)
+
+
+def test_a_useful_near_miss_beats_a_near_constant_model_and_a_wider_miss():
+    within, near = merit_of([[20, 60], [20, 50]]), merit_of([[20, 70], [15, 50]])
+    far, near_constant = merit_of([[40, 90], [5, 40]]), merit_of([[0, 2], [0, 2]])
+    assert within == pytest.approx(1 - (40 + 90) / 2000)
+    assert within > near > far > near_constant
+
+
+def test_a_barely_trained_round_is_never_kept():
+    assert merit_of([[20, 60], [20, 50]], round_number=24) is None
+
+
+def test_the_threshold_says_which_errors_count():
+    few, many = [[10, 30]] * 2, [[200, 80]] * 2
+    assert merit_of(few) > merit_of(many)
+    assert merit_of(few, threshold=0.1) < merit_of(many, threshold=0.1)
+
+
+def test_a_group_under_min_group_steers_nothing():
+    rows, selected = np.array([[[50, 50]] * 2 + [[0, 1]]]), np.array([[[5, 40]] * 2 + [[0, 1]]])
+    method, federation = Constrained(budget="dp=0.05"), federation_of(rows, rounds=3)
+    feedback = replace(feedback_of(tally_of(rows, selected)), round=3)
+    assert not method.update(method.start(federation), federation, feedback)["multipliers"].any()
+    assert method.merit(federation, feedback) == pytest.approx(171 / 201)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_constrained_meets_a_tight_budget_over_three_groups_as_well_as_a_rule(seed):
+    task = {"sensitive": "age:30,50", "use_sensitive": True, "budget": "dp=0.01", "seed": seed}
+    constrained, rule = (
+        pipeline.measure(resolve(task | {"method": method})) for method in ("constrained", "rule")
+    )
+    assert constrained["budget"]["met"]
+    assert constrained["test"]["accuracy"] > rule["test"]["accuracy"] - 0.01
