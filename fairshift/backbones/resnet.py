@@ -73,7 +73,7 @@ class ResNet:
 
 def _convolutions(stored: dict[str, Tensor]) -> dict[str, tuple[Tensor, Tensor]]:
     """Each one's weight and bias, with the batch norm that follows it folded in."""
-    layers = {}
+    layers: dict[str, tuple[Tensor, Tensor]] = {}
     for name in (key.removesuffix(".weight") for key in stored if stored[key].dim() == 4):
         norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
         mean, variance, scale, shift = (

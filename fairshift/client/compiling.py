@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -127,9 +127,10 @@ def _inductor(graph: torch.fx.GraphModule, inputs: list[Any]) -> Any:
 
     if any(isinstance(one, Tensor) and one.is_cuda for one in inputs):
         return compile_fx(graph, inputs)
-    own = {torch.ops.aten.bmm.default: _product, torch.ops.aten.baddbmm.default: _offset_product}
+    aten, config = torch.ops.aten, cast(Any, torch.compiler.config)
+    own: dict[Any, Any] = {aten.bmm.default: _product, aten.baddbmm.default: _offset_product}
     # PyTorch's cache would not notice a change to `_product`.
-    with torch.compiler.config.patch(cache_key_tag=inspect.getsource(_product)):
+    with config.patch(cache_key_tag=inspect.getsource(_product)):
         return compile_fx(
             graph, inputs, config_patches=OPTIONS, decompositions=select_decomp_table() | own
         )

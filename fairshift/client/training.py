@@ -63,7 +63,7 @@ class Learner(nn.Module):
         model = self.model.train()
         learned = {name: start[name] for name, _ in model.named_parameters() if name in start}
         rows, cells, importance = draw_batches(stack, settings, round_number)
-        drawn = list(zip(*map(model.tensor, (cells, cells % 2 * 1.0, importance)), strict=True))
+        drawn, labels, weighed = map(model.tensor, (cells, cells % 2 * 1.0, importance))
         told = {name: model.tensor(value) for name, value in instructions.items()}
         counts = model.tensor(stack.counts.astype(float))
         rate = settings.local_rate(round_number)
@@ -71,7 +71,8 @@ class Learner(nn.Module):
         def loop(take_step: Step) -> tuple[Tensors, np.ndarray]:
             weights, losses = start, []
             for step, inputs in enumerate(_inputs_by_step(model, features, rows)):
-                batch = Batch(inputs, *drawn[step], counts, told, step, settings, learned)
+                own = drawn[step], labels[step], weighed[step]
+                batch = Batch(inputs, *own, counts, told, step, settings, learned)
                 weights, loss = take_step(weights, batch, rate)
                 losses.append(loss)
             return weights, torch.stack(losses).double().mean(0).cpu().numpy()

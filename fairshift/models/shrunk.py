@@ -7,6 +7,7 @@ Few rows leave a ridge regression, and more rows pay for curves and then for int
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
@@ -91,7 +92,7 @@ class Encoder(nn.Module):
         """As a function of the numbers, with the categories' part computed once."""
         # With a heavier tail than a ridge's, one strong column is not shrunk with the weak ones.
         weight = self.effects * (1 + self.effects.abs() / 2)
-        offset, layers = self.base + self.bias, list(self.layers)
+        offset, layers = self.base + self.bias, cast("list[Layer]", list(self.layers))
         if layers:
             weight = torch.cat([layers[0].weight * self.strengths, weight], -1)
             offset = torch.cat([layers[0].bias * self.scale, offset], -1)
@@ -121,7 +122,7 @@ class Head(nn.Module):
     def __init__(self, shape: Architecture, hidden: list[int], outputs: int) -> None:
         super().__init__()
         self.widths = [hidden[-1] if hidden else 0, outputs]
-        self.layer = Layer(*self.widths, gain=GAIN / shape.columns**0.5) if hidden else None
+        self.layer = Layer(hidden[-1], outputs, GAIN / shape.columns**0.5) if hidden else None
 
     def forward(self, representation: Tensor) -> Tensor:
         hidden, additive = representation.split(self.widths, -1)

@@ -56,8 +56,8 @@ def input_moves(encoding: Encoding, table: Table, rows_before: int) -> list[Move
         absent = np.isnan(values) | np.isin(values, [value for value, _ in number.stand_ins])
         if len(known := values[~absent & np.isfinite(values)]):
             moves.append(_move_of_mean(number, rows_before, known, len(encoding.names)))
-        if (before := sum(number.flag_shares[1:])) or absent.any():
-            moves.append(share("input_blank", number.name, before, absent.mean()))
+        if (flagged := sum(number.flag_shares[1:])) or absent.any():
+            moves.append(share("input_blank", number.name, flagged, absent.mean()))
     for category in encoding.categorical:
         column, before = table.input(category.name, categorical=True), category.shares
         slots = column.positions_in(category.categories)[column.codes] % len(before)
