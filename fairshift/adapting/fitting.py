@@ -48,14 +48,13 @@ def decide(rows: Rows, ruling: Ruling) -> np.ndarray:
 
 
 def _goal(source: Source, rows: Rows, budget: Budget | None) -> Goal:
-    """A trained model's threshold is a cost, unless its classes were weighted. One that a user
-    gives for scores of their own is where they decide today, whatever the chance is there."""
+    """A trained model's threshold is a cost, unless its classes were weighted. For a user's own
+    scores it is where they decide today, whatever the chance is there."""
     settings, scores, column = rows.settings, rows.scored.scores, source.model.score_column
     if settings.select and not are_probabilities(scores):
         threshold = float(np.median(scores))
     else:
         threshold = decision_threshold(column or "score", scores, settings.threshold)
-    own_point = settings.threshold is not None and column is not None
     return Goal(
         budget=budget,
         threshold=threshold,
@@ -64,7 +63,7 @@ def _goal(source: Source, rows: Rows, budget: Budget | None) -> Goal:
         aim=settings.aim,
         min_group=settings.min_group,
         calibrate=rows.cohort.labelled,
-        cost=None if own_point or source.origin.get("class_weight") == "balanced" else threshold,
+        cost=None if column or source.origin.get("class_weight") == "balanced" else threshold,
     )
 
 

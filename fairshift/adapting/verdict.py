@@ -22,9 +22,6 @@ from fairshift.runs.ruling import Ruling
 from fairshift.runs.verdicts import with_cost
 from fairshift.strategies.rule import ESTIMATES_GROUP
 
-CAPACITY_TOLERANCE = 0.05
-"""The share of a capacity by which a rule may miss it without a warning."""
-
 
 def evaluate(source: Source, rows: Rows, ruling: Ruling, values: Values) -> dict[str, Any]:
     settings, scored, column = rows.settings, rows.scored, source.model.score_column
@@ -86,15 +83,16 @@ def _verdict(
     on_rows = f"on the {test['rows']:,} rows of {name} that fitted"
     sites = _judge_sites(judge, measured, ruling)
     if ruling.each_site:
-        missed = [site for site in ruling.sites if not sites[site]["met"]]
-        leaning = [site for site in sites if site not in ruling.sites]
-        result = outcome(judged | {"met": bool(ruling.sites) and not missed}, no_better)
-        where = listing(missed) or f"{len(ruling.sites):,} of {len(sites):,} sites"
+        own = [site for site in sites if sites[site]["own_rule"]]
+        missed = [site for site in own if not sites[site]["met"]]
+        leaning = [site for site in sites if not sites[site]["own_rule"]]
+        result = outcome(judged | {"met": bool(own) and not missed}, no_better)
+        where = listing(missed) or f"{len(own):,} of {len(sites):,} sites"
         summary = f"{judge.subject} was {result} at {where}, {on_rows} the sites' own rules."
         if leaning:
             summary += (
-                f" Without two groups of {judge.min_group} rows, these sites use the shared rule "
-                f"and get no promise: {listing(leaning)}."
+                f" Without two groups of {judge.min_group} rows, these sites get no promise on "
+                f"the budget: {listing(leaning)}."
             )
         verdict |= {"each_site": True, "unjudged_sites": leaning}
     else:
@@ -180,7 +178,7 @@ def _notices(source: Source, rows: Rows, rule: dict[str, Any]) -> list[str]:
         )
     if model.sites and not rows.settings.each_site:
         notices.append("This file's one rule takes the place of the sites' own rules.")
-    if select and abs(rule["selection_rate"] - select) > CAPACITY_TOLERANCE * select:
+    if select and abs(rule["selection_rate"] / select - 1) > rulings.CAPACITY_PLAY - 1:
         notices.append(
             f"The rule selects {rule['selection_rate']:.1%} of these rows, not {select:.1%}: rows "
             "with equal scores are decided alike, and no lots are drawn."

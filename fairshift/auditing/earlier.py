@@ -35,6 +35,8 @@ class Earlier:
     def inherited(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """How to read new rows of the same model. They seldom have labels, so none is assumed."""
         found = {"sensitive": self.config["sensitive"]} | self._outputs(given)
+        if self.metrics["kind"] == "audit" and self.metrics["format"] > 1:
+            found["weight"] = self.config.get("weight")
         if label := given.get("label"):
             values = self._of_label() if key(label) == key(self.config["label"] or "") else {}
         else:

@@ -144,6 +144,8 @@ class Histogram(Record):
     def _beyond_a_gap(self, bulk: int, rows: float) -> int:
         """How many of these bars are far. They lead away from the bulk, which ends at `bulk`."""
         gaps, widths = abs(np.diff(self.means)), abs(self.means[:-1] - self.means[0])
+        # A joined bar's mean hides its ends: 0s with a few 1s would look far from other sites' 1s.
+        widths = np.maximum(widths, np.maximum.accumulate(np.sqrt(self.bars[:-1, 2])))
         bars_beyond = np.arange(len(gaps), 0, -1)
         rows_beyond = self.rows.sum() - self.rows.cumsum()[:-1]
         wide = gaps > widths * np.where(self.repeated[1:], GAP_TO_REPEATED, GAP_TO_LONE)

@@ -29,6 +29,7 @@ def judge_sites(judge: Judge, sites: Mapping[str, SiteRows]) -> dict[str, Verdic
     for name, site in sites.items():
         tested = judge.judge(site.tested, judge.counted(site.counts), with_interval=few)
         chosen = judge.least_fair(site.fitted, with_interval=False) if site.fitted else None
+        chosen = chosen if chosen and chosen["gap"] is not None else None
         deciding = chosen or tested
         verdicts[name] = {
             "own_rule": bool(chosen),
@@ -43,7 +44,7 @@ def judge_sites(judge: Judge, sites: Mapping[str, SiteRows]) -> dict[str, Verdic
 
 def site_headline(site: Verdict) -> str:
     if site["met"] is None:
-        return "too few rows to judge"
+        return "lacks two groups to judge"
     if site["refuted"]:
         return "refuted by its test rows" if site["met"] else "not met"
     if site["met"]:
@@ -95,8 +96,8 @@ def under_own_rules(judge: Judge, verdict: Verdict, sites: dict[str, Verdict]) -
     sentences = [opening, _spread(judge, sites)]
     if leaning and own:
         sentences.append(
-            f"Without two groups of {judge.min_group} rows, these sites use the shared rule and "
-            f"get no promise: {listing(leaning)}."
+            f"Without two groups of {judge.min_group} rows, these sites get no promise on the "
+            f"budget: {listing(leaning)}."
         )
     sentences += [_ADAPT] * any(site["held_out"] for site in sites.values())
     return verdict | {

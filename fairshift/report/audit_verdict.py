@@ -160,6 +160,8 @@ class AuditVerdict:
         selects = f"The rule selects {percent(rule['selection_rate'])} of these rows"
         if not limit:
             finding = f"They are those with a score of at least {rule['threshold']:.4g}."
+            if rule["own_rules"]:
+                finding = "Each site with rows enough has a threshold of its own."
             return Box(selects, finding, next=use, warns=False)
         budget, judged = self._budget, self._budget["test"]
         result = outcome(judged, budget["no_better_than_chance"]).lower()

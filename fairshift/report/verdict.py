@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fairshift.metrics.figures import RARE_OUTCOME, Figures, overall
-from fairshift.metrics.verdict import Judged, headline, is_no_better_than_chance
+from fairshift.metrics.verdict import NEAR_CHANCE, Judged, headline, is_no_better_than_chance
 from fairshift.report import gaps
 from fairshift.report.commands import Command, Commands
 from fairshift.report.opening import Opening
@@ -98,6 +98,10 @@ class Verdicts:
         accuracy = self.opening.accuracy()
         if is_no_better_than_chance(test):
             cause = "the inputs say little about the outcome, or the rows are too few to learn it."
+            if self.standings:
+                lost = "the inputs tell the outcome mainly through the group, so the budget takes"
+                ranks = (test["auroc"] or 0) >= NEAR_CHANCE
+                cause = f"{lost} their use." if ranks else f"{cause[:-1]}; or {lost} their use."
             cause = _NOISE if self._noisy else cause
             return Box(f"{lead} model is no better than chance", accuracy, cause)
         if not chosen["near_constant"] or rule.get("select"):
@@ -209,7 +213,9 @@ class Verdicts:
         if self._budget.get("each_site"):
             finding = "Each site's own rule meets the limit on the rows that fitted it."
         if over and len(self._sites) > 1:
-            finding += f" Test rows miss the limit at {_named(over)}, by no more than chance."
+            finding += (
+                f" Test rows miss the limit at {_named(over)}, as chance can among these sites."
+            )
         if (unlimited := self._budget.get("cost", {}).get("unlimited_accuracy")) is not None:
             finding += (
                 f" Accuracy is {percent(self._budget['cost']['accuracy'])}, and would be "
@@ -223,6 +229,14 @@ class Verdicts:
     def _for_new_rows(self) -> Next | None:
         if (self._metrics.get("rule") or {}).get("confidence"):
             return None
+        # The error of the rows that it would set aside, a third of all, must fit in the limit.
+        tested = self._budget["test"]
+        if self.standings and tested["interval"]:
+            reach = (tested["interval"][1] - tested["gap"]) * (
+                1.5 if self._metrics["folds"] else 0.7
+            )
+            if reach > self.standings.budget.gap:
+                return None
         return self._with_a_rule("To leave room for chance", **FOR_NEW_ROWS)
 
     def _against_limit(self, judged: Judged) -> str:
@@ -247,6 +261,8 @@ class Verdicts:
     def _how_it_differs(self, site: Standing) -> str:
         """Outcomes explain a selection gap only if they differ between the same two groups."""
         assert self.standings
+        if self.commands.settings.get("clients"):
+            return "chance, since each group's rows were dealt to the sites at random."
         figure, elsewhere = self.standings.budget.figure, self._metrics["validation"]["groups"]
         ends = gaps.widest(site.figures, figure, gaps.thin_groups(site.figures, figure))
         if ends and ends.rate == "selection_rate" and site.gap is not None:

@@ -46,7 +46,9 @@ class OwnRule(Record):
             return sums
         fitted = fit_rule(rows, replace(self.goal, budget=budget))
         if budget and not fitted.steering:
-            return sums
+            if not self.goal.select:
+                return sums
+            fitted.rule = fitted.unlimited  # It has no gap to limit, and still its capacity.
         rule, confidence = fitted.rule, (bool(fitted.confident), fitted.rows_needed or 0)
         sums["rule"][0, : len(rule.cuts)] = rule.cuts
         sums["rule"][1, : len(rule.slopes)] = rule.slopes

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairshift.errors import listing
-from fairshift.metrics.figures import headline
+from fairshift.metrics.figures import Figures, headline
 from fairshift.metrics.tally import Tally
 from fairshift.packing import Arrays, Record
 from fairshift.rules.goal import Goal
@@ -14,6 +14,9 @@ from fairshift.rules.rule import Rule
 from fairshift.rules.search import Fitted
 from fairshift.rules.sums import Trial
 from fairshift.sites.splits import Part
+
+CAPACITY_PLAY = 1.05
+"""The factor by which a rule may miss its capacity without a warning."""
 
 
 class Ruling(Record):
@@ -87,6 +90,16 @@ def doubts(rulings: Sequence[Ruling]) -> list[str]:
     return [
         f"{text}: too few rows were set aside. About {needed:,}{' at each' * each_site} would do. "
         "Raise set_aside, add rows, or loosen the budget."
+    ]
+
+
+def missed_capacity(select: float | None, test: Figures) -> list[str]:
+    ends = test["intervals"].get("selection_rate")
+    if not (select and ends) or ends[0] / CAPACITY_PLAY <= select <= ends[1] * CAPACITY_PLAY:
+        return []
+    return [
+        f"The rule selects {test['selection_rate']:.1%} of the test rows, and was to select "
+        f"{select:.1%}. Fit it again on the people it is for, with `fairshift adapt`."
     ]
 
 

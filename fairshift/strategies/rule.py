@@ -76,6 +76,11 @@ class DecisionRule(FedAvg):
     ) -> list[str]:
         if self.select and settings.threshold != Settings.model_fields["threshold"].default:
             raise InputError("--select finds the threshold that fills it. Leave out --threshold.")
+        if self.select and settings.epsilon and self.estimates_group(settings):
+            raise InputError(
+                "Under --epsilon, a rule that estimates the group cannot meet both --select and "
+                "--budget. Add --use-sensitive, or give one of them."
+            )
         if self.each_site:
             limits.enforce_sites(len(sites), len(groups), listed=True)
         notice = ESTIMATES_GROUP if self.estimates_group(settings) else NEEDS_GROUP

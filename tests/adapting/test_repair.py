@@ -118,3 +118,10 @@ fairshift.repair("own.csv", score="risk", **{BY_SEX}).predict("own.csv")
 sys.exit(any(name in sys.modules for name in ("torch", "flwr", "ray")))
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_loose_budget_keeps_the_decisions_of_scores_that_run_high():
+    rows = ROWS.assign(risk=expit(ROWS["logit"] + 2))
+    run = fairshift.repair(rows, **ROLES, score="risk", budget="dp=0.9")
+    assert ((run.predict(rows)["prediction"] == "yes") == (rows["risk"] >= 0.5)).all()
+    assert run.metrics["rule"]["changed"] == 0

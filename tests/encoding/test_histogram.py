@@ -75,3 +75,10 @@ def test_a_shared_stand_in_keeps_its_value_and_too_few_people_share_nothing():
     shared = Histogram.of(numbers, 512).shared_by(10, np.arange(105))
     assert shared.bars[-1].tolist() == [10, 999, 0]
     assert not len(Histogram.of(numbers, 512).shared_by(10, np.arange(105) % 9).bars)
+
+
+@pytest.mark.parametrize("ones", [1, 7])
+def test_one_sites_few_ones_do_not_make_anothers_far(ones):
+    few = Histogram.of(np.r_[np.zeros(120), np.ones(ones)], 512).shared_by(10, None)
+    many = Histogram.of(np.r_[np.zeros(300), np.ones(60)], 512)
+    assert not Histogram.total([few, many], 512).far().any()

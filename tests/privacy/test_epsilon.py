@@ -84,7 +84,7 @@ def test_the_saved_model_is_useful_fair_and_as_reported(many, seeded_noise, no_r
 def test_a_capacity_is_filled_and_a_held_out_site_is_the_test(many, seeded_noise, no_report):
     schema = SCHEMA | {"categories": SCHEMA["categories"] | {"city": ["Bergen", "Oslo", "Tromso"]}}
     sites = {"schema": schema, "site": "city", "hold_out": "Tromso"}
-    run = fairshift.train(many, **STACKED | sites, select=0.2, budget="dp=0.05")
+    run = fairshift.train(many, **STACKED | sites, select=0.2, budget="dp=0.05", use_sensitive=True)
     assert list(run.metrics["sites"]) == ["Tromso"]
     assert (run.predict(many).prediction == "yes").mean() == pytest.approx(0.2, abs=0.03)
 
@@ -132,6 +132,7 @@ def test_a_simulation_resumes_without_asking_again(table, seeded_noise, no_repor
         ({"fraction": 0.5}, "cannot work with fraction=0.5"),
         ({"weight": "years"}, "cannot work with weight=years"),
         ({"budget": "dp=0.1", "each_site": True}, "cannot work with --each-site"),
+        ({"budget": "dp=0.1", "select": 0.2}, "cannot meet both --select and --budget"),
         ({"schema": None}, "fairshift schema FILE"),
         ({"honest_sites": 2}, "give --secure"),
         ({"honest_sites": 6, "secure": True}, "honest_sites is 6, and there are 5"),

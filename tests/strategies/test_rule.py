@@ -76,7 +76,7 @@ def test_each_site_gets_a_rule_and_a_verdict():
         False,
         ["Bodo"],
     )
-    assert "get no promise: Bodo" in verdict["summary"]
+    assert "get no promise on the budget: Bodo" in verdict["summary"]
     chosen = run.predict(rows)["prediction"] == "yes"
     rates = chosen.groupby([rows["city"], rows["sex"]]).mean().unstack()
     assert (abs(rates["f"] - rates["m"]) <= 0.05).all()
@@ -204,3 +204,19 @@ def test_a_model_of_format_1_keeps_its_group_thresholds():
     (folder / "model.json").write_text(json.dumps(model))
     assert selection_rates(fairshift.load(folder), rows).to_dict() == {"f": 1, "m": 0}
     assert selection_rates(fairshift.load(folder), rows, threshold=0).min() == 1
+
+
+def test_a_site_with_one_group_still_fills_its_own_capacity():
+    rows = cities(3000)
+    rows = rows[(rows["city"] != "Bergen") | (rows["sex"] == "m")]
+    run = fairshift.train(rows, **RULE, site="city", budget="dp=0.1", select=0.2, each_site=True)
+    assert selection_rates(run, rows, by="city").to_numpy() == pytest.approx(0.2, abs=0.03)
+    assert run.metrics["budget"]["met"]
+    assert run.metrics["budget"]["unjudged_sites"] == ["Bergen"]
+
+
+def test_a_capacity_that_the_test_rows_miss_is_a_warning():
+    rows = cities(3000)
+    rows["skill"] += rows["city"] == "Bergen"
+    run = fairshift.train(rows, **RULE, site="city", hold_out="Bergen", select=0.2)
+    assert any("was to select 20.0%" in warning for warning in run.metrics["warnings"])

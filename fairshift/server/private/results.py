@@ -64,7 +64,7 @@ def evaluate_privately(plan: Plan, outcome: Outcome) -> dict[str, Any]:
         doubts = ruling.doubts([own])
         described = ruling.describe(own) | {"frontier": []}
         described["confident"] = not doubts if described["confidence"] else None
-        warnings += doubts
+        warnings += doubts + ruling.missed_capacity(own.goal.select, test)
     if verdict and (verdict["refuted"] or not verdict["met"]):
         warnings.append(verdict["summary"])
     return {

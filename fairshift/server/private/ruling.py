@@ -92,9 +92,8 @@ class RuleFitter:
         )
         change = line * search.first_within(np.moveaxis(moves.cumsum(-1), -1, 0))
         width = max(min(search.threshold, 1 - search.threshold) / 4, 1e-4)
-        shrunk = np.sqrt(2) if self.goal.select else 1
         for at in range(rounds):
-            rule, directions = search.rule(change), search.directions / shrunk
+            rule, directions = search.rule(change), search.directions
             near = Response(**about, rule=rule, width=width, directions=directions)
             decided, response = self.asker.once(
                 "rule",
@@ -102,7 +101,7 @@ class RuleFitter:
                 Ask(Decisions(**about, rule=rule), self.parts, self.share * FIT * 0.6 / rounds),
                 Ask(near, self.parts, self.share * FIT * 0.15 / rounds),
             )
-            unit = shrunk / (np.pi * width)
+            unit = 1 / (np.pi * width)
             slopes = self._both_labels(response.values) * unit
             change = search.stepped(
                 change, self._possible(decided.values), slopes, response.spread * unit
