@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
+from unittest.mock import patch
 
 import torch
 from torch import Tensor
@@ -129,11 +130,12 @@ def _inductor(graph: torch.fx.GraphModule, inputs: list[Any]) -> Any:
         return compile_fx(graph, inputs)
     aten, config = torch.ops.aten, cast(Any, torch.compiler.config)
     own: dict[Any, Any] = {aten.bmm.default: _product, aten.baddbmm.default: _offset_product}
-    # PyTorch's cache would not notice a change to `_product`.
-    with config.patch(cache_key_tag=inspect.getsource(_product)):
-        return compile_fx(
-            graph, inputs, config_patches=OPTIONS, decompositions=select_decomp_table() | own
-        )
+    # Given as an argument, the table would switch the cache off. The tag tells it of `_product`.
+    with (
+        config.patch(cache_key_tag=inspect.getsource(_product)),
+        patch.dict(select_decomp_table(), own),
+    ):
+        return compile_fx(graph, inputs, config_patches=OPTIONS)
 
 
 def _product(left: Tensor, right: Tensor) -> Any:
