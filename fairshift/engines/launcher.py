@@ -102,6 +102,8 @@ def node_count(plan: Plan, sites: int) -> int:
     settings = plan.settings
     if not settings.stackable:
         return min(sites, max(MOST_UNSTACKED_NODES, usable_cores()))
+    if not settings.clients and sites <= MOST_UNSTACKED_NODES:
+        return sites  # As a deployment has, so that the two give the same bytes.
     rows = sites * fit_count(settings, final_fit=True) * settings.batch_size
     size = 1 + sum(one * other for one, other in pairwise(settings.hidden)) // 4096
     return min(sites, MOST_NODES, max(2, rows * size // NODE_ROWS))

@@ -213,7 +213,8 @@ class Verdicts:
         if self._budget.get("each_site"):
             finding = "Each site's own rule meets the limit on the rows that fitted it."
         if over and len(self._sites) > 1:
-            finding += f" Test rows miss the limit at {_named(over)}, which among this many sites may be chance."
+            finding += f" Test rows miss the limit at {_named(over)}, "
+            finding += "which among this many sites may be chance."
         if (unlimited := self._budget.get("cost", {}).get("unlimited_accuracy")) is not None:
             finding += (
                 f" Accuracy is {percent(self._budget['cost']['accuracy'])}, and would be "

@@ -55,3 +55,14 @@ def test_a_later_format_is_refused_by_name():
     path.write_text(re.sub(r'"format": \d+', '"format": 99', path.read_text()))
     with pytest.raises(fairshift.InputError, match=r"format 99.*Upgrade"):
         fairshift.load("finished")
+
+
+def test_every_other_kind_of_model_predicts_and_reports():
+    folders = [path.parent for path in Path().glob("others/*/model.json")]
+    if not folders:
+        pytest.skip("Format 1 has no other kind.")
+    for folder in folders:
+        stored = pd.read_csv(folder.with_suffix(".csv"))
+        found = fairshift.load(folder).predict("applicants.csv").head(10)[stored.columns]
+        pd.testing.assert_frame_equal(found, stored, check_dtype=False, atol=1e-9)
+        assert "<h1" in fairshift.write_report(folder).read_text()

@@ -1,0 +1,16 @@
+format: 2
+data: applicants.csv
+label: hired
+positive: "yes"
+sensitive: sex
+site: city
+rounds: 2
+seeds: [0]
+grid:
+  variant:
+    FedAvg: {method: fedavg}
+    WFDS: {method: wfds, grid: {smoothing: [0.5]}}
+tables:
+  - {rows: variant, figures: [accuracy, gap]}
+curves:
+  - {series: variant}
