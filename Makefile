@@ -34,11 +34,13 @@ $(READY): pyproject.toml
 	touch $@
 
 # The lowest version of each dependency that pyproject.toml allows, and the tests' tools that fit them.
+# One of those, dp-accounting, needs an older attrs than would be chosen.
 $(LOWEST)/installed: pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet uv
 	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --upgrade \
-		--only-binary :all: --output-file $(LOWEST)/versions.txt pyproject.toml
+		--only-binary :all: --no-emit-package attrs \
+		--output-file $(LOWEST)/versions.txt pyproject.toml
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/versions.txt \
 		--editable ".[dev]"
 	touch $@
