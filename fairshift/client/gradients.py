@@ -16,4 +16,4 @@ def gradient(function: Callable[[Tensors], Tensor], at: Tensors) -> tuple[Tensor
     leaves = {name: value.detach().requires_grad_() for name, value in at.items()}
     values = function(leaves)
     slopes = torch.autograd.grad(values.sum(), list(leaves.values()), materialize_grads=True)
-    return dict(zip(at, slopes, strict=True)), values.detach()
+    return dict(zip(at, map(Tensor.detach, slopes), strict=True)), values.detach()

@@ -115,7 +115,7 @@ def test_the_sequential_form_leaves_fairness_to_the_head(rows):
 def test_validation_rows_choose_the_epoch(rows):
     rows["y"] = np.random.default_rng(0).integers(2, size=len(rows))
     settings = {"method": "erm", "fairness_weight": 0, "learning_rate": 0.05, "epochs": 8}
-    run = fairshift.train(rows, out="run", **ROLES, **settings)
+    run = fairshift.train(rows, out="run", **ROLES, **settings, selection="validation")
     lines = map(json.loads, Path("run/history.jsonl").read_text().splitlines())
     losses = [line["validation"]["cross_entropy"] for line in lines]
     assert run.metrics["chosen"] == [np.argmin(losses) + 1] != [8]
