@@ -49,7 +49,7 @@ def judge_run(
         doubts = ruling.doubts(rulings)
         described = ruling.describe(rulings[-1]) | {"frontier": points}
         described["confident"] = not doubts if described["confidence"] else None
-        warnings += doubts + ruling.missed_capacity(described["select"], test)
+        warnings += doubts + ruling.missed_capacity(rulings[0].goal.select, test)
     if verdict:
         unlimited = described["frontier"][-1] if described and described["frontier"] else None
         verdict = with_cost(judge, verdict, tested, unlimited)
