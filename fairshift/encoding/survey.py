@@ -45,17 +45,17 @@ class ColumnSums(Record):
 
 
 class Survey(Record):
-    rows: int = 0
-    held_out: bool = False
-    groups: list[str] = []
-    positive: list[str] = []
-    negative: list[str] = []
-    left_out: dict[str, int] = {}
-    shared_with_held_out: int = 0
-    subjects_repeat: bool = False
-    fingerprint: int = 0
+    rows: int
+    held_out: bool
+    groups: list[str]
+    positive: list[str]
+    negative: list[str]
+    left_out: dict[str, int]
+    shared_with_held_out: int
+    subjects_repeat: bool
+    fingerprint: int
     """The sum of the rows' hashes, modulo 2^64. It changes when the data does."""
-    fits: list[list[ColumnSums]] = []
+    fits: list[list[ColumnSums]]
     """Empty, like all but the two fields of its own, if another site speaks for this one."""
     decimals: dict[str, str] = {}
     text_label: bool = False
@@ -64,7 +64,18 @@ class Survey(Record):
     weight_total: float = 0.0
 
 
-_SPOKEN_FOR = Survey()
+_SPOKEN_FOR = Survey(
+    rows=0,
+    held_out=False,
+    groups=[],
+    positive=[],
+    negative=[],
+    left_out={},
+    shared_with_held_out=0,
+    subjects_repeat=False,
+    fingerprint=0,
+    fits=[],
+)
 
 
 @dataclass(frozen=True)
@@ -84,18 +95,20 @@ class _Crowd(Site):
 
 
 def survey(site: Site, fits: int) -> Survey:
-    own = {"held_out": site.held_out, "fingerprint": int(site.source.row_hashes[site.rows].sum())}
+    fingerprint = int(site.source.row_hashes[site.rows].sum())
     if site.speaks_for is None:
-        return _survey(site, fits).model_copy(update=own)
+        return _survey(site, fits, fingerprint)
     if not site.speaks_for:
-        return _SPOKEN_FOR.model_copy(update=own)
+        return _SPOKEN_FOR.model_copy(
+            update={"held_out": site.held_out, "fingerprint": fingerprint}
+        )
     rows = np.concatenate([one.rows for one in site.speaks_for])
     shared = sum(one.shared_with_held_out for one in site.speaks_for)
     crowd = _Crowd(site.name, site.source, rows, site.held_out, shared, speaks_for=site.speaks_for)
-    return _survey(crowd, fits).model_copy(update=own)
+    return _survey(crowd, fits, fingerprint)
 
 
-def _survey(site: Site, fits: int) -> Survey:
+def _survey(site: Site, fits: int, fingerprint: int) -> Survey:
     source, cohort = site.source, site.source.cohort
     backbone = _backbone_survey(site, fits) if source.settings.backbone else None
     if source.images and not backbone:
@@ -110,12 +123,14 @@ def _survey(site: Site, fits: int) -> Survey:
     is_positive = cohort.label.keys[labels].isin(cohort.positive)
     return Survey(
         rows=len(site.rows),
+        held_out=site.held_out,
         groups=list(cohort.group.spellings[groups]),
         positive=list(cohort.label.spellings[labels[is_positive]]),
         negative=list(cohort.label.spellings[labels[~is_positive]]),
         left_out=cohort.left_out,
         shared_with_held_out=site.shared_with_held_out,
         subjects_repeat=cohort.subjects_repeat,
+        fingerprint=fingerprint,
         fits=columns,
         decimals=source.decimals,
         text_label=source.text_label,

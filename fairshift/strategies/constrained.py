@@ -104,7 +104,7 @@ class Constrained(WfdsPenalty):
         if feedback.round < max(UNTRAINED * settings.rounds, FIRST_PRICED):
             return None
         seen = feedback.train + feedback.validation
-        costs = federation.class_weights[0] * [settings.threshold, 1 - settings.threshold]
+        costs = federation.error_costs
         at_stake = costs * seen.rows.sum(0)
         worth = float((costs * seen.correct).sum() / at_stake.sum())
         gap = _steering(federation, feedback).gap(budget.criterion)

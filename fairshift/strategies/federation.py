@@ -37,6 +37,12 @@ class Federation:
         balanced = self.settings.class_weight == "balanced"
         return np.ones(self.cells.shape) * (labels.mean() / labels if balanced else 1)
 
+    @property
+    def error_costs(self) -> np.ndarray:
+        """Of a false alarm and of a miss, as `threshold` and `class_weight` say."""
+        threshold = self.settings.threshold
+        return self.class_weights[0] * [threshold, 1 - threshold]
+
     def accuracy(self, tally: Tally) -> float:
         """Plain or balanced, as `class_weight` says."""
         return tally.accuracy(balanced=self.settings.class_weight == "balanced")

@@ -105,7 +105,7 @@ class DecisionRule(FedAvg):
     def goal(self, federation: Federation, adverse: bool) -> Goal:
         """Its threshold weighs a false alarm against a miss, times the classes' weights."""
         settings, budget = federation.settings, self.limit()
-        costs = federation.class_weights[0] * [settings.threshold, 1 - settings.threshold]
+        costs = federation.error_costs
         return Goal(
             budget=budget and budget.turned(adverse),
             threshold=float(costs[0] / costs.sum()),

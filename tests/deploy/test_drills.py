@@ -30,13 +30,6 @@ def shared(tmp_path_factory):
         yield federation
 
 
-@pytest.fixture
-def federation(shared):
-    """Each drill leaves it to recover by itself, for the next."""
-    until(lambda: shared.statuses() == ["online"] * 3, pause=2)
-    return shared
-
-
 @pytest.fixture(scope="module")
 def unbroken(shared):
     files = [f"{site}.csv" for site in SITES]

@@ -74,12 +74,6 @@ def shared(tmp_path_factory):
         yield federation
 
 
-@pytest.fixture
-def federation(shared):
-    until(lambda: shared.statuses() == ["online"] * 3, pause=2)
-    return shared
-
-
 @pytest.fixture(scope="module")
 def unbroken(shared):
     shared.deploy("run", "--out", "whole").succeed()
