@@ -1,5 +1,6 @@
 """The two kinds of failure that reach a user as one plain message."""
 
+import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -28,6 +29,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     known = list(known)
     nearest = get_close_matches(name, known, n=1)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {listing(known, 60)}."
+
+
+def pasteable(*words: object) -> str:
+    """Flags or a command for a message, quoted so that a shell gives back the same words."""
+    return shlex.join(map(str, words))
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

@@ -16,7 +16,7 @@ from fairshift.datasets.schemas import SCHEMAS
 from fairshift.errors import InputError, suggest
 from fairshift.methods import FEDERATED, Method, find_method
 from fairshift.schema import Schema
-from fairshift.settings import FORMAT_1, Names, Settings
+from fairshift.settings import LATER_SETTINGS, STORED_DEFAULTS, Names, Settings
 from fairshift.storage import check_format
 
 DEFAULT_CLIENTS = 5
@@ -161,7 +161,7 @@ def _implied_method(given: Mapping[str, Any]) -> str:
 def for_method(values: Mapping[str, Any], name: str) -> dict[str, Any]:
     """The keys that apply to one method, where several methods share a set of keys."""
     known = Settings.model_fields.keys() | find_method(name).model_fields.keys()
-    known |= _qualified(FORMAT_1).keys()
+    known |= {SHARED + key for key in LATER_SETTINGS}
     kept = {key: value for key, value in values.items() if key.replace("-", "_") in known}
     return kept | {"method": name}
 
@@ -181,7 +181,7 @@ def read_config(path: Path) -> dict[str, Any]:
     values = read_yaml(path)
     if marker := _STORED.match(path.read_bytes()):
         check_format(int(marker[1]), path)
-        return as_format_1(values) if int(marker[1]) == 1 else values
+        return as_stored(values, int(marker[1]))
     return values
 
 
@@ -192,10 +192,10 @@ def written_by_user(config: str | Path | None) -> dict[str, Any]:
     )
 
 
-def as_format_1(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings that were stored in format 1, with what gives their behaviour today."""
-    meant = _qualified(FORMAT_1) | dict(values)
-    if method_name(values) == "constrained" or "multiplier_step" in values:
+def as_stored(values: Mapping[str, Any], stored_format: int) -> dict[str, Any]:
+    """Settings that were stored in this format, with what gives their behaviour today."""
+    meant = _qualified(STORED_DEFAULTS.get(stored_format, {})) | dict(values)
+    if stored_format == 1 and (method_name(values) == "constrained" or "multiplier_step" in values):
         meant.pop("selection", None)  # Whatever it said, the best round within the budget was kept.
     return meant
 
@@ -250,16 +250,16 @@ def validated(kind: type[Checked], values: Mapping[str, Any]) -> Checked:
 
 def _shadowed_by(kind: type[Method]) -> set[str]:
     """A user's method may be older than a shared setting, and have a field of its name."""
-    return FORMAT_1.keys() & kind.model_fields.keys()
+    return LATER_SETTINGS & kind.model_fields.keys()
 
 
 def _qualified(shared: Mapping[str, Any]) -> dict[str, Any]:
-    return {SHARED * (key in FORMAT_1) + key: value for key, value in shared.items()}
+    return {SHARED * (key in LATER_SETTINGS) + key: value for key, value in shared.items()}
 
 
 def _as_named_for(kind: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
     """With underscores for hyphens, and qualified only where the method makes that necessary."""
-    needless = {SHARED + key: key for key in FORMAT_1.keys() - _shadowed_by(kind)}
+    needless = {SHARED + key: key for key in LATER_SETTINGS - _shadowed_by(kind)}
     keys = [key.replace("-", "_") for key in values]
     return dict(zip(map(needless.get, keys, keys), values.values(), strict=True))
 
@@ -272,7 +272,7 @@ def _anchored(source: str) -> str:
 def _refuse_unknown(given: Mapping[str, Any], name: str, kind: type[Method]) -> None:
     known = [*Settings.model_fields, *kind.model_fields]
     for key in given:
-        if key in known or key.removeprefix(SHARED) in FORMAT_1:
+        if key in known or key.removeprefix(SHARED) in LATER_SETTINGS:
             continue
         owners = [other for other in FEDERATED if key in find_method(other).model_fields]
         if owners:

@@ -21,7 +21,6 @@ UNUSED = {
     "folds": "each fold would spend epsilon again",
     "selection": "no round is tallied, and the last model is returned",
     "min_category_count": "the schema lists the categories",
-    "reader_version": "each row is read by itself",
 }
 """Each must keep its default, for this reason."""
 
@@ -52,6 +51,9 @@ def refuse_unused(values: Mapping[str, Any]) -> None:
             value = values[key]
         if value != DEFAULTS.get(key, field.default):
             raise InputError(f"--epsilon cannot work with {key}={values[key]}: {UNUSED[key]}.")
+    # Release 0.2 stored 2. Its runs are read as today's are, if their rows then read the same.
+    if values.get("reader_version") in (1, "1"):
+        raise InputError("--epsilon cannot work with reader_version=1: each row is read by itself.")
     if not values.get("schema"):
         raise InputError(
             "--epsilon needs the table's columns and values to be public. Draft them with "

@@ -39,6 +39,11 @@ FORMAT_1: dict[str, Any] = {
     "honest_sites": 1,
 }
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
+FORMAT_2: dict[str, Any] = {"reader_version": 2}
+"""The same for format 2, with the settings whose defaults have changed since."""
+STORED_DEFAULTS = {1: FORMAT_2 | FORMAT_1, 2: FORMAT_2}
+LATER_SETTINGS = STORED_DEFAULTS[1].keys()
+"""Those that came after the first release."""
 
 
 def _as_names(value: Any) -> Any:
@@ -96,7 +101,7 @@ class Roles(FileFormat):
     subject: str | None = None
     weight: str | None = None
     missing: Names = ()
-    reader_version: int = Field(2, ge=1, le=2)
+    reader_version: int = Field(3, ge=1, le=3)
 
     @field_validator("missing")
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any
 
 from fairshift.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import pytest
 
 from fairshift import FedAvg, InputError
 from fairshift.metrics.tally import Tally
-from fairshift.plan import as_format_1, resolve
+from fairshift.plan import as_stored, resolve
 from fairshift.strategies.federation import Feedback
 from tests.support.federations import federation_of
 from tests.support.tables import PLAIN_MODEL
@@ -38,7 +38,7 @@ class OwnLoss(FedAvg):
     ],
 )
 def test_the_plain_model_keeps_the_defaults_of_format_1(given, expected):
-    for values in given | PLAIN_MODEL, as_format_1(given):
+    for values in given | PLAIN_MODEL, as_stored(given, 1):
         settings = resolve(values).settings
         assert tuple(getattr(settings, key) for key in KEYS) == expected
         assert not settings.shrunk
@@ -72,8 +72,8 @@ def test_pixels_take_no_bins():
 
 def test_format_1_stored_a_selection_that_constrained_did_not_use():
     stored = {"method": "constrained", "budget": "dp=0.1", "selection": "last"}
-    assert resolve(as_format_1(stored)).settings.selection == "auto"
-    assert resolve(as_format_1({"selection": "last"})).settings.selection == "last"
+    assert resolve(as_stored(stored, 1)).settings.selection == "auto"
+    assert resolve(as_stored({"selection": "last"}, 1)).settings.selection == "last"
 
 
 def merit(given, total_loss=20.0, round_number=60):

@@ -27,7 +27,7 @@ from fairshift.deploy.flower_private import (
 from fairshift.deploy.layout import SETTINGS, SITES, Layout
 from fairshift.engines.launcher import failure_told, write_app
 from fairshift.errors import InputError, RunError, listing, suggest
-from fairshift.plan import Plan, as_format_1, with_config, written_by_user
+from fairshift.plan import Plan, as_stored, with_config, written_by_user
 from fairshift.privacy.identity import require_member_count
 from fairshift.runs.folder import RunFolder
 from fairshift.runs.out_folder import COMMAND
@@ -53,7 +53,7 @@ def submit(
     # A config file may come from a simulation. Its files are replaced by the sites' own.
     values = with_config(config or layout.folder / SETTINGS, {"data": None} | dict(settings))
     refuse_undeployable(values)
-    values = as_format_1(values) if layout.format == 1 and not config else values
+    values = values if config else as_stored(values, layout.format)
     values["data"] = [str(layout.folder / SITES / site) for site in sites]
     how: dict[str, Any] = {"flower": True, "simulate_sites": False, "locks": [COMMAND]}
     how["chosen"] = written_by_user(config) | dict(settings)

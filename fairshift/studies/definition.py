@@ -52,7 +52,7 @@ def _as_seeds(value: Any) -> Any:
 
 class Study(Options):
     format: int = FORMAT
-    """In format 1, a run keeps the behaviour of that time for the settings that came later."""
+    """In an earlier format, a run keeps the defaults of that time."""
     title: str = ""
     description: str = ""
     seeds: Annotated[list[NonNegativeInt], BeforeValidator(_as_seeds)] = Field([0], min_length=1)

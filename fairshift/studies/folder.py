@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fairshift.errors import InputError
-from fairshift.plan import as_format_1
+from fairshift.plan import as_stored
 from fairshift.report.page import write_report
 from fairshift.runs.folder import LATEX, MARKDOWN, RESULTS, STUDY, SUMMARY
 from fairshift.storage import read_json, write_json, write_text
@@ -113,6 +113,6 @@ def _runs_part(study: Study) -> dict[str, Any]:
 
 
 def _as_understood(study: Study) -> dict[str, Any]:
-    """A comparison's config file of format 1 now brings keys that it did not bring then."""
-    settings = as_format_1(study.settings) if study.format == 1 else study.settings
+    """A comparison's older config file now brings keys that it did not bring then."""
+    settings = as_stored(study.settings, study.format)
     return _runs_part(study.model_copy(update={"settings": settings})) | {"format": study.format}

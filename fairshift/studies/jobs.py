@@ -13,7 +13,7 @@ from typing import Any
 from fairshift import limits
 from fairshift.errors import InputError, suggest
 from fairshift.methods import find_method
-from fairshift.plan import SHARED, Plan, as_format_1, for_method, method_name, resolve, validated
+from fairshift.plan import SHARED, Plan, as_stored, for_method, method_name, resolve, validated
 from fairshift.runs.idle_settings import refuse_idle
 from fairshift.settings import Roles, Settings
 from fairshift.sites.loading import load_sites
@@ -52,7 +52,7 @@ def expand(study: Study) -> tuple[list[Job], int]:
     for seed, (labels, values) in itertools.product(study.seeds, runnable):
         own = _for_its_method(values) | {"seed": seed}
         shown = {axis: text for axis, text in labels.items() if axis in own or axis not in values}
-        own = as_format_1(own) if study.format == 1 else own
+        own = as_stored(own, study.format)
         plans = [(shown, resolve({"engine": "stacked"} | own))]
         if (settings := plans[0][1].settings).hold_out == ("each",):
             plans = [

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairshift.errors import InputError, listing
-from fairshift.plan import Plan, as_format_1, resolve
+from fairshift.plan import Plan, as_stored, resolve
 from fairshift.runs.provenance import Provenance, Stamp, release
 from fairshift.storage import read_json
 from fairshift.studies.jobs import Job, job_name
@@ -37,7 +37,7 @@ def with_stored_names(jobs: list[Job], records: Path) -> list[Job]:
             with suppress(InputError):
                 record = read_json(path)
                 values = record["settings"]
-                plan = resolve(as_format_1(values) if record["format"] == 1 else values)
+                plan = resolve(as_stored(values, record["format"]))
                 former.setdefault(_apart_from_data(plan), []).append((path.stem, values))
 
     def stored_name(job: Job) -> str:

@@ -32,7 +32,7 @@ def test_a_run_shows_its_progress_and_figures_and_fills_a_new_folder(cli, table)
     first, second = sorted(Path("runs").iterdir())
     assert contents(first).keys() == contents(second).keys() == FILES
     metrics = json.loads((first / "metrics.json").read_text())
-    assert metrics["format"] == 2
+    assert metrics["format"] == 3
     assert sum(site["rows"] for site in metrics["sites"].values()) == metrics["test"]["rows"]
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from fairshift.deploy import submission
-from fairshift.plan import as_format_1, read_yaml, resolve
+from fairshift.plan import as_stored, read_yaml, resolve
 from tests.support.tables import ROLE_FLAGS
 
 
-@pytest.mark.parametrize("stored_format", [1, 2])
+@pytest.mark.parametrize("stored_format", [1, 2, 3])
 def test_a_run_gets_the_defaults_of_the_federations_format(cli, monkeypatch, stored_format):
     cli("deploy", "init", "a", "b", *ROLE_FLAGS, "--budget", "dp=0.1")
     description = Path("federation/server/federation.json")
@@ -22,5 +22,5 @@ def test_a_run_gets_the_defaults_of_the_federations_format(cli, monkeypatch, sto
 
     values = read_yaml(Path("federation/server/settings.yaml")) | {"rounds": 3}
     values |= {"data": ["federation/sites/a", "federation/sites/b"]}
-    meant = as_format_1(values) if stored_format == 1 else values
-    assert plans == [resolve(meant, simulate_sites=False)]
+    assert plans == [resolve(as_stored(values, stored_format), simulate_sites=False)]
+    assert plans[0].settings.reader_version == stored_format

@@ -159,7 +159,7 @@ def test_a_mistake_is_named(run, data, settings, message):
     ("name", "damage", "message"),
     [
         ("model.json", lambda old: old[:50], "Is this a finished run"),
-        ("model.json", lambda old: old.replace(b'"format": 2', b'"format": 3'), "Upgrade"),
+        ("model.json", lambda old: old.replace(b'"format": 3', b'"format": 4'), "Upgrade"),
         ("model.json", lambda old: old.replace(b'"spread"', b'"s"'), "damaged at 'encoding"),
         ("model.safetensors", lambda old: old[:-4], "does not hold this model"),
     ],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fairshift.plan import as_format_1
+from fairshift.plan import as_stored
 
 HERE = Path(__file__).parent
 RECORDED = json.loads((HERE / "programs/release_1.json").read_text())
@@ -28,4 +28,4 @@ def test_it_runs_with_todays_defaults(program):
 
 def test_with_the_old_defaults_it_gives_the_figures_of_its_release(program):
     expected = {name: pytest.approx(figures, abs=1e-8) for name, figures in RECORDED.items()}
-    assert program.main(**as_format_1({})) == expected
+    assert program.main(**as_stored({}, 1)) == expected

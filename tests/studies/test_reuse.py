@@ -12,7 +12,7 @@ from PIL import Image
 
 import fairshift
 from fairshift import pipeline
-from fairshift.plan import SHARED, as_format_1, resolve
+from fairshift.plan import SHARED, as_stored, resolve
 from fairshift.settings import FORMAT_1
 from fairshift.studies import execution, records
 from fairshift.studies.definition import Study
@@ -147,4 +147,4 @@ def test_only_a_study_file_of_format_1_keeps_the_old_defaults(measured, marker):
     values = ROLES | {"data": "applicants.csv", "engine": "stacked", "budget": "dp=0.1"}
     Path("study.yaml").write_text(yaml.safe_dump(marker | values))
     fairshift.study("study.yaml", jobs=1)
-    assert measured == [resolve(as_format_1(values) if marker else values)]
+    assert measured == [resolve(as_stored(values, 1) if marker else values)]
