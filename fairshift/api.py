@@ -14,6 +14,7 @@ from fairshift.errors import InputError
 from fairshift.plan import DEFAULT_CLIENTS, Plan, resolve, with_config, written_by_user
 from fairshift.runs.idle_settings import refuse_idle
 from fairshift.runs.request import prepare
+from fairshift.storage import recover
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,16 +75,18 @@ def train_with(
         from fairshift.report.progress import watching
         from fairshift.runs.journal import Watcher
 
-        if not (resume and folder.finished):
-            watched = watching() if progress else nullcontext(Watcher())
-            with head_start(plan) as link, watched as watcher:
-                from fairshift import pipeline
+        trains = not (resume and folder.finished)
+        watched = watching() if progress and trains else nullcontext(Watcher())
+        with head_start(plan) if trains else nullcontext() as link, watched as watcher:
+            from fairshift import pipeline
 
+            if trains:
                 pipeline.run(plan, folder, watcher, resume=resume, link=link)
-        run = load(folder.path)
+        pipeline.conclude(folder)
+        run = load(folder.home)
         metrics = run.metrics
     if progress:
-        print_run(metrics, folder.path)
+        print_run(metrics, folder.home)
     else:
         for warning in metrics["warnings"]:
             logging.getLogger("fairshift").warning(warning)
@@ -98,6 +101,7 @@ def load(folder: str | Path) -> Run:
     """
     from fairshift.runs.run import Run
 
+    recover(Path(folder).expanduser())
     return Run(folder)
 
 

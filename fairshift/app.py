@@ -58,4 +58,5 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
             engine = SecureEngine(line, plan) if plan.settings.secure else line
             setup, journal = pipeline.begin(engine, plan, folder, LogWatcher(), resume=resume)
             pipeline.finish(engine, plan, setup, journal, folder)
-        print_run(read_json(folder.path / METRICS), folder.path)
+        pipeline.conclude(folder)
+        print_run(read_json(folder.home / METRICS), folder.home)

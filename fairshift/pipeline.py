@@ -13,7 +13,7 @@ from fairshift.plan import Plan
 from fairshift.protocol.answers import Engine
 from fairshift.report.page import write_report
 from fairshift.runs import privacy
-from fairshift.runs.folder import CHECKPOINT, METRICS, RunFolder
+from fairshift.runs.folder import CHECKPOINT, METRICS, REPORT, RunFolder
 from fairshift.runs.journal import Journal, Watcher
 from fairshift.runs.results import Trained, evaluate
 from fairshift.runs.saved_model import SavedModel
@@ -88,8 +88,14 @@ def finish(engine: Engine, plan: Plan, setup: Setup, journal: Journal, folder: R
     setup, model, metrics = _complete(engine, plan, setup, journal, probed=True)
     SavedModel.save(folder.path, plan, setup, model)
     write_json(folder.path / METRICS, metrics)
+
+
+def conclude(folder: RunFolder) -> None:
+    """What is left to do for a finished run, however far an earlier try came."""
     (folder.path / CHECKPOINT).unlink(missing_ok=True)
-    write_report(folder.path)
+    if not (folder.path / REPORT).exists():
+        write_report(folder.path)
+    folder.publish()
 
 
 def measure(plan: Plan) -> dict[str, Any]:

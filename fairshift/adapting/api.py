@@ -12,6 +12,7 @@ from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml
 from fairshift.runs.out_folder import claim
+from fairshift.storage import recover
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,6 +60,7 @@ def adapt(
     if not folder:
         raise InputError("Give the folder of the run to adapt, and then the file.")
     folder = Path(folder).expanduser().absolute()
+    recover(folder)
     source = Source.open(folder)
     _require_outside(out, folder)
     inherited = source.inherited(given)

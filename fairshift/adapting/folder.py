@@ -15,7 +15,6 @@ from fairshift.storage import write_bytes, write_json
 
 
 def write_folder(folder: RunFolder, kind: str, source: Source, rows: Rows) -> None:
-    """What the folder holds is removed only once the rule has been fitted and measured."""
     model, settings, cohort = source.model, rows.settings, rows.cohort
     values = Values(model.positive, [model.negative, *settings.negative])
     if cohort.labelled:
@@ -24,13 +23,13 @@ def write_folder(folder: RunFolder, kind: str, source: Source, rows: Rows) -> No
     metrics = {"kind": kind} | evaluate(source, rows, ruling, values)
     weights = source.folder and model.architecture and (source.folder / WEIGHTS).read_bytes()
 
-    folder.clear()
-    settings.save(folder.path, kind)
-    if weights:
-        write_bytes(folder.path / WEIGHTS, weights)
-    write_json(folder.path / MODEL, _with_rule(model, rows, ruling, values).model_dump())
-    write_json(folder.path / METRICS, metrics)
-    write_report(folder.path)
+    with folder.rewriting() as draft:
+        settings.save(draft, kind)
+        if weights:
+            write_bytes(draft / WEIGHTS, weights)
+        write_json(draft / MODEL, _with_rule(model, rows, ruling, values).model_dump())
+        write_json(draft / METRICS, metrics)
+        write_report(draft)
 
 
 def _with_rule(model: SavedModel, rows: Rows, ruling: Ruling, values: Values) -> SavedModel:

@@ -11,7 +11,7 @@ from fairshift.errors import InputError
 from fairshift.plan import read_yaml
 from fairshift.runs.folder import METRICS, RunFolder
 from fairshift.runs.out_folder import claim
-from fairshift.storage import FORMAT, write_json
+from fairshift.storage import FORMAT, recover, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,6 +67,7 @@ def audit(
         folder = Path(getattr(against, "folder", against)).expanduser().absolute()
         if out is not None and Path(out).expanduser().resolve() == folder.resolve():
             raise InputError(f"{out} is the folder to compare with. Choose another --out.")
+        recover(folder)
         earlier = Earlier.open(folder)
         values = earlier.inherited(values) | values | {"against": str(folder)}
     checked = AuditSettings.of(values)
@@ -88,8 +89,8 @@ def _audit(
             "output." + f" The data is of type {type_name(data)}." * (data is not None)
         )
     metrics = measure(Path(checked.data[0]) if frame is None else frame, checked, earlier)
-    folder.clear()
-    checked.save(folder.path, "audit")
-    write_json(folder.path / METRICS, metrics)
-    write_report(folder.path)
+    with folder.rewriting() as draft:
+        checked.save(draft, "audit")
+        write_json(draft / METRICS, metrics)
+        write_report(draft)
     return Audit(folder.path, {"format": FORMAT, **metrics}, checked.model_dump(mode="json"))

@@ -21,6 +21,7 @@ from fairshift.deploy.submission import check_sites, refuse_undeployable
 from fairshift.errors import InputError
 from fairshift.privacy.identity import demo_files
 from fairshift.runs.request import flower_plan
+from fairshift.storage import recover, replacing_together, write_bytes
 from fairshift.tables.columns import key
 from fairshift.tables.files import PARQUET, WORKBOOKS, file_stem
 
@@ -146,13 +147,13 @@ def _site_files(
 
 
 def _write(folder: Path, files: Mapping[str, bytes | str]) -> None:
+    recover(folder)
     for name in reversed(list(files)):
         for path in (folder / name, *(folder / name).parents):
             if path.is_file():
                 raise InputError(f"{path} exists, and is never replaced. Choose another --out.")
     (folder / names.RUNS).mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(0o600 if path.suffix == ".key" else 0o666, exist_ok=False)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    with replacing_together(folder) as draft:
+        for name, content in files.items():
+            as_bytes = content.encode() if isinstance(content, str) else content
+            write_bytes(draft / name, as_bytes, secret=name.endswith(".key"))

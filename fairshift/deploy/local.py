@@ -27,7 +27,7 @@ from fairshift.deploy.layout import Layout, read_site_config
 from fairshift.deploy.services import Service, Wiring
 from fairshift.engines.launcher import wait_until_healthy
 from fairshift.engines.processes import Processes, free_port
-from fairshift.errors import InputError, RunError, listing
+from fairshift.errors import InputError, RunError, listing, pasteable
 
 RESTART_SECONDS = STOP_SECONDS = 10
 LOG_BYTES = 50_000_000
@@ -67,7 +67,8 @@ def serve_federation(layout: Layout) -> NoReturn:
         print(f"The federation is up at {layout.address}, with logs in {logs}")
         print(f"Sites started here: {listing(nodes) or 'none'}.")
         print(f"Sites that start themselves: {listing(elsewhere) or 'none'}.")
-        print("Submit with `fairshift deploy run`, and stop with Ctrl-C.", flush=True)
+        submit = pasteable("fairshift", "deploy", "run", layout.folder)
+        print(f"Submit with `{submit}`, and stop with Ctrl-C.", flush=True)
         _keep_running(running)
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shlex
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -26,7 +25,7 @@ from fairshift.deploy.flower_private import (
 )
 from fairshift.deploy.layout import SETTINGS, SITES, Layout
 from fairshift.engines.launcher import failure_told, write_app
-from fairshift.errors import InputError, RunError, listing, suggest
+from fairshift.errors import InputError, RunError, listing, pasteable, suggest
 from fairshift.plan import Plan, as_stored, with_config, written_by_user
 from fairshift.privacy.identity import require_member_count
 from fairshift.runs.folder import RunFolder
@@ -68,19 +67,19 @@ def _run(layout: Layout, plan: Plan, folder: RunFolder, *, resume: bool, overwri
         run_config = {
             "settings": json.dumps(plan.flat()),
             "nodes": json.dumps(admit(client, layout)),
-            "out": str(folder.path),
+            "out": str(folder.home),
             "resume": resume,
             "overwrite": overwrite,
         }
-        _stop_runs_into(client, folder.path)
-        go_on = shlex.join(["--resume", "--out", str(folder.path)])
-        print(f"Submitting a run into {folder.path} ...", flush=True)
+        _stop_runs_into(client, folder.home)
+        go_on = pasteable("--resume", "--out", folder.home)
+        print(f"Submitting a run into {folder.home} ...", flush=True)
         try:
-            _follow(client, _start(client, run_config))
+            _follow(client, _start(client, run_config), go_on)
         except httpx.TransportError:
             raise RunError(f"The server went away. Once it is back, go on with {go_on}") from None
         except KeyboardInterrupt:
-            _stop_runs_into(client, folder.path)
+            _stop_runs_into(client, folder.home)
             print(f"Stopped. Go on with {go_on}")
             raise
 
@@ -122,7 +121,7 @@ def _stop_runs_into(client: ControlHttpClient, out: Path) -> None:
                 client.StopRun(StopRunRequest(run_id=run_id))
 
 
-def _follow(client: ControlHttpClient, run_id: int) -> None:
+def _follow(client: ControlHttpClient, run_id: int, go_on: str) -> None:
     """Prints the ServerApp's lines. One that tells of a failure becomes the error."""
     unfinished = ""
     for chunk in client.StreamLogs(StreamLogsRequest(run_id=run_id)):
@@ -135,5 +134,5 @@ def _follow(client: ControlHttpClient, run_id: int) -> None:
     status = client.ListRuns(ListRunsRequest(run_id=run_id)).run_dict[run_id].status
     if status.sub_status != "completed":
         raise RunError(
-            f"The run ended early ({status.details or status.sub_status}). Go on with --resume."
+            f"The run ended early ({status.details or status.sub_status}). Go on with {go_on}"
         )

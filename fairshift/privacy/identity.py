@@ -14,8 +14,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from fairshift.errors import InputError, Refusal, listing, one_line
-from fairshift.storage import write_text
+from fairshift.errors import InputError, Refusal, listing, one_line, pasteable
+from fairshift.storage import recover, replacing_together, write_bytes, write_text
 
 OWN_KEY, DEMO_KEY, PINNED = "identity.key", "demo-identity.key", "pinned.txt"
 FEWEST_MEMBERS, MOST_MEMBERS = 3, 100
@@ -35,6 +35,7 @@ class Keyring:
     @classmethod
     def read(cls, folder: Path, site: str, *, demo: bool) -> Self:
         """The operator's key serves only in a `demo`, where the operator holds every file."""
+        recover(folder)
         own = (folder / OWN_KEY).exists()
         if not own and not (demo and (folder / DEMO_KEY).exists()):
             raise Refusal(
@@ -69,6 +70,7 @@ def require_member_count(members: int) -> None:
 
 def make_identity(folder: Path, site: str, *, replace: bool) -> str:
     """Returns the card for the other members. A key that is there may be someone else's work."""
+    recover(folder)
     path, key = folder / OWN_KEY, Ed25519PrivateKey.generate()
     if path.exists() and not replace:
         card = _card(site, _read_key(path).public_key())
@@ -76,10 +78,8 @@ def make_identity(folder: Path, site: str, *, replace: bool) -> str:
             f"{path} exists. If it came with the folder, or is lost to others, make a new one "
             f"with --replace. If you made it, its card is {card}"
         )
-    for old in (OWN_KEY, DEMO_KEY, PINNED):
-        (folder / old).unlink(missing_ok=True)
-    path.touch(0o600, exist_ok=False)
-    path.write_bytes(_private_bytes(key))
+    with replacing_together(folder, outdated=(DEMO_KEY, PINNED)) as draft:
+        write_bytes(draft / OWN_KEY, _private_bytes(key), secret=True)
     return _card(site, key.public_key())
 
 
@@ -88,8 +88,10 @@ def pin(folder: Path, site: str, given: Sequence[str]) -> tuple[list[str], str]:
 
     `given` are cards, or files of them. The site's own card may be among them.
     """
+    recover(folder)
     if not (folder / OWN_KEY).exists():
-        raise InputError(f"{folder} has no {OWN_KEY}. Run `fairshift deploy key` first.")
+        command = pasteable("fairshift", "deploy", "key", folder)
+        raise InputError(f"{folder} has no {OWN_KEY}. Run `{command}` first.")
     key = _read_key(folder / OWN_KEY)
     read = (_read_card(card) for one in given for card in _cards_in(one))
     cards = sorted({_card(*one) for one in (*read, (site, key.public_key()))})

@@ -11,6 +11,7 @@ from fairshift.report.rendering import render
 from fairshift.report.wording import Term, number
 from fairshift.storage import write_text
 
+CURVES = "curves"
 TERMS = [
     Term("DP gap", "demographic parity; the highest group's selection rate less the lowest's."),
     Term("TPR gap", "equal opportunity; the same for true positive rates."),
@@ -46,12 +47,16 @@ def study_page(folder: Path, summary: Mapping[str, Any]) -> str:
 
 def write_curves(folder: Path, summary: Mapping[str, Any]) -> None:
     """Also removes the numbered curves that an earlier, larger study left."""
-    charts = {folder / f"{at:02}.svg": chart for at, chart in enumerate(_charts(summary), 1)}
-    for path, chart in charts.items():
-        write_text(path, render("curve.svg", chart=replace(chart, width=560, height=380)))
-    for path in folder.glob("*.svg"):
-        if path.stem.isdigit() and path not in charts:
-            path.unlink()
+    charts = {f"{CURVES}/{at:02}.svg": chart for at, chart in enumerate(_charts(summary), 1)}
+    for name, chart in charts.items():
+        write_text(folder / name, render("curve.svg", chart=replace(chart, width=560, height=380)))
+    for name in curves_in(folder) - charts.keys():
+        (folder / name).unlink()
+
+
+def curves_in(folder: Path) -> set[str]:
+    found = (folder / CURVES).glob("*.svg")
+    return {f"{CURVES}/{path.name}" for path in found if path.stem.isdigit()}
 
 
 def _as_tuple(names: str | list[str] | tuple[()]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import yaml
 from fairshift.errors import InputError
 from fairshift.plan import Plan, read_config, read_yaml, resolve
 from fairshift.runs.provenance import Provenance
-from fairshift.storage import FORMAT, write_text
+from fairshift.storage import DRAFT, FORMAT, discard_draft, publish, replacing_together, write_text
 
 CONFIG = "config.yaml"
 METRICS = "metrics.json"
@@ -34,6 +34,37 @@ FREE_ON_RESUME = {"data", "engine", "device", "min_sites", "round_timeout"}
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    replaces: Path | None = None
+    """If this is a draft, the folder whose files stay as they are until it is published."""
+
+    @property
+    def home(self) -> Path:
+        """Where the user looks for the result."""
+        return self.replaces or self.path
+
+    @property
+    def draft(self) -> "RunFolder":
+        return RunFolder(self.path / DRAFT, self.path)
+
+    @property
+    def latest(self) -> "RunFolder":
+        """Where the run is that was begun here last."""
+        return self.draft if self.draft.trains else self
+
+    def for_training(self, *, resume: bool) -> "RunFolder":
+        taken = not resume and any((self.path / name).exists() for name in FILES)
+        return self.draft if taken else self.latest
+
+    @property
+    def one_step_command(self) -> str | None:
+        """The command that wrote here, if it is one that has nothing to resume."""
+        found = re.match(r"# fairshift (adapt|repair|audit)\b", self._config_text())
+        return found[1] if found else None
+
+    @property
+    def trains(self) -> bool:
+        """Whether a training has begun here. It may have finished too."""
+        return (self.path / CONFIG).exists() and not self.one_step_command
 
     @property
     def finished(self) -> bool:
@@ -63,8 +94,9 @@ class RunFolder:
                 )
 
     def begin(self, plan: Plan, *, resume: bool) -> None:
-        if not resume:
-            self.clear()
+        if self.replaces and not resume:
+            self._discard_draft()
+        (self.path / REPORT).unlink(missing_ok=True)  # It is the mark of a run's end.
         digests = self._digests() or Provenance().digests(plan)
         lines = [f"# fairshift settings, format {FORMAT}"]
         lines += [f"# digest of {key}: {digest}" for key, digest in digests.items()]
@@ -85,10 +117,23 @@ class RunFolder:
 
     def _digests(self) -> dict[str, str]:
         """Of the user's code and files, as they were when the run began."""
-        text = (self.path / CONFIG).read_text("utf-8") if (self.path / CONFIG).exists() else ""
-        return dict(re.findall(r"^# digest of (\S+): (\w+)$", text, re.MULTILINE))
+        return dict(re.findall(r"^# digest of (\S+): (\w+)$", self._config_text(), re.MULTILINE))
 
-    def clear(self) -> None:
-        """Removes an earlier run's files, and no others."""
-        for name in FILES:
-            (self.path / name).unlink(missing_ok=True)
+    def _config_text(self) -> str:
+        path = self.path / CONFIG
+        return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+    def publish(self) -> None:
+        """A finished draft takes the place of the earlier run's files, and of no others."""
+        if self.replaces:
+            publish(self.replaces, FILES)
+
+    def rewriting(self) -> AbstractContextManager[Path]:
+        """For a result that is made in one step. Yields the folder in which to write it."""
+        self._discard_draft()
+        return replacing_together(self.path, FILES)
+
+    def _discard_draft(self) -> None:
+        """Its settings go first, so that a half-removed run is never resumed."""
+        (self.home / DRAFT / CONFIG).unlink(missing_ok=True)
+        discard_draft(self.home)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from fairshift.errors import InputError
-from fairshift.runs.folder import CONFIG, FILES, METRICS, STUDY, STUDY_FILES, RunFolder
+from fairshift.runs.folder import CHECKPOINT, FILES, METRICS, STUDY, STUDY_FILES, RunFolder
+from fairshift.storage import DRAFT, recover
 
 Kind = Literal["run", "audit", "study"]
 """Whatever saves a model or a rule is a run."""
@@ -30,11 +31,13 @@ def claim(
     name: str = "",
     resume: bool = False,
     overwrite: bool = False,
+    trains: bool = False,
     locks: Sequence[str] = (COMMAND, WRITER),
 ) -> Iterator[RunFolder]:
     """Keeps other writers out for the block, and refuses a folder whose files would be lost.
 
     Without `out`, a new folder under runs/ is named after `name`. One that stays empty is removed.
+    Only a command that `trains` is told of --resume.
     """
     if resume and overwrite:
         raise InputError("Give --resume or --overwrite, not both.")
@@ -46,7 +49,12 @@ def claim(
             out = path = _new_folder(path, name or kind, undo)
         for lock in locks:
             _lock(path / lock, 0 if COMMAND in locks else HANDOVER_SECONDS, undo)
-        _check_content(RunFolder(path), out, kind, resume=resume, overwrite=overwrite)
+        recover(path)
+        _refuse_other_kind(RunFolder(path), out, kind)
+        if not overwrite:
+            _refuse_taken(RunFolder(path), out, kind, resume=resume, trains=trains)
+        if WRITER in locks:
+            undo.callback(_remove, path / DRAFT)
         yield RunFolder(path)
 
 
@@ -92,23 +100,29 @@ def _remove(path: Path) -> None:
         (path.rmdir if path.is_dir() else path.unlink)()
 
 
-def _check_content(
-    folder: RunFolder, out: str | Path, kind: Kind, *, resume: bool, overwrite: bool
-) -> None:
-    files = STUDY_FILES if kind == "study" else FILES
-    held = [name for name in (*files, STUDY, METRICS) if (folder.path / name).exists()]
+def _refuse_other_kind(folder: RunFolder, out: str | Path, kind: Kind) -> None:
+    holds_model = folder.holds_model or folder.latest.holds_model
     never_replaced = {
-        "a study": kind != "study" and STUDY in held,
-        "a trained model": kind != "run" and folder.holds_model,
-        "an audit": kind == "study" and METRICS in held,
+        "a study": kind != "study" and (folder.path / STUDY).exists(),
+        "a trained model": kind != "run" and holds_model,
+        "an audit": kind == "study" and (folder.path / METRICS).exists(),
     }
     for content, found in never_replaced.items():
         if found:
             raise InputError(f"{out} holds {content}. Choose another --out.")
-    begun = (STUDY if kind == "study" else CONFIG) in held
-    if held and not (overwrite or (resume and begun)):
-        unfinished = kind == "run" and begun and not folder.finished
+
+
+def _refuse_taken(
+    folder: RunFolder, out: str | Path, kind: Kind, *, resume: bool, trains: bool
+) -> None:
+    files = (*STUDY_FILES, STUDY) if kind == "study" else (*FILES, f"{DRAFT}/{CHECKPOINT}")
+    held = [name for name in files if (folder.path / name).exists()]
+    latest = folder.latest
+    begun = STUDY in held if kind == "study" else latest.trains
+    if held and not (resume and begun):
+        unfinished = trains and begun and (latest.replaces or not latest.finished)
+        resuming = "continue it with --resume, " if unfinished else ""
         raise InputError(
-            f"{out} already holds {held[0]}. Choose another --out, "
-            f"{'continue it with --resume, ' * unfinished}or replace it with --overwrite."
+            f"{out} already holds {held[0]}. Choose another --out, {resuming}"
+            "or replace it with --overwrite."
         )

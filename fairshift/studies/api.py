@@ -126,19 +126,19 @@ def _conduct(
 
     from fairshift.report.console import print_summary, say, terminal
     from fairshift.studies import execution, records
-    from fairshift.studies.folder import begin, check_views, continued, sum_up
+    from fairshift.studies.folder import begin, check_views, continued, latest, sum_up
     from fairshift.studies.jobs import expand
 
     goes_on = out is not None and not overwrite
     with claim(out, "study", name="compare", resume=goes_on, overwrite=overwrite) as claimed:
-        folder, stored = claimed.path, claimed.path / records.RECORDS
+        folder, stored = claimed.path, latest(claimed.path) / records.RECORDS
         definition = continued(folder, definition, resume=resume) if goes_on else definition
         jobs, skipped = expand(definition)
         check_views(definition, jobs)
         jobs = records.with_stored_names(jobs, stored) if goes_on else jobs
         review = records.review(jobs, stored, overwrite=overwrite)
         execution.check_data(review.left)
-        begin(folder, definition, overwrite=overwrite)
+        stored = begin(folder, definition, overwrite=overwrite) / records.RECORDS
         for note in review.notes + review.warnings * (not progress):
             (say if progress else logging.getLogger("fairshift").warning)(note)
 

@@ -1,5 +1,6 @@
 """Doing a study's runs, here or as Ray tasks. Each leaves one file, so none is done twice."""
 
+import errno
 import json
 import os
 import sys
@@ -38,7 +39,14 @@ def attempt(settings: dict[str, Any], repeats: int = 1) -> dict[str, Any]:
     except (InputError, RunError) as error:
         return {"settings": settings, "error": str(error)}
     except Exception as error:
+        if is_full_disk(error):
+            raise
         return {"settings": settings, "error": f"{type(error).__name__}: {error}"}
+
+
+def is_full_disk(error: Exception) -> bool:
+    """That is no fault of one run, and tables without it must not replace earlier ones."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def check_data(jobs: dict[str, Job]) -> None:

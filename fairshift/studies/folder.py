@@ -1,5 +1,6 @@
 """A study's folder: a record for each run, and the files that sum them up."""
 
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,17 @@ import pandas as pd
 from fairshift.errors import InputError
 from fairshift.plan import as_stored
 from fairshift.report.page import write_report
-from fairshift.runs.folder import LATEX, MARKDOWN, RESULTS, STUDY, SUMMARY
-from fairshift.storage import read_json, write_json, write_text
+from fairshift.report.study_page import curves_in
+from fairshift.runs.folder import LATEX, MARKDOWN, RESULTS, STUDY, STUDY_FILES, SUMMARY
+from fairshift.storage import (
+    DRAFT,
+    discard_draft,
+    publish,
+    read_json,
+    replacing,
+    write_json,
+    write_text,
+)
 from fairshift.studies.definition import Study
 from fairshift.studies.jobs import Job
 from fairshift.studies.markup import latex, markdown
@@ -37,9 +47,9 @@ class StudyResult:
 
 def continued(folder: Path, study: Study, *, resume: bool) -> Study:
     """The study as it goes on in a folder: in that folder's format, unless it names its own."""
-    if not (folder / STUDY).exists():
+    if not (path := latest(folder) / STUDY).exists():
         return study
-    before = Study.of(read_json(folder / STUDY), {}, quick=False)
+    before = Study.of(read_json(path), {}, quick=False)
     if "format" not in study.model_fields_set:
         study = study.model_copy(update={"format": before.format})
     if not resume and _as_understood(before) != _as_understood(study):
@@ -50,10 +60,31 @@ def continued(folder: Path, study: Study, *, resume: bool) -> Study:
     return study
 
 
-def begin(folder: Path, study: Study, *, overwrite: bool) -> None:
-    for record in stored_in(folder / RECORDS) if overwrite else ():
-        record.unlink()
+def latest(home: Path) -> Path:
+    """Where the study is that was begun here last."""
+    return home / DRAFT if (home / DRAFT / STUDY).exists() else home
+
+
+def begin(home: Path, study: Study, *, overwrite: bool) -> Path:
+    """Returns the folder to work in. That is a draft, if there are results that could be lost."""
+    folder = latest(home)
+    replaces = overwrite and (folder != home or any((home / name).exists() for name in _own(home)))
+    if replaces or (folder == home and (home / SUMMARY).exists()):
+        folder = home / DRAFT
+        (folder / STUDY).unlink(missing_ok=True)
+        discard_draft(home)
+        (folder / RECORDS).mkdir(parents=True)
+        for record in () if overwrite else stored_in(home / RECORDS):
+            with replacing(folder / RECORDS / record.name) as copy:
+                shutil.copy2(record, copy)  # A record of format 1 is judged by its time.
     write_json(folder / STUDY, study.model_dump(mode="json"))
+    return folder
+
+
+def _own(home: Path) -> list[str]:
+    """The files that a study writes. Any others are the user's."""
+    records = [f"{RECORDS}/{path.name}" for path in stored_in(home / RECORDS)]
+    return [STUDY, *STUDY_FILES, *curves_in(home), *records]
 
 
 def check_views(study: Study, jobs: list[Job]) -> None:
@@ -62,8 +93,9 @@ def check_views(study: Study, jobs: list[Job]) -> None:
 
 
 def sum_up(
-    folder: Path, study: Study, kind: str, jobs: list[Job], warnings: list[str]
+    home: Path, study: Study, kind: str, jobs: list[Job], warnings: list[str]
 ) -> StudyResult:
+    folder = latest(home)
     records = [read_json(folder / RECORDS / f"{job.name}.json") for job in jobs]
     results = Results.of(jobs, records)
     made, drawn = _views(study, results)
@@ -100,7 +132,9 @@ def sum_up(
     }
     write_json(folder / SUMMARY, summary)
     write_report(folder)
-    return StudyResult(folder, results.frame)
+    if folder != home:
+        publish(home, _own(home))
+    return StudyResult(home, results.frame)
 
 
 def _views(study: Study, results: Results) -> tuple[list[Table], list[dict[str, Any]]]:

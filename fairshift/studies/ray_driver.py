@@ -13,7 +13,7 @@ import ray
 
 from fairshift.engines.cluster import cluster_share
 from fairshift.storage import write_json
-from fairshift.studies.execution import attempt
+from fairshift.studies.execution import attempt, is_full_disk
 
 
 def spread(runs: dict[str, tuple[dict[str, Any], int]], workers: int) -> None:
@@ -34,6 +34,8 @@ def spread(runs: dict[str, tuple[dict[str, Any], int]], workers: int) -> None:
         try:
             record = ray.get(ready)
         except ray.exceptions.RayError as error:
+            if is_full_disk(getattr(error, "cause", error)):
+                raise
             record = {"error": str(error)}
         write_json(Path(path), runs[path][0] | record)
 
