@@ -35,12 +35,14 @@ def write_folder(folder: RunFolder, kind: str, source: Source, rows: Rows) -> No
 def _with_rule(model: SavedModel, rows: Rows, ruling: Ruling, values: Values) -> SavedModel:
     settings, site, rule = rows.settings, rows.cohort.site, ruling.shared.rule
     cuts = dict(zip(rows.groups, rule.cuts, strict=False))
+    scores = rows.scored.scores
     changes: dict[str, Any] = {
         "missing": list(dict.fromkeys([*model.missing, *settings.missing])),
         "threshold": rule.threshold,
         "group_thresholds": cuts if rule.needs_group else None,
         "fit_on_all_rows": False,
         "weighted": bool(settings.weight),
+        "score_range": (scores.min(), scores.max()) if model.score_column else None,
         "groups": rows.groups,
         "rule": rule,
         "site_rules": ruling.site_rules,

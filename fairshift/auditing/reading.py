@@ -12,6 +12,7 @@ from fairshift.errors import InputError
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.tables.columns import Column, key, named_by
 from fairshift.tables.files import read_table, tidy
+from fairshift.tables.statistical import Expected
 from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import plain_numbers
 
@@ -34,9 +35,12 @@ class Audited(NamedTuple):
                 f"'{settings.label}' is the truth. Name the column of the model's output."
             )
         if isinstance(data, Path):
-            text, source = read_table(data, needed, settings), data
+            values = [*settings.positive, *settings.negative]
+            decisions = {settings.prediction: values} if settings.prediction else {}
+            expected = Expected([settings.score] if settings.score else [], decisions)
+            text, source = read_table(data, needed, settings, expected), data
         else:
-            text, source = tidy(data, needed, "the DataFrame"), Path("the DataFrame")
+            text, source = tidy(data, needed, "the DataFrame", settings), Path("the DataFrame")
         used = text[named_by(needed, text.columns)]
         codes = [settings.prediction] if settings.prediction else []
         table = Table(plain_numbers(used, settings, source.name, codes), settings)

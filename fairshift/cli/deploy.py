@@ -1,5 +1,4 @@
 import os
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +13,7 @@ from fairshift.deploy.layout import (
     Layout,
     read_site_config,
 )
-from fairshift.errors import InputError, listing
+from fairshift.errors import InputError, listing, pasteable
 
 app = Commands(no_args_is_help=True, help="Train across machines, with each file at its site.")
 
@@ -69,8 +68,8 @@ def init(
         print("Each site makes and pins its keys first, as its README.txt says.")
     if sites and any(member.file for member in members):
         print("The files were not read. `fairshift train FILE --check` shows how each will be.")
-    folder = shlex.quote(str(out))
-    print(f"Start it with `fairshift deploy up {folder}`, or `docker compose up` in that folder.")
+    up = pasteable("fairshift", "deploy", "up", out)
+    print(f"Start it with `{up}`, or `docker compose up` in that folder.")
 
 
 @app.command()
@@ -100,6 +99,25 @@ def pin(
     members, code = identity.pin(*_site_in(folder), cards)
     print(f"Pinned {listing(members, identity.MOST_MEMBERS)}.")
     print(f"Every site must see the code {code}. Compare it with them, not through the operator.")
+
+
+@app.command()
+def ledger(
+    folder: SiteFolder = Path(),
+    release: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", help="Free what an abandoned run has reserved and not spent."),
+    ] = None,
+) -> None:
+    """At a site: list the runs with --epsilon that it has answered, and what each has cost."""
+    from fairshift.client.policy import Policy
+    from fairshift.report.ledger import runs, spending
+
+    policy = Policy.read({"data": ""} | read_site_config(folder.expanduser()))
+    book = policy.ledger(folder.expanduser())
+    if release is not None:
+        book.release(release)
+    print(*runs(book), *spending(policy.site, book, str(folder)), sep="\n")
 
 
 def _site_in(folder: Path) -> tuple[Path, str]:

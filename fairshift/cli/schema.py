@@ -24,6 +24,7 @@ def schema(
     from fairshift.datasets.presets import PRESETS
     from fairshift.plan import validated
     from fairshift.settings import Settings
+    from fairshift.sites.by_schema import expected_columns
     from fairshift.sites.drafting import draft
     from fairshift.storage import write_text
     from fairshift.tables.files import read_table, tidy
@@ -34,7 +35,7 @@ def schema(
     if data in PRESETS:
         frame = tidy(PRESETS[data].read(), needed, data)
     else:
-        frame = read_table(Path(data).expanduser(), needed, told)
+        frame = read_table(Path(data).expanduser(), needed, told, expected_columns(told))
     text, notes = draft(frame, told, Path(data).name)
     write_text(out, text)
     print(*notes, f"Wrote {out}. It comes from the rows, so read it before you share it.", sep="\n")

@@ -123,7 +123,8 @@ def _read_own(policy: Policy, plan: Plan, path: Path, digest: bytes) -> _Node:
     fixed = settings.model_dump_json(exclude={"data", "device", "round_timeout"})
     # An answer that was replayed among other members would give their terms away by subtraction.
     members = sorted(policy.keyring().pinned) if settings.secure else [policy.site]
-    basis = hashlib.sha256(digest + f"{fixed}{members}".encode()).hexdigest()
+    reading = "read otherwise" if sites[0].read_otherwise else ""
+    basis = hashlib.sha256(digest + f"{fixed}{members}{reading}".encode()).hexdigest()
     host = PrivateHost(plan, sites, len(members), policy.ledger(), basis)
     return _Node(plan, sites, private=host)
 

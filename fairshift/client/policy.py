@@ -58,7 +58,8 @@ class Policy(FileFormat):
 
     def ledger(self, home: Path = Path()) -> Ledger:
         """`home` is where the site runs."""
-        return Ledger(home / Path(self.folder).expanduser() / LEDGER, self.max_epsilon, self.delta)
+        path = home / Path(self.folder).expanduser() / LEDGER
+        return Ledger(path, self.max_epsilon, self.delta, self.honest_sites)
 
     def accept(self, asked: Mapping[str, Any]) -> Plan:
         """Resolving a plan imports its method, so the allow-list comes first."""

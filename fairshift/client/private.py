@@ -106,7 +106,8 @@ class _Worker:
     def _booked(self, site: PrivateSite, release: Release, parts: list[Part]) -> np.ndarray:
         host, wanted, settings = self.host, release.wanted, self.host.plan.settings
         assert settings.epsilon
-        run = Run(release.run, host.basis, cost_of(settings.epsilon, settings.delta))
+        allowed = cost_of(settings.epsilon, settings.delta)
+        run = Run(release.run, host.basis, allowed, settings.honest_sites)
         if isinstance(wanted, Ready):
             if host.ledger:
                 host.ledger.check(run)

@@ -28,6 +28,7 @@ from fairshift.deploy.services import Service, Wiring
 from fairshift.engines.launcher import wait_until_healthy
 from fairshift.engines.processes import Processes, free_port
 from fairshift.errors import InputError, RunError, listing, pasteable
+from fairshift.report.ledger import spending
 
 RESTART_SECONDS = STOP_SECONDS = 10
 LOG_BYTES = 50_000_000
@@ -80,8 +81,7 @@ def serve_site(folder: Path, data: Path | None) -> NoReturn:
     changed = config.pop("demo", False) or data
     policy = _check_site(folder, config)
     if policy.max_epsilon:
-        spent = policy.ledger(folder).epsilon_spent()
-        print(f"{policy.site} has spent epsilon {spent:.4g} of {policy.max_epsilon:g}.")
+        print(*spending(policy.site, policy.ledger(folder), str(folder)), sep="\n")
     with tempfile.NamedTemporaryFile(suffix=".toml") as merged:
         tomli_w.dump(config, merged)
         merged.flush()

@@ -1,7 +1,7 @@
 """Rows that come after the encoding was agreed: to predict on, or as a public reference."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,11 @@ from fairshift.datasets.presets import PRESETS
 from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.encoding.rows import Features
 from fairshift.settings import Roles
+from fairshift.sites.by_schema import blank_unlisted
 from fairshift.tables.columns import named_by
 from fairshift.tables.files import read_table, tidy
+from fairshift.tables.row_by_row import RowByRowTable
+from fairshift.tables.statistical import Expected
 from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import plain_numbers
 
@@ -30,6 +33,11 @@ class Unlabelled:
     """By a column's key, the decimal mark with which training read it."""
     backbone: str | None = None
     """Where the weights are now, if they have moved since training."""
+    listed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By a column's key, the only values that training's schema let through."""
+    row_by_row: bool = False
+    """Whether training read each cell by itself, as it does with epsilon."""
+    score_column: str | None = None
 
     @property
     def needed(self) -> list[str]:
@@ -39,10 +47,16 @@ class Unlabelled:
         """Every column of a file or a preset."""
         if str(path) in PRESETS:
             return tidy(PRESETS[str(path)].read(), self.needed, str(path))
-        return read_table(path, self.needed, self.roles)
+        numbers = [number.name for number in self.encoding.numeric]
+        categories = {one.name: one.categories for one in self.encoding.categorical}
+        expected = Expected([*numbers, *filter(None, [self.score_column])], categories)
+        return read_table(path, self.needed, self.roles, expected)
 
     def table(self, text: pd.DataFrame, source: Path) -> Table:
         kept = text[named_by(self.needed, text.columns)]
+        if self.row_by_row:
+            return RowByRowTable(kept, self.roles, self.decimals)
+        kept = blank_unlisted(kept, self.listed)
         if self.image:
             kept = images.anchor_paths(kept, self.image, source.parent)
         codes = [category.name for category in self.encoding.categorical]

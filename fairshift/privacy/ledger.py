@@ -9,15 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from fairshift.errors import Refusal
+from fairshift.errors import InputError, Refusal, listing
 from fairshift.privacy.accountant import ROUNDING, cost_of, epsilon_of
 from fairshift.sites.splits import Part
 
 LEDGER = "ledger/answers.sqlite"
-_TABLE = """CREATE TABLE IF NOT EXISTS answers (
+_TABLES = (
+    """CREATE TABLE IF NOT EXISTS answers (
     run TEXT, basis TEXT, question TEXT, train REAL, validation REAL, test REAL, answer BLOB,
-    given TEXT DEFAULT CURRENT_TIMESTAMP, PRIMARY KEY (run, question))"""
-_COSTS = "SELECT run, max(sum(train), sum(validation), sum(test)) FROM answers GROUP BY run"
+    given TEXT DEFAULT CURRENT_TIMESTAMP, PRIMARY KEY (run, question))""",
+    "CREATE TABLE IF NOT EXISTS runs (run TEXT PRIMARY KEY, reserved REAL, honest_sites INTEGER)",
+)
+_BOOKINGS = """SELECT run, min(given), max(sum(train), sum(validation), sum(test)),
+    coalesce(reserved, 0), honest_sites
+    FROM answers LEFT JOIN runs USING (run) GROUP BY run ORDER BY min(answers.rowid)"""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,25 @@ class Run:
     """A digest of the members, and of the settings and file that put each person in one part."""
     allowed: float
     """The cost that its own epsilon and delta announce."""
+    honest_sites: int = 1
+    """How many sites' noise those costs count on."""
+
+
+@dataclass(frozen=True)
+class Booking:
+    """One run in a ledger. Costs are under the run's own assumption."""
+
+    run: str
+    began: str
+    spent: float
+    reserved: float
+    """All that the run may come to, from its first answer until the owner releases it."""
+    honest_sites: int | None
+    """Release 0.2 did not record it."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.reserved > self.spent * (1 + 2 * ROUNDING)
 
 
 @dataclass(frozen=True)
@@ -34,6 +58,8 @@ class Ledger:
     path: Path
     max_epsilon: float | None
     delta: float
+    honest_sites: int = 1
+    """How many sites the owner trusts to add their noise."""
 
     def answer(
         self,
@@ -52,13 +78,15 @@ class Ledger:
             if said := book.execute(find, asked).fetchone():
                 return np.load(io.BytesIO(said[0]))
             self._require_room(book, run)
+            reserve = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?)"
+            book.execute(reserve, (run.name, run.allowed, run.honest_sites))
             by_part = [cost * (part in parts) for part in Part]
             book.execute(
                 "INSERT INTO answers (run, question, basis, train, validation, test) "
                 "VALUES (?, ?, ?, ?, ?, ?)",
                 (*asked, run.basis, *by_part),
             )
-            if not _costs(book)[run.name] <= run.allowed * (1 + 2 * ROUNDING):
+            if not _bookings(book)[run.name].spent <= run.allowed * (1 + 2 * ROUNDING):
                 raise Refusal("The run asks for more than its own epsilon allows.")
             values, stored = release(), io.BytesIO()
             np.save(stored, values)
@@ -72,23 +100,50 @@ class Ledger:
             _require_same_basis(book, run)
             self._require_room(book, run)
 
-    def epsilon_spent(self) -> float:
+    def bookings(self) -> list[Booking]:
         with self._transaction() as book:
-            return epsilon_of(sum(_costs(book).values()), self.delta)
+            return list(_bookings(book).values())
+
+    def release(self, run: str) -> None:
+        """Frees what an abandoned run has reserved. What it has spent stays booked."""
+        with self._transaction() as book:
+            held = [name for name, booking in _bookings(book).items() if booking.is_open]
+            if run not in held:
+                others = f"These do: {listing(held)}." if held else "No run does."
+                raise InputError(f"The run '{run}' holds no reservation here. {others}")
+            book.execute("UPDATE runs SET reserved = 0 WHERE run = ?", (run,))
+
+    def own_cost(self, cost: float, honest_sites: int | None) -> float:
+        """Under the owner's assumption. A run that counted on more sites got less noise here."""
+        return cost * max((honest_sites or 1) / self.honest_sites, 1)
+
+    def epsilon_spent(self) -> float:
+        costs = (self.own_cost(one.spent, one.honest_sites) for one in self.bookings())
+        return epsilon_of(sum(costs), self.delta)
 
     def _require_room(self, book: sqlite3.Connection, run: Run) -> None:
         """For the whole run, so that one that could not end is refused before it spends."""
         if self.max_epsilon is None:
             return
-        spent = sum(cost for name, cost in _costs(book).items() if name != run.name)
-        limit = cost_of(self.max_epsilon, self.delta)
-        if spent + run.allowed > limit * (1 + ROUNDING):
-            after = epsilon_of(spent + run.allowed, self.delta)
-            raise Refusal(
-                f"The run would take it to epsilon {after:.4g} at its delta of {self.delta:g}, "
-                f"past its max_epsilon of {self.max_epsilon:g}. "
-                f"It has room for a run of {_rounded_down(limit - spent, self.delta):g}."
+        others = [booking for name, booking in _bookings(book).items() if name != run.name]
+        taken = sum(self.own_cost(max(one.spent, one.reserved), one.honest_sites) for one in others)
+        wanted, limit = (
+            self.own_cost(run.allowed, run.honest_sites),
+            cost_of(self.max_epsilon, self.delta),
+        )
+        if taken + wanted <= limit * (1 + ROUNDING):
+            return
+        message = (
+            f"The run would take it to epsilon {epsilon_of(taken + wanted, self.delta):.4g} at its "
+            f"delta of {self.delta:g}, past its max_epsilon of {self.max_epsilon:g}. "
+            f"It has room for a run of {_rounded_down(limit - taken, self.delta):g}."
+        )
+        if any(one.is_open for one in others):
+            message += (
+                " An unfinished run holds a reservation, which the site's owner can release with "
+                "`fairshift deploy ledger`."
             )
+        raise Refusal(message)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -97,8 +152,10 @@ class Ledger:
             self.path.parent.mkdir(0o700, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=600)) as book, book:
                 book.execute("PRAGMA synchronous = EXTRA")
+                book.execute("PRAGMA fullfsync = ON")  # On macOS, fsync leaves the drive's cache.
                 book.execute("BEGIN IMMEDIATE")
-                book.execute(_TABLE)
+                for table in _TABLES:
+                    book.execute(table)
                 yield book
         except (sqlite3.Error, OSError) as error:
             raise Refusal(
@@ -106,14 +163,17 @@ class Ledger:
             ) from None
 
 
-def _costs(book: sqlite3.Connection) -> dict[str, float]:
-    return dict(book.execute(_COSTS).fetchall())
+def _bookings(book: sqlite3.Connection) -> dict[str, Booking]:
+    return {row[0]: Booking(*row) for row in book.execute(_BOOKINGS)}
 
 
 def _require_same_basis(book: sqlite3.Connection, run: Run) -> None:
     other = "SELECT 1 FROM answers WHERE run = ? AND basis != ?"
     if book.execute(other, (run.name, run.basis)).fetchone():
-        raise Refusal("Its data, the members or the settings have changed since the run began.")
+        raise Refusal(
+            "Its data, the members or the settings have changed since the run began, or release "
+            "0.2 began the run and read its rows otherwise."
+        )
 
 
 def _rounded_down(cost: float, delta: float) -> float:

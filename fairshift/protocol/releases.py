@@ -220,7 +220,7 @@ Wanted = Ready | Spread | Gradient | Scores | Decisions | Turns | Response
 
 
 class Release(Record):
-    run: str = Field(max_length=64)
+    run: str = Field(pattern="^[ -~]{1,64}$")
     """Its name in the sites' ledgers."""
     step: str = Field(max_length=64)
     cost: float = Field(ge=0, allow_inf_nan=False)

@@ -1,5 +1,6 @@
 """A user's rows as a saved model reads them, and the columns that `predict` adds."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from fairshift.tables.frames import as_pandas, plain_cells, type_name, with_name
 
 SCORE, PREDICTION = ADDED = ["score", "prediction"]
 PREFIX = "input_"
+_REASON = re.compile("reason_[0-9]+(_effect)?")
 
 
 def read_rows(reader: Unlabelled, data: object) -> tuple[pd.DataFrame, pd.DataFrame, Path]:
@@ -29,7 +31,7 @@ def read_rows(reader: Unlabelled, data: object) -> tuple[pd.DataFrame, pd.DataFr
             f"Cannot score data of type {type_name(data)}. Give a path, a pandas or polars "
             "DataFrame or an Arrow table, or give an AIF360 dataset to predict_aif360."
         )
-    return frame, tidy(frame, reader.needed, "the DataFrame"), Path("the DataFrame")
+    return frame, tidy(frame, reader.needed, "the DataFrame", reader.roles), Path("the DataFrame")
 
 
 def with_added(
@@ -39,18 +41,21 @@ def with_added(
     more: Mapping[str, Any],
     *,
     own_score: bool = False,
+    inputs: Sequence[str] = (),
 ) -> pd.DataFrame:
     """A column that has one of the added names already gets the prefix, unless it is the model's
-    `own_score`. A row with no score gets no prediction."""
+    `own_score`. So do the reasons of an earlier prediction. A row with no score gets none."""
     if np.isnan(scores).any():
         predictions = predictions.convert_dtypes().mask(np.isnan(scores))
     added = {SCORE: scores, PREDICTION: predictions.array, **more}
     if own_score:
         del added[SCORE]
     taken = {key(str(name)) for name in rows.columns}
-    renamed = {}
+    replaced, renamed = set(added), {}
+    if more or taken.issuperset(ADDED):
+        replaced |= set(filter(_REASON.fullmatch, taken)) - set(map(key, inputs))
     for name in rows.columns:
-        if key(str(name)) in added:
+        if key(str(name)) in replaced:
             renamed[name] = f"{PREFIX}{name}"
             while key(renamed[name]) in taken:
                 renamed[name] = f"{PREFIX}{renamed[name]}"

@@ -25,6 +25,8 @@ from fairshift.storage import read_json
 from fairshift.tables.columns import value_keys
 from fairshift.tables.table import Table
 
+_FILES = {"metrics": METRICS, "settings": CONFIG}
+
 
 class Run:
     def __init__(self, folder: str | Path) -> None:
@@ -33,6 +35,10 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickled run holds all that it reads, and so needs no folder."""
+        return vars(self) | {name: getattr(self, name) for name in _FILES if self._has(name)}
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -81,7 +87,12 @@ class Run:
         )
         values = self._model.label_values(None if isinstance(data, str | Path) else rows)
         return predictions.with_added(
-            rows, scores, values.take(decisions.astype(int)), why, own_score=self._model.reads_score
+            rows,
+            scores,
+            values.take(decisions.astype(int)),
+            why,
+            own_score=self._model.reads_score,
+            inputs=self._model.encoding.names,
         )
 
     def predict_aif360(
@@ -137,15 +148,18 @@ class Run:
         why = find_reasons(network.scores, self._model.encoding, features, decisions, reasons)
         return rows, scores, decisions, why
 
+    def _has(self, content: str) -> bool:
+        return content in vars(self) or (self.folder / _FILES[content]).exists()
+
     def _with_format_1_decimal(self, form: Roles) -> Roles:
         """Format 1 kept training's --decimal in config.yaml alone."""
-        if form.decimal or self._model.decimals is not None or not (self.folder / CONFIG).exists():
+        if form.decimal or self._model.decimals is not None or not self._has("settings"):
             return form
         return form.model_copy(update={"decimal": self.settings.get("decimal")})
 
     def _warn_of_drift(self, decisions: np.ndarray, table: Table, site: str | None) -> None:
         """The share that a weighted run selected is not a share of rows."""
-        if self._model.weighted or not (self.folder / METRICS).exists():
+        if self._model.weighted or not self._has("metrics"):
             return
         figures = self.metrics["validation" if self.metrics.get("held_out") else "test"]
         figures = self.metrics["sites"].get(site, figures)

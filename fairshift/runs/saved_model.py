@@ -1,26 +1,28 @@
 """model.json and model.safetensors: a model with all that it needs to read raw rows."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 import safetensors.numpy
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from fairshift.encoding.inputs import CLIP, Encoding
 from fairshift.encoding.unlabelled import Unlabelled
 from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
 from fairshift.packing import Record
-from fairshift.plan import Plan
+from fairshift.plan import Plan, read_config, validated
 from fairshift.rules.rule import Rule
 from fairshift.runs import predictions
-from fairshift.runs.folder import MODEL, WEIGHTS, RunFolder
+from fairshift.runs.folder import CONFIG, MODEL, WEIGHTS, RunFolder
 from fairshift.runs.results import Trained
 from fairshift.runs.setup import Setup
-from fairshift.settings import Roles
+from fairshift.settings import Privacy, Roles
+from fairshift.sites.by_schema import listed_values
 from fairshift.storage import read_json, write_bytes, write_json
 from fairshift.strategies.thresholds import Thresholds
 from fairshift.tables.columns import key, split_cuts
@@ -56,6 +58,11 @@ class SavedModel(Record):
     """By a column's key, the decimal mark with which training read it."""
     text_label: bool = False
     weighted: bool = False
+    listed: dict[str, list[str]] = {}
+    row_by_row: bool = False
+    """These two are as in `Unlabelled`."""
+    score_range: tuple[float, float] | None = None
+    """Of the `score_column`, in the rows that fitted the rule."""
     groups: list[str] = []
     """In the order of the rules' cuts, and of the estimated groups."""
     rule: Rule | None = None
@@ -66,6 +73,9 @@ class SavedModel(Record):
     """With `each_site`, all that trained. Those with no rule of their own use the shared one."""
     threshold_replaces_cuts: bool = False
     """What `predict --threshold` does. Otherwise it moves them."""
+    weights: bytes = Field(b"", exclude=True, repr=False)
+    """The content of model.safetensors, so that the model outlives its folder."""
+    device: str = Field("auto", exclude=True)
 
     @model_validator(mode="after")
     def _fill_in_rule(self) -> Self:
@@ -108,7 +118,9 @@ class SavedModel(Record):
             if rule.needs_group
             else None,
             fit_on_all_rows=bool(settings.folds),
-            reader_version=settings.reader_version,
+            reader_version=3 if settings.epsilon else settings.reader_version,
+            listed={} if settings.epsilon else listed_values(settings),
+            row_by_row=bool(settings.epsilon),
             decimals=told | reading.decimals,
             text_label=reading.text_label,
             weighted=bool(settings.weight),
@@ -125,7 +137,14 @@ class SavedModel(Record):
     @classmethod
     def open(cls, folder: Path) -> Self:
         content = read_json(folder / MODEL)
-        del content["format"]
+        if content.pop("format") == 2:
+            content |= _reading_in_format_2(folder)
+        if content.get("architecture"):
+            try:
+                content["weights"] = (folder / WEIGHTS).read_bytes()
+            except OSError as error:
+                raise InputError(f"{folder / WEIGHTS} does not hold this model: {error}") from None
+            content["device"] = RunFolder(folder).device
         try:
             return cls.model_validate(content)
         except ValidationError as error:
@@ -143,7 +162,17 @@ class SavedModel(Record):
         }
         roles, also = form.model_copy(update=learnt), [*groups, *filter(None, [self.score_column])]
         size = self.architecture.image_size if self.architecture else None
-        return Unlabelled(self.encoding, roles, self.image, size, also, self.decimals)
+        return Unlabelled(
+            self.encoding,
+            roles,
+            self.image,
+            size,
+            also,
+            self.decimals,
+            listed=self.listed,
+            row_by_row=self.row_by_row,
+            score_column=self.score_column,
+        )
 
     @property
     def reads_score(self) -> bool:
@@ -161,7 +190,9 @@ class SavedModel(Record):
         if self.architecture is None:
             column = table[self.score_column or ""]
             column.require_numbers(f"Mark a blank with --missing {column.name}=VALUE.")
-            return column.numbers[column.codes], None
+            scores = column.numbers[column.codes]
+            self._warn_of_strange_scores(scores[np.isfinite(scores)])
+            return scores, None
 
         network = self.network(folder)
         features = reader.features(table)
@@ -175,15 +206,15 @@ class SavedModel(Record):
         from fairshift.models.classifier import build
 
         assert self.architecture
-        network = build(self.architecture, device=RunFolder(folder).device)
+        network = build(self.architecture, device=self.device)
         try:
             network.load_state_dict(
                 {
                     name: network.tensor(value)
-                    for name, value in safetensors.numpy.load_file(folder / WEIGHTS).items()
+                    for name, value in safetensors.numpy.load(self.weights).items()
                 }
             )
-        except (OSError, RuntimeError, safetensors.SafetensorError) as error:
+        except (RuntimeError, safetensors.SafetensorError) as error:
             raise InputError(f"{folder / WEIGHTS} does not hold this model: {error}") from None
         return network
 
@@ -196,6 +227,19 @@ class SavedModel(Record):
         if own is not None:
             return own
         return pd.Series(names) if self.text_label else predictions.typed(names)
+
+    def _warn_of_strange_scores(self, scores: np.ndarray) -> None:
+        """A change of unit, as from shares to percentages, shows in any number of rows."""
+        if not (self.score_range and len(scores)):
+            return
+        low, high = self.score_range
+        outside = abs(scores - scores.clip(low, high)) > (high - low) / 4
+        squeezed = len(np.unique(scores)) >= 10 and np.ptp(scores) < NARROW_SPREAD * (high - low)
+        if outside.mean() > STRANGE_SHARE or squeezed:
+            log.warning(
+                f"'{self.score_column}' runs from {scores.min():.4g} to {scores.max():.4g} here, "
+                f"and ran from {low:.4g} to {high:.4g} when the rule was fitted. Check its unit."
+            )
 
     def _warn_of_strange_categories(self, table: Table) -> None:
         """Where training met rare categories, a few are normal. Many mean another coding."""
@@ -229,3 +273,16 @@ class SavedModel(Record):
                     f"'{number.name}' has a spread of {np.nanstd(values):.3g} here, and had one of "
                     f"{number.spread:.3g} in training. Check its unit, and --decimal."
                 )
+
+
+def _reading_in_format_2(folder: Path) -> dict[str, object]:
+    """That format kept in config.yaml alone how a schema had its rows read."""
+    with suppress(InputError):
+        config = read_config(folder / CONFIG)
+        keys = "schema", "epsilon"
+        shared = {key: config.get(f"shared.{key}", config.get(key)) for key in keys}
+        privacy = validated(Privacy, shared)
+        if privacy.epsilon:
+            return {"row_by_row": True, "reader_version": 3}
+        return {"listed": listed_values(privacy)}
+    return {}

@@ -1,12 +1,15 @@
-"""A schema in a run without epsilon: it says which columns and values are read at all."""
+"""What a schema does to a frame: it says which columns and values are read at all."""
+
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from fairshift.settings import Settings
+from fairshift.settings import Privacy, Settings
 from fairshift.sites.outline import Outline, listed
-from fairshift.tables.columns import Column, key
+from fairshift.tables.columns import TEXT, Column, key
 from fairshift.tables.files import CATEGORIES
 from fairshift.tables.header import Header
+from fairshift.tables.statistical import Expected
 
 
 def within_schema(frame: pd.DataFrame, settings: Settings, source: str) -> pd.DataFrame:
@@ -18,11 +21,30 @@ def within_schema(frame: pd.DataFrame, settings: Settings, source: str) -> pd.Da
     marked = [rule.partition("=")[0] for rule in settings.missing]
     named = filter(None, [*columns, *marked, *settings.drop, settings.subject, settings.weight])
     wanted = set(map(key, named))
-    known = {key(name): listed(name, own).keys for name, own in settings.schema.categories.items()}
-    kept = frame[[name for name in frame.columns if key(name) in wanted]].copy()
-    for name in kept.columns:
-        if key(name) in known:
-            found = Column.parse(name, kept[name])
-            kept[name] = kept[name].where(found.keys.isin(known[key(name)])[found.codes])
+    known = listed_values(settings)
+    kept = blank_unlisted(frame[[name for name in frame.columns if key(name) in wanted]], known)
     kept.attrs[CATEGORIES] = list(known)
     return kept
+
+
+def listed_values(settings: Privacy) -> dict[str, list[str]]:
+    """By a column's key, the keys of the values that the schema lists."""
+    categories = settings.schema.categories if settings.schema else {}
+    return {key(name): list(listed(name, own).keys) for name, own in categories.items()}
+
+
+def blank_unlisted(frame: pd.DataFrame, known: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    kept = frame.copy()
+    for name in frame.columns:
+        if key(name) in known:
+            found = Column.parse(name, frame[name])
+            blank = "" if frame[name].dtype == TEXT else None
+            kept[name] = frame[name].where(found.keys.isin(known[key(name)])[found.codes], blank)
+    return kept
+
+
+def expected_columns(settings: Settings) -> Expected:
+    categories = dict.fromkeys(settings.categorical, tuple[str, ...]())
+    if not (schema := settings.schema):
+        return Expected(categories=categories)
+    return Expected(schema.numbers, categories | schema.categories)

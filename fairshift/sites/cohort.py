@@ -38,7 +38,7 @@ class Cohort:
         label = table.banded(roles.label) if roles.label else _no_label(table.rows)
         sensitive = [table.banded(spec) for spec in roles.sensitive]
         site = table.banded(roles.site) if roles.site else None
-        subject = table.banded(roles.subject) if roles.subject else None
+        subject = table.identifiers(roles.subject) if roles.subject else None
         weight = table[roles.weight] if roles.weight else None
         own = [(one.name, one.blank) for one in (label, *sensitive, site, subject) if one]
         lacks = [(f"'{name}' is blank", rows) for name, rows in (*own, *(blanks or {}).items())]

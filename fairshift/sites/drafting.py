@@ -12,6 +12,7 @@ from fairshift.errors import InputError
 from fairshift.settings import Settings
 from fairshift.tables.columns import Column, Kind, key, marked_missing
 from fairshift.tables.files import CATEGORIES
+from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import plain_numbers
 
 FEWEST_ROWS = 10
@@ -31,7 +32,8 @@ def draft(frame: pd.DataFrame, settings: Settings, source: str) -> tuple[str, li
     """The file's text, and notes on what it leaves out."""
     codes = [*settings.categorical, *frame.attrs.get(CATEGORIES, ())]
     unwanted = set(map(key, [*settings.drop, *filter(None, [settings.subject])]))
-    people = Column.parse("", _cells(frame, settings.subject)).codes if settings.subject else None
+    subject = settings.subject
+    people = Table(frame, settings).identifiers(subject).codes if subject else None
     frame = frame[[name for name in frame.columns if key(name) not in unwanted]]
     numbers, categories, notes = {}, {}, []
     for header, cells in plain_numbers(frame, settings, source, codes).items():
@@ -63,10 +65,6 @@ def draft(frame: pd.DataFrame, settings: Settings, source: str) -> tuple[str, li
     content = {"numbers": numbers, "categories": categories}
     text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)
     return HEADING + text, notes
-
-
-def _cells(frame: pd.DataFrame, name: str) -> pd.Series:
-    return frame.rename(columns=key)[key(name)]
 
 
 def _is_serial(values: np.ndarray) -> bool:

@@ -16,7 +16,7 @@ from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, listing, suggest
 from fairshift.settings import Settings
 from fairshift.sites import partitions, splits
-from fairshift.sites.by_schema import within_schema
+from fairshift.sites.by_schema import expected_columns, within_schema
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.sites.suspects import Suspect, find_suspects
 from fairshift.tables.columns import TEXT, Column, Kind, key, named_by, row_hashes, value_keys
@@ -68,8 +68,10 @@ class Source:
         subject = self.cohort.subject
         if subject is None:
             return None
-        tickets: np.ndarray = splits.subject_tickets(subject.keys, self.settings.seed)
-        return np.take(tickets, subject.codes)
+        keys = subject.keys
+        if self.settings.reader_version > 2:
+            keys = splits.alike_when_resaved(keys)
+        return np.take(splits.subject_tickets(keys, self.settings.seed), subject.codes)
 
 
 @dataclass(frozen=True)
@@ -213,7 +215,7 @@ def _read_frame(
         frame.attrs = {CATEGORIES: [], DECIMALS: {}, CURRENCIES: {}}
         return within_schema(frame, settings, origin)
     path = Path(origin)
-    frame = read_table(path, needed, settings, fixed_header=deployed)
+    frame = read_table(path, needed, settings, expected_columns(settings), fixed_header=deployed)
     frame = within_schema(frame, settings, path.name)
     categories = frame.attrs[CATEGORIES]
     if settings.image:

@@ -5,9 +5,11 @@ and whether to refuse the file. One person could then move everyone else's terms
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,14 +19,17 @@ from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, Refusal
 from fairshift.settings import Settings
 from fairshift.sites import partitions, splits
+from fairshift.sites.by_schema import expected_columns
 from fairshift.sites.loading import file_names, held_out_sites
 from fairshift.sites.outline import Outline, Role
-from fairshift.tables.columns import PLACEHOLDERS, Column, key, marked_missing, row_hashes
+from fairshift.tables.columns import Column, key, row_hashes
+from fairshift.tables.delimited import JOINED_LINES
 from fairshift.tables.files import read_table, tidy
-from fairshift.tables.written_numbers import each_by_itself
+from fairshift.tables.frames import as_text, cell_texts
+from fairshift.tables.row_by_row import RowByRowTable, mention
 
-log = logging.getLogger("fairshift")
-"""Only whoever holds the rows sees it."""
+MENTIONED_SHARE = 0.25
+"""Of the rows. Some values outside the schema are normal, and this many mean a mistake."""
 
 
 @dataclass(frozen=True)
@@ -36,24 +41,44 @@ class PrivateSite:
     rows: np.ndarray
     cells: np.ndarray
     people: np.ndarray
-    """A number drawn from the seed and the subject, or else the row."""
+    """Equal numbers for the rows of one person."""
     parts: np.ndarray
+    read_otherwise: bool
+    """Whether the settings are those of release 0.2, and that release read the rows otherwise."""
 
 
 @dataclass(frozen=True)
 class _File:
     """The cells of one file, or of several end to end."""
 
-    frame: pd.DataFrame
+    table: RowByRowTable
     settings: Settings
     outline: Outline
     owners: np.ndarray
     """Each row's site, where the file or a column tells it."""
 
-    def site(self, name: str, rows: np.ndarray, *, held_out: bool) -> PrivateSite:
+    @classmethod
+    def read(
+        cls, origins: Sequence[str], settings: Settings, *, deployed: bool, as_in_0_2: bool = False
+    ) -> Self:
+        outline = Outline.of(settings)
+        form = settings.model_copy(update={"reader_version": 2 if as_in_0_2 else 3})
+        frames = [_read(origin, form, outline, deployed=deployed) for origin in origins]
+        owners = np.repeat(np.arange(len(frames)), list(map(len, frames)))
+        if as_in_0_2:
+            text = pd.concat(frames, ignore_index=True).apply(as_text)
+        else:
+            texts = [pd.DataFrame(frame.apply(cell_texts)) for frame in frames]
+            text = pd.concat(texts, ignore_index=True)
+        file = cls(RowByRowTable(text, settings), settings, outline, owners)
+        return replace(file, owners=file.positions(outline.site)) if outline.site else file
+
+    def site(self, name: str, rows: np.ndarray, *, held_out: bool, otherwise: bool) -> PrivateSite:
         parts = np.full_like(self._parts, splits.Part.TEST) if held_out else self._parts
         usable = rows[self.cells[rows] >= 0]
-        return PrivateSite(name, held_out, self._inputs, usable, self.cells, self.people, parts)
+        return PrivateSite(
+            name, held_out, self._inputs, usable, self.cells, self.people, parts, otherwise
+        )
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -64,16 +89,21 @@ class _File:
             values = self.positions(role)
             usable, groups = usable & (values >= 0), groups * len(role.values.keys) + values
         if subject := self._subject:
-            usable &= (subject.keys != "")[subject.codes]
-            _mention((subject.keys == "")[subject.codes], subject, "are left out for a blank")
+            usable &= ~subject.blank
+            mention(subject.blank, subject, "are left out for a blank")
         return np.where(usable, 2 * groups + self.outline.positive[label], -1)
 
-    @cached_property
+    @property
     def people(self) -> np.ndarray:
+        return self._subject.codes if self._subject else self.tickets
+
+    @cached_property
+    def tickets(self) -> np.ndarray:
+        """A number drawn from the seed and the subject, or else the row."""
         if subject := self._subject:
-            return splits.subject_tickets(subject.keys, self.settings.seed)[subject.codes]
-        contents = row_hashes([self._inputs[name] for name in sorted(self._inputs)])
-        contents = pd.util.hash_array(contents ^ self.cells.astype(np.uint64))
+            keys = splits.alike_when_resaved(subject.keys)
+            return splits.subject_tickets(keys, self.settings.seed)[subject.codes]
+        contents = pd.util.hash_array(self._contents ^ self.cells.astype(np.uint64))
         # A site's equal rows are numbered. Removing any one then removes the last one's draw alone.
         equal = pd.Series(contents).groupby([contents, self.owners])
         repeats = equal.cumcount().to_numpy(np.uint64)
@@ -82,69 +112,93 @@ class _File:
 
     def positions(self, role: Role) -> np.ndarray:
         """Each row's value among the role's, or -1."""
-        column = self._numbers(role.column) if role.cuts else self._words(role.column)
+        column = self.table[role.column] if role.cuts else self.table.words(role.column)
         named = column.banded(role.cuts) if role.cuts else column
         found = role.values.keys.get_indexer(named.keys)[named.codes]
-        _mention(found < 0, column, "are left out, for a value that the schema lacks")
+        mention(found < 0, column, "are left out, for a value that the schema lacks")
         return found
+
+    def differs_from_0_2(self, origins: Sequence[str], *, deployed: bool) -> bool:
+        """That release typed whole columns, and took subjects that read alike for one person."""
+        if self.settings.reader_version > 2:
+            return False
+        log, was_off = logging.getLogger("fairshift"), logging.getLogger("fairshift").disabled
+        log.disabled = True  # That reading is only compared, so its warnings would mislead.
+        try:
+            old = self.read(origins, self.settings, deployed=deployed, as_in_0_2=True)
+            before = [old.cells, old.owners, old._contents]
+        finally:
+            log.disabled = was_off
+        now = [self.cells, self.owners, self._contents]
+        if name := self.settings.subject:
+            subject = old.table.words(name)
+            tickets = splits.subject_tickets(subject.keys, self.settings.seed)[subject.codes]
+            before += [tickets, pd.factorize(tickets)[0]]
+            now += [self.tickets, pd.factorize(self.people)[0]]
+        return not all(map(np.array_equal, before, now))
+
+    @cached_property
+    def _contents(self) -> np.ndarray:
+        return row_hashes([self._inputs[name] for name in sorted(self._inputs)])
 
     @cached_property
     def _parts(self) -> np.ndarray:
-        return splits.assign_parts(self.people, self.settings, 0)
+        return splits.assign_parts(self.tickets, self.settings, 0)
 
     @cached_property
     def _subject(self) -> Column | None:
-        return self._words(self.settings.subject) if self.settings.subject else None
+        return self.table.identifiers(self.settings.subject) if self.settings.subject else None
 
     @cached_property
     def _inputs(self) -> dict[str, Column]:
-        inputs = {name: self._numbers(name) for name in self.outline.numbers}
+        inputs = {}
+        for name, (low, high) in self.outline.numbers.items():
+            column = inputs[name] = self.table[name]
+            values = column.numbers[column.codes]
+            far = abs(values - values.clip(low, high)) > (high - low) / 2
+            if far.sum() > MENTIONED_SHARE * np.isfinite(values).sum():
+                mention(far, column, f"lie far outside {low:g} to {high:g} (check the unit)")
         for name, known in self.outline.categories.items():
-            column = self._words(name)
-            # The commonest spelling would otherwise stand for a value.
-            inputs[name] = replace(column, spellings=column.keys)
+            column = inputs[name] = self.table.input(name, categorical=True)
             unlisted = ~column.keys.isin(known)[column.codes]
-            if unlisted.mean() > 0.25:
-                _mention(unlisted, column, "count as rare, for a value that the schema lacks")
+            if unlisted.mean() > MENTIONED_SHARE:
+                mention(unlisted, column, "count as rare, for a value that the schema lacks")
         return inputs
-
-    def _words(self, name: str) -> Column:
-        return Column.parse(name, self.frame[key(name)], self._blanks(name))
-
-    def _numbers(self, name: str) -> Column:
-        words = self._words(name)
-        numbers = each_by_itself(self.frame[key(name)], self.settings.decimal or ".")
-        blank = words.keys.isin(PLACEHOLDERS)[words.codes]
-        _mention(np.isnan(numbers) & ~blank, words, "count as blank, for no number (see --decimal)")
-        return Column.parse(name, pd.Series(np.where(blank, np.nan, numbers)), self._blanks(name))
-
-    def _blanks(self, name: str) -> list[str]:
-        return marked_missing(self.settings.missing, name)
 
 
 def load_private_sites(settings: Settings) -> list[PrivateSite]:
     """Every site of a simulation, sorted by name."""
-    outline = Outline.of(settings)
-    frames = [_read(origin, settings, outline, deployed=False) for origin in settings.data]
-    owners = np.repeat(np.arange(len(frames)), list(map(len, frames)))
-    file = _File(pd.concat(frames, ignore_index=True), settings, outline, owners)
+    file = _File.read(settings.data, settings, deployed=False)
+    outline, owners = file.outline, file.owners
     if settings.clients:
         # A person who is in several groups still goes to one site.
         groups = pd.Series(file.cells // 2).groupby(file.people).transform("max").to_numpy()
         names = partitions.names(settings.clients)
-        owners = partitions.draw(file.people, groups, len(names), settings.partition, settings.seed)
-    elif outline.site:
-        names, owners = list(outline.site.values.spellings), file.positions(outline.site)
-        file = replace(file, owners=owners)
+        owners = partitions.draw(
+            file.tickets, groups, len(names), settings.partition, settings.seed
+        )
     else:
-        names = file_names(settings)
+        names = list(outline.site.values.spellings) if outline.site else file_names(settings)
     limits.enforce_sites(len(names), len(outline.groups))
     held_out = held_out_sites(settings, Column.of_names("site", owners, names))
-    if settings.subject:  # As in any run, a person of a held-out site is nowhere else.
-        unseen = np.isin(owners, [names.index(name) for name in held_out])
-        owners = np.where(~unseen & np.isin(file.people, file.people[unseen]), -1, owners)
+    otherwise = file.differs_from_0_2(settings.data, deployed=False)
+
+    # Other runs drop these rows, as release 0.2 did. One site's rows would then decide another's.
+    unseen = np.isin(owners, [names.index(name) for name in held_out])
+    shared = ~unseen & (owners >= 0) & np.isin(file.people, file.people[unseen])
+    if settings.subject and shared.any():
+        otherwise = settings.reader_version < 3
+        logging.getLogger("fairshift").warning(
+            f"{shared.sum():,} rows that train are of subjects who are in a held-out site too. "
+            "With --epsilon they stay, so that site's figures may flatter the model."
+        )
     return [
-        file.site(name, np.flatnonzero(owners == names.index(name)), held_out=name in held_out)
+        file.site(
+            name,
+            np.flatnonzero(owners == names.index(name)),
+            held_out=name in held_out,
+            otherwise=otherwise,
+        )
         for name in sorted(names)
     ]
 
@@ -152,19 +206,22 @@ def load_private_sites(settings: Settings) -> list[PrivateSite]:
 def load_own_private_site(settings: Settings, name: str, path: Path) -> PrivateSite:
     """The one site that a deployed node serves."""
     try:
-        outline = Outline.of(settings)
+        Outline.of(settings)
     except InputError as error:
         raise Refusal(str(error)) from None
     try:
-        frame = _read(str(path), settings, outline, deployed=True)
+        file = _File.read([str(path)], settings, deployed=True)
     except InputError as error:
         raise Refusal(
             "Its file is no table with the schema's columns. Its own log says why.",
             found=f"({error})",
         ) from None
-    held_out = key(name) in map(key, settings.hold_out)
-    file = _File(frame, settings, outline, np.zeros(len(frame), int))
-    return file.site(name, np.arange(len(frame)), held_out=held_out)
+    return file.site(
+        name,
+        np.arange(file.table.rows),
+        held_out=key(name) in map(key, settings.hold_out),
+        otherwise=file.differs_from_0_2([str(path)], deployed=True),
+    )
 
 
 def _read(origin: str, settings: Settings, outline: Outline, *, deployed: bool) -> pd.DataFrame:
@@ -174,11 +231,9 @@ def _read(origin: str, settings: Settings, outline: Outline, *, deployed: bool) 
     if origin in PRESETS:
         frame = tidy(PRESETS[origin].read(), needed, origin)
     else:
-        frame = read_table(Path(origin), needed, settings, fixed_header=deployed)
+        expected = expected_columns(settings)
+        frame = read_table(Path(origin), needed, settings, expected, fixed_header=deployed)
+    if lines := frame.attrs.get(JOINED_LINES):
+        # One row's stray quote would decide whether other people's rows are read.
+        raise InputError(f"With --epsilon, a value cannot hold rows. Mend {lines}.")
     return frame.rename(columns=key)[list(dict.fromkeys(map(key, needed)))]
-
-
-def _mention(rows: np.ndarray, column: Column, fate: str) -> None:
-    if count := np.count_nonzero(rows):
-        found = column.take(np.flatnonzero(rows)).counted()
-        log.warning(f"{count:,} of {len(rows):,} rows {fate} in '{column.name}': {found}.")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fairshift import seeds
 from fairshift.settings import Settings
+from fairshift.tables.columns import NUMBER, TEXT, matches, value_keys
 
 
 class Part(IntEnum):
@@ -33,6 +34,15 @@ def subject_tickets(subjects: pd.Index, seed: int) -> np.ndarray:
     """A number from the subject alone, so that sites agree on a person without talking."""
     salt = f"{seeds.derive(seed, 'subjects'):016x}"
     return (pd.util.hash_array(subjects.to_numpy(object), hash_key=salt) >> 1).astype(np.int64)
+
+
+def alike_when_resaved(identifiers: pd.Index) -> pd.Index:
+    """Keys for tickets. Another program may have turned 007 into 7, so those two share a part.
+
+    Hexadecimal identifiers such as 12e45678 are not taken for numbers.
+    """
+    like_a_power = matches(identifiers, NUMBER) & matches(identifiers, ".*[eE].*")
+    return pd.Index(value_keys(identifiers), dtype=TEXT).where(~like_a_power, identifiers)
 
 
 def assign_parts(tickets: np.ndarray, settings: Settings, fold: int) -> np.ndarray:

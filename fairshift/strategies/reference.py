@@ -5,6 +5,7 @@ from pathlib import Path
 from fairshift import seeds
 from fairshift.encoding.unlabelled import Unlabelled
 from fairshift.packing import Arrays
+from fairshift.sites.by_schema import listed_values
 from fairshift.strategies.federation import Federation
 
 PIXEL_SPREAD = 0.5
@@ -25,7 +26,8 @@ def draw_reference(reference: str, federation: Federation, round_number: int, wi
         values, codes = made_up.values, made_up.codes
     else:
         if reference not in federation.cache:
-            reader = Unlabelled(federation.encoding, settings, settings.image, settings.image_size)
+            about = federation.encoding, settings, settings.image, settings.image_size
+            reader = Unlabelled(*about, listed=listed_values(settings))
             path = Path(reference)
             federation.cache[reference] = reader.features(reader.table(reader.read(path), path))
         public = federation.cache[reference]

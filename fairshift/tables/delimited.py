@@ -20,6 +20,8 @@ from fairshift.tables.header import HEADER_SEARCH_LINES, Header
 log = logging.getLogger("fairshift")
 SEPARATORS = ",;\t|"
 BLOCK_CELLS = 100_000
+JOINED_LINES = "joined lines"
+"""In a frame's `attrs`: where two quotes have made one row of what look like several."""
 
 
 def read_delimited(path: Path, wanted: Header, encoding: str) -> tuple[pd.DataFrame, str]:
@@ -40,7 +42,8 @@ def read_delimited(path: Path, wanted: Header, encoding: str) -> tuple[pd.DataFr
         limits.enforce_table(lines, len(header))
 
     with _open(path, encoding) as file:
-        rows = _rows(itertools.islice(file, above, None), separator, header, above, path.name)
+        below, notes = itertools.islice(file, above, None), dict[str, str]()
+        rows = _rows(below, separator, header, above, path.name, notes)
         blocks: list[list[pa.Array]] = [[] for _ in header]
         at_once = 1 + BLOCK_CELLS // len(header)
         while cells := list(itertools.chain.from_iterable(itertools.islice(rows, at_once))):
@@ -49,6 +52,7 @@ def read_delimited(path: Path, wanted: Header, encoding: str) -> tuple[pd.DataFr
                 column.append(flat.take(np.arange(position, len(flat), len(header))))
     columns = [pa.chunked_array(column, pa.large_string()) for column in blocks]
     frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, columns))))
+    frame.attrs.update(notes.items())
     return frame.set_axis(header, axis="columns"), separator
 
 
@@ -70,16 +74,21 @@ def _readings(lines: list[str]) -> list[tuple[int, str, list[str]]]:
 
 
 def _rows(
-    lines: Iterator[str], separator: str, header: list[str], above: int, source: str
+    lines: Iterator[str],
+    separator: str,
+    header: list[str],
+    above: int,
+    source: str,
+    notes: dict[str, str],
 ) -> Iterator[list[str]]:
     # Without `strict`, a quote that is never closed would swallow the rows after it.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    width, expected, line, warned = len(header), 0, above + 1, False
+    width, expected, line = len(header), 0, above + 1
     try:
         for row in reader:
             last = above + reader.line_num
-            if last > line and not warned and _holds_rows(row, separator, last - line):
-                warned = True
+            if last > line and not notes and _holds_rows(row, separator, last - line):
+                notes[JOINED_LINES] = f"the quotes on lines {line:,} and {last:,} of {source}"
                 log.warning(
                     f"Lines {line:,} to {last:,} of {source} were read as one row, because a quote "
                     "opens on the first and closes on the last. If they are several, remove both."

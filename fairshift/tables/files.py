@@ -1,5 +1,7 @@
 """Table files in and out. Cells are text, or numbers if stored as such; meaning is given later."""
 
+import codecs
+import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,45 +13,57 @@ from python_calamine import CalamineError
 
 from fairshift import limits
 from fairshift.errors import InputError, listing, suggest
-from fairshift.settings import FileFormat
+from fairshift.settings import FileFormat, Roles
 from fairshift.storage import replacing
 from fairshift.tables.columns import WHITE, key, matches
-from fairshift.tables.delimited import read_delimited
+from fairshift.tables.delimited import JOINED_LINES, read_delimited
 from fairshift.tables.frames import as_text, is_category, plain_cells, with_named_index
 from fairshift.tables.header import HEADER_SEARCH_LINES, Header
+from fairshift.tables.statistical import READERS, Expected, read_statistical
 from fairshift.tables.written_numbers import LOCALISED
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 CATEGORIES = "categories"
 """In a frame's `attrs`: the keys of the columns whose type says that they hold categories."""
+_BINARY = re.compile(rb"[\x01-\x08\x0e-\x19]|\0\0")
+_TEXT_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE, b"\x1f\x8b"
+"""The last begins a gzip file."""
 _FORMULA = f"(?:[\t\r]|{WHITE}*[=@+-]).*"
 _SIGNED_NUMBER = " *[+-][0-9.,]*(?:[0-9][eE][+-]?[0-9]+)?%? *"
 
 
 def read_table(
-    path: Path, needed: Sequence[str], form: FileFormat, *, fixed_header: bool = False
+    path: Path,
+    needed: Sequence[str],
+    form: FileFormat,
+    expected: Expected | None = None,
+    *,
+    fixed_header: bool = False,
 ) -> pd.DataFrame:
     """The rows under the header, which is the first line that names the `needed` columns."""
     if not path.is_file():
         hint = "Check the path." if path.suffix else "`fairshift data list` shows the presets."
         raise InputError(f"There is no file {path}. {hint}")
-    header = Header(needed, path.name, fixed_header)
+    header, ending = Header(needed, path.name, fixed_header), path.suffix.lower()
+    roles = form if isinstance(form, Roles) else Roles(**dict(form))
     try:
-        if path.suffix.lower() in PARQUET:
+        if ending in PARQUET:
             frame, localised = _read_parquet(path), False
             header.find([list(frame.columns)])
-        elif path.suffix.lower() in WORKBOOKS:
+        elif ending in READERS:
+            frame, localised = read_statistical(path, roles, expected or Expected()), False
+            header.find([list(frame.columns)])
+        elif ending in WORKBOOKS:
             frame, localised = _read_workbook(path, header, form.sheet), True
         else:
-            frame, separator = read_delimited(path, header, form.encoding)
+            frame, separator = _read_text(path, header, form.encoding)
             localised = separator != ","
     except (UnicodeError, LookupError):
         raise InputError(
             f"{path.name} is not {form.encoding} text. Name its encoding with --encoding: cp1252 "
             "for a CSV from Excel on Windows, utf-16 for Excel's Unicode text. It applies to "
-            "every file, so if they differ, save this one as UTF-8. If it is an archive or a "
-            "workbook, unpack it or mend its ending."
+            "every file, so if they differ, save this one as UTF-8."
         ) from None
     except PermissionError:
         raise InputError(f"{path} may not be read. Check its permissions.") from None
@@ -59,12 +73,14 @@ def read_table(
             "Parquet or Excel.",
             found=f"({error})",
         ) from None
-    frame = tidy(frame, [], path.name)
-    frame.attrs[LOCALISED] = localised
-    return frame
+    tidied = tidy(frame, [], path.name, roles)
+    tidied.attrs |= {LOCALISED: localised, JOINED_LINES: frame.attrs.get(JOINED_LINES)}
+    return tidied
 
 
-def tidy(frame: pd.DataFrame, needed: Sequence[str], source: str) -> pd.DataFrame:
+def tidy(
+    frame: pd.DataFrame, needed: Sequence[str], source: str, roles: Roles | None = None
+) -> pd.DataFrame:
     """Plain columns under distinct, trimmed names, among them the `needed` ones."""
     limits.enforce_table(*frame.shape)
     frame = with_named_index(frame)
@@ -72,9 +88,9 @@ def tidy(frame: pd.DataFrame, needed: Sequence[str], source: str) -> pd.DataFram
     if not len(frame):
         raise InputError(f"{source} has a header and no rows.")
     columns: dict[str, pd.Series] = {}
-    categories = []
+    categories, by_cell = [], not roles or roles.reader_version > 2
     for position, (header, values) in enumerate(frame.items(), 1):
-        name, cells = str(header).strip(), plain_cells(values)
+        name, cells = str(header).strip(), plain_cells(values, by_cell=by_cell)
         if not name and _is_blank(cells).all():
             continue
         name = name or f"Unnamed: {position}"
@@ -107,6 +123,22 @@ def file_stem(path: Path) -> str:
 
 def _is_blank(cells: pd.Series) -> pd.Series:
     return as_text(cells).str.strip() == ""
+
+
+def _read_text(path: Path, header: Header, encoding: str) -> tuple[pd.DataFrame, str]:
+    """No encoding mends a binary file, so its refusal must not ask for one."""
+    try:
+        return read_delimited(path, header, encoding)
+    except (UnicodeError, InputError):
+        with path.open("rb") as file:
+            start = file.read(4096)
+        if start.startswith(_TEXT_MARKS) or "32" in encoding or not _BINARY.search(start):
+            raise
+    raise InputError(
+        f"{path.name} is a binary file, and its ending names no format that fairshift reads. "
+        "Unpack it, save it as CSV, or give it the ending of its format: "
+        f"{listing([*PARQUET[:1], *WORKBOOKS, *READERS])}."
+    )
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

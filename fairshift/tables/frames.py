@@ -1,5 +1,7 @@
 """Frames in memory: each column becomes numbers, booleans or text, with its meaning kept."""
 
+import re
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +13,13 @@ from fairshift.errors import InputError
 from fairshift.tables.columns import TEXT, holds_numbers, key
 
 _FLOAT_DIGITS = 15
+_LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_PADDING = {
+    r"(:[0-9]{2}\.[0-9]*[1-9])0+\b": r"\1",
+    r"(:[0-9]{2})\.0+\b": r"\1",
+    r" \+?00:00:00$": "",
+}
+"""What pandas adds to a date or a duration when another in its column is more precise."""
 
 
 def as_pandas(data: Any) -> pd.DataFrame | None:
@@ -53,8 +62,11 @@ def is_category(cells: pd.Series) -> bool:
     return isinstance(cells.dtype, pd.CategoricalDtype)
 
 
-def plain_cells(cells: pd.Series) -> pd.Series:
-    """Numbers and booleans stay what they are, and all else becomes text."""
+def plain_cells(cells: pd.Series, *, by_cell: bool = True) -> pd.Series:
+    """A column of numbers or booleans stays one, and any other becomes text.
+
+    Without `by_cell`, as before reader version 3, a cell's text can depend on its neighbours.
+    """
     if isinstance(cells.dtype, pd.SparseDtype):
         cells = pd.Series(np.asarray(cells), name=cells.name)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
@@ -64,13 +76,31 @@ def plain_cells(cells: pd.Series) -> pd.Series:
         cells = pd.Series(pa.array(cells).to_pylist(), dtype=TEXT, name=cells.name)
     if is_category(cells):
         codes, values = pd.factorize(cells)
-        distinct = plain_cells(pd.Series(list(values), dtype=object, name=cells.name))
+        distinct = pd.Series(list(values), dtype=object, name=cells.name)
+        distinct = plain_cells(distinct, by_cell=by_cell)
         cells = pd.Series(distinct.array.take(codes, allow_fill=True), name=cells.name)
     if cells.dtype == object:
-        cells = _inferred(cells)
+        cells = _inferred(cells, by_cell=by_cell)
     if pd.api.types.is_bool_dtype(cells):
         return cells.astype("boolean")
-    return cells if holds_numbers(cells) else as_text(cells)
+    if holds_numbers(cells):
+        return cells
+    return cell_texts(cells) if by_cell else as_text(cells)
+
+
+def cell_texts(cells: pd.Series) -> pd.Series:
+    """Each cell's text, which is the same whatever its column's type and its other cells."""
+    if holds_numbers(cells):
+        codes, distinct = pd.factorize(cells)
+        texts = pd.array([*map(_text_of, distinct), ""], TEXT)
+        return pd.Series(texts.take(codes), cells.index, name=cells.name)
+    if cells.dtype == object:
+        return as_text(pd.Series(map(_text_of, cells), cells.index, object, name=cells.name))
+    text = as_text(cells)
+    if cells.dtype.kind in "Mm":
+        for padding, kept in _PADDING.items():
+            text = text.str.replace(padding, kept, regex=True)
+    return text
 
 
 def as_text(cells: pd.Series) -> pd.Series:
@@ -82,19 +112,49 @@ def as_text(cells: pd.Series) -> pd.Series:
         raise InputError(f"Column '{cells.name}' holds bytes, not text. Remove it.") from None
 
 
-def _inferred(cells: pd.Series) -> pd.Series:
+def _inferred(cells: pd.Series, *, by_cell: bool) -> pd.Series:
     kind = pd.api.types.infer_dtype(cells)
     if kind == "decimal" and all(len(str(cell)) <= _FLOAT_DIGITS for cell in cells):
         return cells.astype("Float64")
     if kind in ("integer", "floating", "boolean"):
         return cells.convert_dtypes()
+    if by_cell:
+        return as_text(cells) if kind == "string" else cells
     if kind == "timedelta":
         return pd.to_timedelta(cells)
-    return pd.Series(map(_unmistakable, cells), dtype=object, name=cells.name)
+    return pd.Series(map(_padded, cells), dtype=object, name=cells.name)
 
 
-def _unmistakable(cell: object) -> object:
-    """A number stored among text becomes text too, and 1.234 must not then pass for 1234."""
+def _text_of(cell: object) -> object:
+    """Equal numbers get one spelling, as do equal times. Any other cell is left for `as_text`."""
+    if isinstance(cell, bool | str) or pd.isna(cell) is True:
+        return cell
+    if isinstance(cell, timedelta | np.timedelta64):
+        return _unpadded(pd.Timedelta(cell))
+    if isinstance(cell, np.datetime64):
+        return _unpadded(pd.Timestamp(cell))
+    if isinstance(cell, date | time):
+        return _unpadded(cell)
+    if isinstance(cell, int | np.integer):
+        return str(cell)
+    if isinstance(cell, Decimal) and cell.is_finite() and cell != Decimal(repr(float(cell))):
+        return re.sub(r"(\.[0-9]*[1-9])0+$|\.0+$", r"\1", f"{cell:f}")
+    if isinstance(cell, float | np.floating | Decimal):
+        text = str(int(cell)) if float(cell).is_integer() else repr(float(cell))
+        # A stored 1.234 must never pass for 1234.
+        return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text
+    return cell
+
+
+def _unpadded(moment: object) -> str:
+    text = str(moment)
+    for padding, kept in _PADDING.items():
+        text = re.sub(padding, kept, text)
+    return text
+
+
+def _padded(cell: object) -> object:
+    """How reader versions 1 and 2 kept a stored 1.234 among text from passing for 1234."""
     if isinstance(cell, float | Decimal) and str(cell)[-4:-3] == ".":
         return f"{cell}0"
     return cell

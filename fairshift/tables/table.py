@@ -8,7 +8,16 @@ import pandas as pd
 from fairshift.errors import InputError
 from fairshift.settings import Roles
 from fairshift.tables.codes import as_written
-from fairshift.tables.columns import Column, Kind, column_of, key, marked_missing, split_cuts
+from fairshift.tables.columns import (
+    Column,
+    Kind,
+    column_of,
+    key,
+    marked_missing,
+    split_cuts,
+    trimmed,
+)
+from fairshift.tables.frames import cell_texts
 from fairshift.tables.groups import intersect
 
 
@@ -20,7 +29,7 @@ class Table:
         self.rows = len(frame)
         self._cells = {key(str(name)): cells for name, cells in frame.items()}
         self._missing = roles.missing
-        self._keeps_codes = roles.reader_version > 1
+        self._keeps_codes, self._keeps_ids = roles.reader_version > 1, roles.reader_version > 2
         self._files = np.zeros(self.rows, np.int8) if files is None else files
         self._parsed: dict[str, Column] = {}
 
@@ -53,8 +62,21 @@ class Table:
         name, cuts = column_of(spec, self._cells), self.cuts(spec)
         return self[name].banded(cuts) if cuts else self._as_codes(name, whole=True)
 
+    def identifiers(self, name: str) -> Column:
+        """Compared as trimmed text, since 007 and 7 may well be two people."""
+        if self.cuts(name) or not self._keeps_ids:
+            return self.banded(name)
+        codes, distinct = pd.factorize(cell_texts(self.text(name)).mask(self._lacks(name), ""))
+        text = trimmed(distinct)
+        return Column.merged(
+            str(self.text(name).name), codes, text, text, np.full(len(text), np.nan)
+        )
+
     def groups(self, columns: Sequence[Column]) -> Column:
         return intersect(columns, always_quote=self._keeps_codes)
+
+    def _lacks(self, name: str) -> np.ndarray:
+        return self[name].blank
 
     def _as_codes(self, name: str, *, whole: bool) -> Column:
         if not self._keeps_codes:

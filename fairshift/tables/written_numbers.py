@@ -55,6 +55,8 @@ def plain_numbers(
     refused.
     """
     texts = {str(name): cells for name, cells in frame.items() if cells.dtype == TEXT}
+    if roles.reader_version > 2 and roles.subject:
+        texts = {name: cells for name, cells in texts.items() if key(name) != key(roles.subject)}
     if not any(matches(cells, f".*(?:{_NOT_PLAIN}).*").any() for cells in texts.values()):
         texts = {}
     remembered = remembered or {}

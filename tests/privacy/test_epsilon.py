@@ -208,3 +208,25 @@ def test_too_few_rows_give_a_warning_and_no_promise(cli, seeded_noise, rows, bud
     metrics = json.loads(Path("run/metrics.json").read_text())
     assert told in " ".join(metrics["warnings"])
     assert not metrics["budget"]["met"]
+
+
+def warnings_of(rows, **changes):
+    run = fairshift.train(rows, **PRIVATE | {"engine": "stacked", "epsilon": 8} | changes)
+    return " ".join(run.metrics["warnings"])
+
+
+def test_a_delta_above_one_over_the_rows_is_named():
+    assert "delta=0.01 is large for about" in warnings_of(applicants(2000), delta=0.01)
+    assert "delta" not in warnings_of(applicants(2000), delta=1e-4)
+
+
+@pytest.mark.parametrize(("name", "factor"), [("years", 365), ("years", 0.01), ("skill", 1000)])
+def test_a_number_far_outside_its_range_is_named(name, factor):
+    rows = applicants(2000)
+    assert "ends of the schema's range" not in warnings_of(rows)
+    assert f"'{name}' lies at the ends" in warnings_of(rows.assign(**{name: rows[name] * factor}))
+
+
+def test_figures_of_people_say_so_and_how_rows_differ():
+    rows = applicants(2000).assign(person=np.arange(2000) // 2)
+    assert "of people, not rows" in warnings_of(rows, subject="person", select=0.1)

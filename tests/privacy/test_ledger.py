@@ -1,5 +1,6 @@
 """Deployed sites in a run with epsilon: what leaves them, what they book, and what they refuse."""
 
+import shlex
 import signal
 import subprocess
 import sys
@@ -35,8 +36,8 @@ def sites(members):
     return lambda **policy: members(**{"require_secure": False} | policy)
 
 
-def spent(site):
-    return Ledger(Path(site, LEDGER), None, 1e-6).epsilon_spent()
+def spent(site, honest_sites=1):
+    return Ledger(Path(site, LEDGER), None, 1e-6, honest_sites).epsilon_spent()
 
 
 def exchanges(grid, site):
@@ -125,7 +126,7 @@ def test_a_masked_run_resumes_only_on_the_same_rows(members, files):
         members(**policy).serve(SHARED, "run", resume=True)
     files[0].write_text(rows)
     members(**policy).serve(SHARED, "run", resume=True)
-    assert list(map(spent, SITES)) == pytest.approx([1, 1, 1])
+    assert [spent(site, honest_sites=3) for site in SITES] == pytest.approx([1, 1, 1])
 
 
 def test_an_answer_is_not_replayed_among_other_members(members, monkeypatch):
@@ -232,9 +233,50 @@ def test_runs_that_take_turns_cannot_pass_the_limit_together(tmp_path):
     ledger, whole = Ledger(tmp_path / LEDGER, 1, 1e-6), cost_of(1, 1e-6)
     first, second = (Run(name, "", 0.7 * whole) for name in "ab")
     ledger.answer(first, "1", 0.2 * whole, [0], lambda: np.zeros(1))
+    with pytest.raises(Refusal, match="past its max_epsilon"):
+        ledger.answer(second, "1", 0.01 * whole, [0], lambda: np.zeros(1))
+    ledger.release("a")
     ledger.answer(second, "1", 0.7 * whole, [0], lambda: np.zeros(1))
     with pytest.raises(Refusal, match="past its max_epsilon"):
         ledger.answer(first, "2", 0.2 * whole, [0], lambda: np.zeros(1))
+
+
+def stopping_at(step):
+    return lambda config, message, reply: None if step_of(message) == step else reply
+
+
+def test_an_overlapping_run_is_refused_before_it_spends_and_the_first_can_finish(sites):
+    with pytest.raises(RunError):
+        sites(max_epsilon=1.2, tamper=stopping_at("training/1")).serve(PRIVATE, "first")
+    so_far = list(map(spent, SITES))
+    with pytest.raises(InputError, match=r"past its max_epsilon of 1.2.*holds a reservation"):
+        sites(max_epsilon=1.2).serve(PRIVATE, "second")
+    assert list(map(spent, SITES)) == so_far
+    sites(max_epsilon=1.2).serve(PRIVATE, "first", resume=True)
+    assert list(map(spent, SITES)) == pytest.approx([1, 1, 1])
+
+
+def test_an_owner_releases_an_abandoned_run_and_what_it_spent_stays_booked(sites, cli):
+    with pytest.raises(RunError):
+        sites(max_epsilon=1.2, tamper=stopping_at("counts/cells")).serve(PRIVATE, "abandoned")
+    so_far = spent("oslo")
+    for site in SITES:
+        Path(site, "site.toml").write_text(f'site = "{site}"\nmax_epsilon = 1.2')
+        advice = cli("deploy", "ledger", site).out.splitlines()[-1].partition("run: ")[2]
+        assert "reservation" not in cli(*shlex.split(advice)[1:]).out
+    assert spent("oslo") == so_far > 0
+    assert "holds no reservation" in cli("deploy", "ledger", "oslo", "--release", "typo").err
+    sites(max_epsilon=1.2).serve(PRIVATE, "next")
+    assert spent("oslo") == pytest.approx(epsilon_of(1.02 * cost_of(1, 1e-6), 1e-6))
+
+
+def test_shared_noise_counts_at_its_cost_under_the_assumption_that_an_owner_sets_later(members):
+    members().serve(SHARED, "first")
+    alone = epsilon_of(3 * cost_of(1, 1e-6), 1e-6)
+    assert spent("oslo") == pytest.approx(alone)
+    with pytest.raises(RunError, match="room for a run of 0"):
+        members(max_epsilon=1.5).serve(PRIVATE | {"secure": True}, "second")
+    members(max_epsilon=1.5, honest_sites=3).serve(PRIVATE | {"secure": True}, "third")
 
 
 def test_a_site_that_starts_says_what_it_has_spent(sites, cli, files, monkeypatch):

@@ -1,4 +1,8 @@
-"""One person moves a release by at most 1, from the file's cells to the sums before noise."""
+"""One person moves a release by at most 1, from the file's bytes to the sums before noise."""
+
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +12,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from fairshift.client.private import PrivateHost
+from fairshift.datasets.staging import staged
 from fairshift.encoding.agreement import Agreement
+from fairshift.errors import InputError
 from fairshift.plan import resolve
 from fairshift.privacy.additive import Effects
 from fairshift.protocol import releases
@@ -17,6 +23,7 @@ from fairshift.server.private.inputs import on_a_grid
 from fairshift.sites.outline import Outline
 from fairshift.sites.splits import Part
 from tests.privacy.private_runs import PRIVATE, SCHEMA
+from tests.support.formats import ENDINGS, save
 from tests.support.tables import applicants
 
 CITIES = ["Bergen", "Oslo", "Tromso"]
@@ -62,10 +69,13 @@ def any_questions(size, seed):
     ]
 
 
-def sums_of(rows, seed, **forming):
-    """For each site and part, the exact answer to each question."""
-    rows.to_csv("rows.csv", index=False)
-    plan = resolve(PRIVATE | {"data": "rows.csv", "seed": seed} | forming)
+def sums_of(rows, seed, ending=".csv", **forming):
+    """For each site and part, the exact answer to each question. No `ending` means a frame."""
+    with staged(save(rows, "rows", ending) if ending else rows) as data:
+        return sums_under(resolve(PRIVATE | data | {"seed": seed} | forming), seed)
+
+
+def sums_under(plan, seed):
     grid = on_a_grid(Outline.of(plan.settings))
     host = PrivateHost.simulating(plan)
     worker = host.worker(Agreement(groups=["f", "m"], unseen_groups=[], encodings=[grid]))
@@ -74,9 +84,13 @@ def sums_of(rows, seed, **forming):
     return [[question.sums(people) for question in questions] for people in everyone]
 
 
-def assert_moved_by_at_most_one(added, seed, **forming):
-    before = sums_of(ROWS, seed, **forming)
-    after = sums_of(pd.concat([added, ROWS]), seed, **forming)
+def assert_moved_by_at_most_one(added, seed, rows=ROWS, **forming):
+    before = sums_of(rows, seed, **forming)
+    after = sums_of(pd.concat([added, rows], ignore_index=True), seed, **forming)
+    return largest_move(before, after)
+
+
+def largest_move(before, after):
     moves = np.array(
         [
             [np.linalg.norm(new - old) for old, new in zip(*pair, strict=True)]
@@ -113,6 +127,134 @@ def test_one_person_with_many_rows(rows, seed):
 def test_a_row_that_another_site_has_too(seed):
     city = next(city for city in CITIES if city != TWIN["city"])
     assert_moved_by_at_most_one(pd.DataFrame([TWIN | {"city": city}]), seed, **BY_CITY)
+
+
+DAYS = pd.to_datetime(["2020-01-01", "2020-01-02"] * 20)
+COLUMNS = {
+    "floats": np.linspace(1, 3, 40).round(3),
+    "single floats": np.linspace(1, 3, 40).round(3).astype("float32"),
+    "integers": np.arange(40) % 3,
+    "long integers": np.arange(40) % 2 + 123456789012345,
+    "booleans": np.arange(40) % 2 == 0,
+    "decimals": [Decimal("1.234"), Decimal("2.50")] * 20,
+    "timestamps": DAYS,
+    "zoned timestamps": DAYS.tz_localize("UTC"),
+    "dates": DAYS.date,
+    "durations": pd.to_timedelta([1, 2] * 20, unit="D"),
+    "categories": pd.Categorical([1.234, 2.0] * 20),
+    "text": ["1.234", "2,5"] * 20,
+}
+STRAYS = ["n/a", None, 0.5, 1, True, datetime(2020, 1, 1, 9, 30, 0, 500000), date(2020, 1, 3)]
+STRAYS += [time(9), timedelta(hours=3), Decimal("1.2345678901234567890"), "é"]
+SAME_TYPE = {
+    "floats": None,
+    "single floats": 0.1,
+    "integers": 0.5,
+    "long integers": None,
+    "booleans": None,
+    "decimals": Decimal("1.2345678901234567890"),
+    "timestamps": pd.Timestamp("2020-01-01 09:30:00.5"),
+    "zoned timestamps": pd.Timestamp("2020-01-01 09:30:00.5", tz="UTC"),
+    "dates": None,
+    "durations": pd.Timedelta(hours=3),
+    "categories": 7.5,
+    "text": "1,234.5",
+}
+"""A stray that a format with one type for each column can hold."""
+LISTED = ["0", "1", "1.234", "2,5", "True", "123456789012345", "2020-01-01", "1 days"]
+LISTED += ["2020-01-01 00:00:00", "2020-01-01 00:00:00+00:00", "1 days 00:00:00"]
+
+
+def assert_a_stray_moves_only_itself(kinds, strays, ending, decimal):
+    """Each kind of column is both a number and a category. One row has a stray in each."""
+    names = [f"{role}{at}" for role in "nc" for at in range(len(kinds))]
+    rows = ROWS[["sex", "hired"]].assign(
+        **{name: COLUMNS[kind] for name, kind in zip(names, kinds * 2, strict=True)}
+    )
+    row = {"sex": "f", "hired": "yes"} | dict(zip(names, strays * 2, strict=True))
+    schema = {
+        "numbers": dict.fromkeys(names[: len(kinds)], (0, 3)),
+        "categories": dict.fromkeys(names[len(kinds) :], LISTED)
+        | {name: SCHEMA["categories"][name] for name in ("sex", "hired")},
+    }
+    forming = {"ending": ending, "schema": schema, "decimal": decimal, "clients": 2}
+    # Joined to a column of numbers, pandas would turn the other rows' booleans into numbers.
+    added = pd.DataFrame([row], dtype=object if ending in (None, ".xlsx") else None)
+    assert assert_moved_by_at_most_one(added, 0, rows, **forming) > 0.5
+
+
+@pytest.mark.parametrize("decimal", ".,")
+@pytest.mark.parametrize("ending", [None, ".xlsx"])
+@pytest.mark.parametrize("stray", STRAYS, ids=repr)
+def test_a_cell_of_any_type_among_any_others(stray, ending, decimal):
+    kinds = [kind for kind in COLUMNS if not (ending and kind.startswith(("zoned", "single")))]
+    assert_a_stray_moves_only_itself(kinds, [stray] * len(kinds), ending, decimal)
+
+
+@pytest.mark.parametrize("decimal", ".,")
+@pytest.mark.parametrize("ending", [".parquet", *ENDINGS[4:]])
+def test_a_cell_that_changes_its_columns_type_in_a_typed_format(ending, decimal):
+    kinds = ["floats", "integers", "timestamps", "text"]
+    kinds = list(COLUMNS) if ending == ".parquet" else kinds
+    assert_a_stray_moves_only_itself(kinds, [SAME_TYPE[kind] for kind in kinds], ending, decimal)
+
+
+@pytest.mark.parametrize("decimal", ".,")
+@pytest.mark.parametrize(
+    "line", ["1,5;7;none", "1.234;$7;é", '"1;5";"a\nb";""', ";;", "n/a;1e999;7"]
+)
+def test_a_line_added_to_a_text_file(line, decimal):
+    lines = ROWS[["skill", "years", "degree", "sex", "hired"]].to_csv(sep=";", index=False)
+    header, _, body = lines.replace(".", decimal).partition("\n")
+    sums = []
+    for added in "", f"{line};f;yes\n":
+        Path("rows.csv").write_text(f"{header}\n{added}{body}")
+        plan = resolve(PRIVATE | {"data": "rows.csv", "decimal": decimal})
+        sums.append(sums_under(plan, 0))
+    assert largest_move(*sums) > 0.5
+
+
+def test_a_stray_quote_cannot_swallow_other_rows():
+    lines = ['1,2,"none,f,yes', "1,2,none,m,no", '1,2,5",m,yes']
+    Path("rows.csv").write_text("\n".join(["skill,years,degree,sex,hired", *lines]))
+    with pytest.raises(InputError, match="quotes on lines 2 and 4"):
+        sums_under(resolve(PRIVATE | {"data": "rows.csv"}), 0)
+
+
+def test_a_value_without_a_label_changes_no_other_rows_label():
+    labels = {"degree": {1: "none", 2: "college"}, "years": {1: "one", 2: "two"}}
+    rows = ROWS.assign(degree=[1, 2] * 20, years=[1, 2] * 20)
+    sums = []
+    for table in rows, pd.concat([rows.head(1).assign(degree=3, years=3), rows]):
+        path = save(table, "rows", ".sav", variable_value_labels=labels)
+        sums.append(sums_under(resolve(PRIVATE | {"data": path}), 0))
+    assert largest_move(*sums) > 0.5
+
+
+@pytest.mark.parametrize("ending", [None, ".csv", ".xlsx", ".parquet", ".dta"])
+@pytest.mark.parametrize(
+    ("there", "added"),
+    [("007", "7"), ("aB3x", "Ab3X"), ("12e45678", "987e6543"), ("1.0", "1"), ("NA", "na")],
+)
+def test_people_whose_identifiers_read_alike_stay_apart(there, added, ending):
+    rows = ROWS.assign(person=[there] * 3 + list(ROWS["person"][3:]), sex=["m"] * 3 + ["f"] * 37)
+    person = pd.DataFrame([TWIN | {"person": added, "sex": "f"}] * 30)
+    forming = {"ending": ending, "subject": "person", "clients": 1}
+    assert assert_moved_by_at_most_one(person, 0, rows, **forming) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("ending", [None, ".xlsx", ".parquet", ".sav"])
+def test_a_blank_subject_leaves_numbered_subjects_as_they_were(ending):
+    rows, forming = ROWS.assign(person=np.arange(40) // 2), {"subject": "person", "clients": 2}
+    added = pd.DataFrame([TWIN | {"person": np.nan}])
+    assert assert_moved_by_at_most_one(added, 0, rows, ending=ending, **forming) == 0
+
+
+def test_a_person_at_a_held_out_site_decides_nothing_at_another():
+    elsewhere = ROWS[ROWS["city"] != "Oslo"].assign(person="traveller")
+    rows = pd.concat([elsewhere, ROWS[ROWS["city"] == "Oslo"]])
+    added = pd.DataFrame([TWIN | {"person": "traveller", "city": "Oslo"}])
+    assert_moved_by_at_most_one(added, 0, rows, subject="person", hold_out="Oslo", **BY_CITY)
 
 
 def test_the_bound_is_reached():

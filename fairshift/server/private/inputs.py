@@ -18,6 +18,7 @@ TAIL = 0.01
 SPREADS_PER_BIN = 60
 """A curve has a bin for every so many people, counted in spreads of the training's noise."""
 ROWS_PER_BIN = 200
+AT_THE_ENDS = 0.85
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Inputs:
     means: np.ndarray
     variances: np.ndarray
     """Of each effect's column of the design."""
+    at_the_ends: list[str]
+    """The numbers that seem to lie outside their range."""
 
     def variance_of(self, effects: np.ndarray) -> float:
         """Of the logits, if inputs were independent."""
@@ -68,19 +71,23 @@ def read_spread(grid: Encoding, sums: np.ndarray, noise: float, rows: float, bin
     counts, noise = sums * unit, noise * unit
     ends = np.cumsum([len(shares) for shares in grid.slot_shares])
     slots = np.split(counts[effects.slots], ends[:-1])
-    numeric, masses = [], []
+    numeric, masses, at_the_ends = [], [], []
     for number, heights, (_, blanks) in zip(grid.numeric, effects.heights, slots, strict=False):
         blank_share = min(blanks / rows, 0.99) if blanks > CLEAR * noise else None
         histogram = counts[heights].copy()
         histogram[0] -= rows * (blank_share or 0)
         masses.append(_shares(histogram, noise, rows * (1 - (blank_share or 0))))
+        # A column of amounts is often mostly 0, so that end says nothing.
+        outermost = histogram[[0, -1]][np.array(number.knots)[[0, -1]] != 0]
+        if outermost.sum() > max(AT_THE_ENDS * rows * (1 - (blank_share or 0)), 5 * noise):
+            at_the_ends.append(number.name)
         numeric.append(_number(number, masses[-1], blank_share, bins))
     categorical = [
         category.model_copy(update={"shares": _shares(own, noise, rows).tolist()})
         for category, own in zip(grid.categorical, slots[len(numeric) :], strict=True)
     ]
     encoding = Encoding(numeric=numeric, categorical=categorical)
-    return Inputs(encoding, *_moments(encoding, grid, masses))
+    return Inputs(encoding, *_moments(encoding, grid, masses), at_the_ends)
 
 
 def affordable_bins(bins: int, rows: float, noise: float, columns: int) -> int:

@@ -51,7 +51,7 @@ def evaluate_privately(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     sites = {site: one for site, one in sites.items() if one.is_clear}
     few = len(sites) <= MOST_SITES_WITH_INTERVALS
 
-    warnings = setup.reading.warnings + _too_few_rows(outcome) + test["notes"]
+    warnings = setup.reading.warnings + _too_few_rows(outcome) + _doubts(outcome) + test["notes"]
     if drowned:
         warnings.append(f"No figures for {listing(drowned)}: the noise drowns their test rows.")
     if not tested.is_clear:
@@ -167,3 +167,28 @@ def _too_few_rows(outcome: Outcome) -> list[str]:
         f"the noise costs much below about {DROWNED * noise:,.0f}. Raise epsilon or add "
         f"rows{shared}."
     ]
+
+
+def _doubts(outcome: Outcome) -> list[str]:
+    """Each is judged from noisy sums, and so costs nothing more."""
+    settings, doubts = outcome.asker.settings, []
+    unit = "people" if settings.subject else "rows"
+    count = outcome.counts.sum() / part_shares(outcome.asker)[Part.TRAIN]
+    if settings.delta * count > 1:
+        doubts.append(
+            f"delta={settings.delta:g} is large for about {count:,.0f} {unit}: a guarantee with a "
+            "delta above 1 over their number would hold even if some were published whole. Set "
+            f"delta={10 ** np.floor(-np.log10(10 * count)):g}."
+        )
+    doubts += [
+        f"Nearly all of '{name}' lies at the ends of the schema's range or beyond them, so the "
+        "model learns little from it. Check its unit, and that range."
+        for name in outcome.at_the_ends
+    ]
+    if settings.subject:
+        doubts.append(
+            "These counts, rates and shares are of people, not rows: each person counts once, "
+            "shared among their rows. If people with many rows are selected more or less often, "
+            "the share of rows that `predict` selects differs, and so do its gaps."
+        )
+    return doubts

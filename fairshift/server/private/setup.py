@@ -17,6 +17,7 @@ from fairshift.settings import Settings
 from fairshift.sites.labels import is_adverse
 from fairshift.sites.loading import held_out_sites
 from fairshift.sites.outline import Outline
+from fairshift.sites.row_by_row import load_private_sites
 from fairshift.sites.splits import Part
 from fairshift.strategies.rule import DecisionRule
 from fairshift.tables.columns import Column, key
@@ -72,8 +73,9 @@ def check_same_sites(
     now = sites, members, _fingerprints(engine, plan.settings)
     if now != (setup.sites, setup.members, setup.fingerprints):
         raise InputError(
-            "The sites or their files have changed since this run began, so it cannot resume. "
-            "Restore them, or start again with --overwrite."
+            "The sites or their files have changed since this run began, or release 0.2 began it "
+            "and read the rows otherwise, so it cannot resume. Restore them, or start again with "
+            "--overwrite."
         )
 
 
@@ -83,4 +85,6 @@ def _fingerprints(engine: Engine, settings: Settings) -> list[int]:
     for path in filter(os.path.isfile, settings.data) if engine.one_source else ():
         with open(path, "rb") as file:
             found.append(int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8]))
+    if engine.one_source and settings.reader_version < 3:
+        found += [0] if load_private_sites(settings)[0].read_otherwise else []
     return found

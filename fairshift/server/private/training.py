@@ -42,6 +42,7 @@ class Outcome:
     """Of the training rows, by (group, label), with noise."""
     checked: NoisyTally | None
     """What a rule decides on the rows that fitted it."""
+    at_the_ends: list[str]
 
 
 def train_privately(engine: Engine, plan: Plan, setup: Setup, journal: Journal) -> Outcome:
@@ -74,7 +75,7 @@ def train_privately(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
             SET_ASIDE_FOR_RULE if confident else RULE,
         )
         model.ruling, checked = RuleFitter(asker, goal, scorer, reach, rows, parts, share).fit()
-    return Outcome(asker, model, scorer, reach, counts, checked)
+    return Outcome(asker, model, scorer, reach, counts, checked, inputs.at_the_ends)
 
 
 def part_shares(asker: Asker) -> np.ndarray:
