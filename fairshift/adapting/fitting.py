@@ -8,12 +8,13 @@ from fairshift.adapting.rows import Rows
 from fairshift.adapting.source import Source
 from fairshift.auditing.outputs import are_probabilities, decision_threshold
 from fairshift.criteria import Budget, by_rate
-from fairshift.errors import InputError, listing
+from fairshift.errors import InputError, listing, pasteable
 from fairshift.rules.goal import Goal
 from fairshift.rules.own import OwnRule
 from fairshift.rules.rule import decide_by_site
 from fairshift.rules.search import fit_frontier, fit_rule
 from fairshift.runs.ruling import Ruling
+from fairshift.sites.cohort import blank_warnings
 from fairshift.tables.columns import Column
 
 
@@ -22,10 +23,16 @@ def fit(source: Source, rows: Rows, budget: Budget | None) -> Ruling:
     _require_rows(rows, budget)
     shared = fit_rule(scored, goal)
     if shared.rows_needed:
+        sizes = np.sort(np.bincount(scored.groups)[shared.steering])
+        smallest = ""
+        if len(sizes) > 2 and sizes[0] < sizes[-2]:
+            smallest = (
+                f", give {pasteable('--min-group', sizes[0] + 1)} to leave the smallest group out"
+            )
         raise InputError(
             f"{len(scored):,} rows are too few for {budget} to hold with a confidence of "
             f"{goal.confidence:g}. About {shared.rows_needed:,} like them would do. Or loosen the "
-            "budget, leave small groups out with --min-group, or --set confidence=null."
+            f"budget{smallest}, or give --set confidence=null in place of --confidence."
         )
     ruling = Ruling(shared=shared, parts=[], goal=goal, each_site=settings.each_site)
     ruling.frontier = fit_frontier(scored, goal)
@@ -83,17 +90,21 @@ def _require_rows(rows: Rows, budget: Budget | None) -> None:
     large = cells.sum(1) >= least
     if large.sum() < 2:
         absent = [name for name, count in zip(rows.groups, cells.sum(1), strict=True) if not count]
-        lower = ", or lower --min-group" * (len(group.keys) > 1)
+        second = int(np.sort([0, *cells.sum(1)])[-2])
+        lower = (
+            f", or lower --min-group: {pasteable('--min-group', second)} would do" if second else ""
+        )
         raise InputError(
             f"A budget needs two groups in '{group.name}' with at least {least} rows each. Add "
-            f"rows{f' of {listing(absent)}' * bool(absent)}{lower}.",
-            found=f"Found: {group.counted()}.",
+            f"rows{f' of {listing(absent)}' if absent else ''}{lower}.",
+            found=" ".join([f"Found: {group.counted()}.", *blank_warnings(rows.cohort.left_out)]),
         )
     if (np.count_nonzero(by_rate(cells[large], budget.criterion), axis=1) < 2).any():
         kind = "positive" if np.count_nonzero(cells[large, 1]) < 2 else "negative"
+        among = "" if large[cells.any(1)].all() else f", of those with {least} rows or more"
         raise InputError(
             f"The budget {budget} compares the groups' {kind} rows, and fewer than two groups in "
-            f"'{group.name}' have any. About {least} in each would do. Or limit dp or ratio."
+            f"'{group.name}' have any{among}. About {least} in each would do. Or limit dp or ratio."
         )
 
 

@@ -135,7 +135,8 @@ def _absent_groups(source: Source, cohort: Cohort, settings: RuleSettings) -> li
     ]
     if not (absent and settings.budget):
         return []
+    rows = "usable rows" if cohort.left_out else "rows"
     return [
-        f"The file has no rows of {listing(absent)}, which the run has seen, so the budget does "
+        f"The file has no {rows} of {listing(absent)}, which the run has seen, so the budget does "
         f"not cover them. {settings.min_group} rows of each would do."
     ]

@@ -15,7 +15,7 @@ from fairshift.auditing.outputs import Outputs, Values, score_reading
 from fairshift.auditing.pairs import breaches
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
-from fairshift.metrics.site_verdicts import SiteRows, judge_sites
+from fairshift.metrics.site_verdicts import SiteRows, judge_sites, no_promise
 from fairshift.metrics.verdict import Judge, Verdict, is_no_better_than_chance, outcome
 from fairshift.runs import ruling as rulings
 from fairshift.runs.ruling import Ruling
@@ -32,11 +32,12 @@ def evaluate(source: Source, rows: Rows, ruling: Ruling, values: Values) -> dict
     metrics = measured.metrics(rows.columns)
     judge = measured.judge and replace(measured.judge, select=settings.select)
 
-    seen = _trained_on(source, rows)
+    seen, doubt = _trained_on(source, rows), rulings.doubt([ruling])
     rule = rulings.describe(ruling) | {
         "fitted_on": ["file"],
         "frontier": _frontier(rows, ruling, judge, unlimited),
-        "confident": not (seen or _unsure(ruling)) if settings.confidence else None,
+        "confident": not (seen or doubt) if settings.confidence else None,
+        "doubt": doubt,
         "changed": float(np.average(decisions != unlimited, weights=scored.weights)),
         "selection_rate": float(np.average(decisions, weights=scored.weights)),
     }
@@ -90,10 +91,7 @@ def _verdict(
         where = listing(missed) or f"{len(own):,} of {len(sites):,} sites"
         summary = f"{judge.subject} was {result} at {where}, {on_rows} the sites' own rules."
         if leaning:
-            summary += (
-                f" Without two groups of {judge.min_group} rows, these sites get no promise on "
-                f"the budget: {listing(leaning)}."
-            )
+            summary += f" {no_promise(judge, sites)}"
         verdict |= {"each_site": True, "unjudged_sites": leaning}
     else:
         result = outcome(judged, no_better)
@@ -134,7 +132,7 @@ def _judge_sites(judge: Judge, measured: Measured, ruling: Ruling) -> dict[str, 
         site: SiteRows(tally.counts, tally, [tally] * (site in ruling.sites))
         for site, tally in measured.sites.items()
     }
-    return judge_sites(judge, each)
+    return judge_sites(judge, each, each_site=ruling.each_site)
 
 
 def _promise(ruling: Ruling, rule: dict[str, Any]) -> str:
@@ -143,19 +141,16 @@ def _promise(ruling: Ruling, rule: dict[str, Any]) -> str:
         return " No other rows tested it; --confidence 0.95 leaves room for new people to differ."
     if rule["confident"]:
         return f" It holds for new people like these with a confidence of {confidence:g}."
-    text, unsure = f" It does NOT hold with a confidence of {confidence:g}", _unsure(ruling)
+    text, unsure = (
+        f" It does NOT hold with a confidence of {confidence:g}",
+        rulings.shortfalls([ruling]),
+    )
     if not unsure:
         return f"{text}, which needs rows that the model has not seen."
-    text += f" at {listing(unsure)}" * ruling.each_site
+    text += f" at {listing(unsure)}" if ruling.each_site else ""
     if needed := max(unsure.values()):
         return f"{text}: about {needed:,} rows at each would do."
-    return f"{text}: no useful rule leaves room for the sampling error. Loosen the budget."
-
-
-def _unsure(ruling: Ruling) -> dict[str, int]:
-    """Where a confidence is not borne out, with the rows that would do, or else 0."""
-    fits = ruling.sites if ruling.each_site else {"": ruling.shared}
-    return {site: one.rows_needed or 0 for site, one in fits.items() if not one.confident}
+    return f"{text}: {rulings.DOUBTS['no_room']}. Loosen the budget."
 
 
 def _trained_on(source: Source, rows: Rows) -> list[str]:

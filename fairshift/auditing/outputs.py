@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairshift.auditing.settings import AuditSettings
-from fairshift.errors import InputError
+from fairshift.errors import InputError, pasteable
 from fairshift.sites.cohort import Cohort
 from fairshift.sites.labels import YES_NO_PAIRS, is_adverse, positive_keys
 from fairshift.tables.columns import Column
@@ -92,7 +92,7 @@ def decision_threshold(name: str, scores: np.ndarray, given: float | None) -> fl
     if given is None and not probabilities:
         raise InputError(
             f"'{name}' does not lie from 0 to 1, so it holds no probabilities. Give "
-            "--threshold T; a score of T or more is then a positive decision.",
+            "--threshold T and a score of T or more is a positive decision.",
             found=f"Found: {scores.min():.6g} to {scores.max():.6g}.",
         )
     threshold = DEFAULT_THRESHOLD if given is None else given
@@ -122,6 +122,7 @@ def _means_positive(prediction: Column, cohort: Cohort) -> np.ndarray:
         return keys.isin(cohort.positive)
     raise InputError(
         f"'{prediction.name}' should hold the values of '{cohort.label.name}'"
-        f"{'' if turned else ', or 1 and 0'}. If it holds scores, name it with --score.",
+        f"{'' if turned else ', or 1 and 0'}. If it holds scores, name it with "
+        f"{pasteable('--score', prediction.name)} in place of --prediction.",
         found=f"Found: {prediction.counted()}.",
     )

@@ -9,9 +9,9 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 import yaml
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, pasteable, suggest
 
 Command = Callable[..., None]
 Wrapped = TypeVar("Wrapped", bound=Callable[..., Any])
@@ -98,8 +98,20 @@ class NoRepeats(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+class OneSuggestion(TyperGroup):
+    """For a misspelt command, some versions of Typer and Click each add their own."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.commands:
+            raise InputError(f"There is no command '{args[0]}'. {suggest(args[0], self.commands)}")
+        return super().resolve_command(ctx, args)
+
+
 class Commands(typer.Typer):
     """A group in which every command refuses a repeated flag."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(cls=OneSuggestion, **options)
 
     def command(self, *arguments: Any, **options: Any) -> Callable[[Wrapped], Wrapped]:
         return super().command(*arguments, cls=NoRepeats, **options)
@@ -117,7 +129,7 @@ def with_flags(*names: str) -> Callable[[Command], Command]:
                 if str(given.setdefault(key, value)) != str(value):
                     raise InputError(
                         f"{key} was given twice, as {given[key]} and as {value}. Give it once; "
-                        "several values go in one list, as in --set 'drop=[a, b]'."
+                        f"{pasteable('--set', 'drop=[a, b]')} gives several values in one list."
                     )
             command(**arguments, settings=given)
 

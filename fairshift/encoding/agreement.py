@@ -20,7 +20,7 @@ from fairshift.encoding.survey import (
     moments,
     summed_histogram,
 )
-from fairshift.errors import InputError, listing
+from fairshift.errors import InputError, listing, pasteable, refuse_all
 from fairshift.packing import Record
 from fairshift.settings import Settings
 from fairshift.tables.columns import Kind, key
@@ -81,16 +81,17 @@ def agree(
     negatives = _distinct(name for survey in surveys.values() for name in survey.negative)
     negatives.sort(key=lambda name: key(name) not in map(key, settings.negative[:1]))
     if len(negatives) > 1 and not settings.negative:
+        flags = " ".join(pasteable("--negative", name) for name in negatives)
         raise InputError(
             f"The sites name the negative value of '{settings.label}' differently: "
-            f"{listing(negatives)}. Give them one spelling, or name each with --negative."
+            f"{listing(negatives)}. Give them one spelling, or add {flags} to accept each."
         )
     require_same_columns({site: [c.name for c in own.fits[0]] for site, own in surveys.items()})
     encodings, left_out = _encodings(training, settings)
     if settings.backbone:
         backbones = {site: survey.backbone for site, survey in surveys.items()}
         encodings = [Encoding(backbone=own) for own in BackboneInput.agreed(backbones, settings)]
-    _require_numbers(surveys, encodings[0])
+    _require_numbers(surveys, encodings[0], settings)
     if not settings.image and not encodings[0].names:
         reasons = "; ".join(f"'{name}' is left out: {why}" for name, why in left_out.items())
         raise InputError(f"No column is left to learn from. {reasons}")
@@ -120,25 +121,34 @@ def _distinct(names: Iterable[str]) -> list[str]:
 
 def require_same_columns(columns: dict[str, list[str]]) -> None:
     names = _distinct(chain.from_iterable(columns.values()))
-    for site, own in columns.items():
-        held = set(map(key, own))
-        if absent := [f"'{name}'" for name in names if key(name) not in held]:
-            raise InputError(
-                f"Site '{site}' has no column {listing(absent)}, which another site has. "
-                "Add it, or leave it out everywhere with --drop."
-            )
+    held = {site: set(map(key, own)) for site, own in columns.items()}
+    absent = {site: [name for name in names if key(name) not in held[site]] for site in held}
+    refuse_all(lacks_columns(site, own) for site, own in absent.items() if own)
 
 
-def _require_numbers(surveys: dict[str, Survey], encoding: Encoding) -> None:
+def lacks_columns(site: str, absent: list[str]) -> InputError:
+    flags = " ".join(pasteable("--drop", name) for name in absent)
+    return InputError(
+        f"Site '{site}' has no column {listing(map(repr, absent))}, which another site has. "
+        f"Give it that too, or add {flags} to leave that out everywhere."
+    )
+
+
+def _require_numbers(surveys: dict[str, Survey], encoding: Encoding, settings: Settings) -> None:
     """At held-out sites too, where text would otherwise be met only after training."""
-    numeric = {key(number.name) for number in encoding.numeric}
+    with_text: dict[str, list[str]] = {}
     for site, survey in surveys.items():
-        for sums in chain.from_iterable(survey.fits):
-            if any(sums.kinds[Kind.DATE :]) and key(sums.name) in numeric:
-                raise InputError(
-                    f"Column '{sums.name}' holds numbers at some sites and text at {site}. "
-                    f"{mixed_column_remedy(sums.name)}"
-                )
+        mixed = (sums for sums in chain.from_iterable(survey.fits) if any(sums.kinds[Kind.DATE :]))
+        for name in dict.fromkeys(key(sums.name) for sums in mixed):
+            with_text.setdefault(name, []).append(site)
+    refuse_all(
+        InputError(
+            f"Column '{number.name}' holds numbers at some sites and text at {listing(sites)}. "
+            f"{mixed_column_remedy(number.name, settings)}"
+        )
+        for number in encoding.numeric
+        if (sites := with_text.get(key(number.name)))
+    )
 
 
 def _encodings(

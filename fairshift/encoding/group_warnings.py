@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
 
-from fairshift.errors import listing
+from fairshift.errors import listing, marking
 from fairshift.tables.columns import key, split_cuts
 from fairshift.tables.groups import AND, UNNAMED_GROUP
 
@@ -46,7 +46,7 @@ def _warnings(column: str, rows: Counter[str]) -> Iterator[str]:
     for name in blanks:
         yield (
             f"'{name}' in '{column}' counts as a group ({rows[name]:,} of the rows). If it "
-            f"stands for a blank, leave those rows out with --missing '{column}={name}'."
+            f"stands for a blank, add {marking(column, name)} to leave those rows out."
         )
     by_size = [name for name, _ in rows.most_common() if name not in blanks]
     twins = [

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fairshift.encoding.backbone import FEATURE_COLUMNS, BackboneInput
+from fairshift.errors import marking, try_each
 from fairshift.packing import Record
 from fairshift.tables.columns import Column
 
@@ -129,13 +130,15 @@ class Encoding(Record):
         return sum(map(len, self.slot_shares))
 
     def encode(self, column: Callable[[str], Column], rows: np.ndarray) -> TableFeatures:
+        def of_numbers(number: NumberInput) -> Column:
+            found = column(number.name)
+            found.require_numbers(f"Mend them, or add {marking(found.name)} to mark a blank.", rows)
+            return found
+
+        numeric = zip(self.numeric, try_each(of_numbers, self.numeric), strict=True)
         values = np.empty((len(rows), len(self.numeric)))
         codes = []
-        for position, number in enumerate(self.numeric):
-            found = column(number.name)
-            found.require_numbers(
-                f"Mend them, or mark them with --missing {found.name}=VALUE.", rows
-            )
+        for position, (number, found) in enumerate(numeric):
             raw = found.numbers[found.codes[rows]]
             if number.flag_shares:
                 codes.append(number.flags(raw))

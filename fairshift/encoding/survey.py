@@ -11,7 +11,9 @@ import pandas as pd
 from fairshift import limits
 from fairshift.encoding.backbone import BackboneSurvey
 from fairshift.encoding.histogram import MOST_BARS, Histogram, most_bars
+from fairshift.errors import marking, pasteable, try_each
 from fairshift.packing import Record
+from fairshift.settings import Settings
 from fairshift.sites.loading import SMALLEST_COUNT, Site
 from fairshift.sites.splits import Part
 from fairshift.sites.suspects import Suspect
@@ -117,6 +119,7 @@ def _survey(site: Site, fits: int, fingerprint: int) -> Survey:
         columns = [[_kinds(column, site.rows) for column in source.inputs.values()]]
     else:
         training = [site.rows[site.parts(fold) == Part.TRAIN] for fold in range(fits)]
+        _require_numbers(site, training)
         columns = [[_sums(site, one, rows) for one in source.inputs.values()] for rows in training]
     labels = _shared_values(site, cohort.label, site.rows, source.floor)[0]
     groups = _shared_values(site, cohort.group, site.rows, source.floor)[0]
@@ -151,13 +154,38 @@ def _kinds(column: Column, rows: np.ndarray) -> ColumnSums:
     return ColumnSums(name=column.name, kinds=kinds.tolist())
 
 
+def _mostly_numbers(kinds: list[int]) -> bool:
+    return kinds[Kind.NUMBER] > kinds[Kind.DATE] + kinds[Kind.TEXT]
+
+
+def _require_numbers(site: Site, training: list[np.ndarray]) -> None:
+    """Refuses words among numbers. It also names those that the source's other sites will meet."""
+    source = site.source
+    mixed = [
+        column
+        for name, column in source.inputs.items()
+        if name not in source.categorical and column.kinds.max() > Kind.NUMBER
+    ]
+
+    def is_numeric(column: Column, parts: list[np.ndarray]) -> bool:
+        return any(_mostly_numbers(_kinds(column, rows).kinds) for rows in parts)
+
+    def refuse(column: Column) -> None:
+        column.require_numbers(mixed_column_remedy(column.name, source.settings))
+
+    here = [column for column in mixed if Kind.NUMBER in column.kinds]
+    here = [column for column in here if is_numeric(column, training)]
+    if any(any(_kinds(column, site.rows).kinds[Kind.DATE :]) for column in here):
+        names, everywhere = {column.name for column in here}, [np.arange(len(source.cohort.rows))]
+        try_each(refuse, (one for one in mixed if one.name in names or is_numeric(one, everywhere)))
+
+
 def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
     floor = site.source.floor
     sums = _kinds(column, rows)
     kinds = sums.kinds
     forced = sums.categorical = key(column.name) in site.source.categorical
-    if not forced and kinds[Kind.NUMBER] > kinds[Kind.DATE] + kinds[Kind.TEXT]:
-        column.require_numbers(mixed_column_remedy(column.name), site.rows)
+    if not forced and _mostly_numbers(kinds):
         numbers = column.numbers[column.codes[rows]]
         present = np.isfinite(numbers)
         if _people(site, rows[present]) >= floor:
@@ -218,10 +246,13 @@ def summed_histogram(sites: list[ColumnSums]) -> Histogram | None:
     return Histogram.total(histograms, MOST_BARS) if histograms else None
 
 
-def mixed_column_remedy(name: str) -> str:
+def mixed_column_remedy(name: str, settings: Settings) -> str:
+    as_categories = f"add {pasteable('--categorical', name)} to read the column as categories"
+    if settings.schema:
+        as_categories = "list the column among the schema's categories"
     return (
-        f"Mark a stand-in for a blank with --missing {name}=VALUE, read the column as categories "
-        f"with --categorical {name}, or leave it out with --drop {name}."
+        f"Add {marking(name)} to mark a stand-in for a blank, {as_categories}, or add "
+        f"{pasteable('--drop', name)} to leave it out."
     )
 
 

@@ -1,6 +1,7 @@
 """What the user is told about the data before training. Nothing here shapes the model."""
 
 import math
+import re
 from collections import Counter
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.inputs import CategoryInput, Encoding
 from fairshift.encoding.survey import ColumnSums, Survey, moments, summed_histogram
-from fairshift.errors import listing
+from fairshift.errors import listing, marking, pasteable
 from fairshift.settings import Settings
 from fairshift.sites.cohort import blank_warnings
 from fairshift.tables.columns import Kind, key
@@ -18,18 +19,19 @@ REPEATED_SUBJECTS = (
 )
 _ONE_SPELLING = "If they mean the same, give the files one spelling and one text encoding."
 _SUSPICIONS = {
-    "identifier": "'{column}' differs from row to row, like an identifier. If it is one, leave it "
-    "out with --drop {column}.",
+    "identifier": "'{column}' differs from row to row, like an identifier. If it is one, add "
+    "{drop} to leave it out.",
     "unit": "'{column}' seems to hold numbers with a unit or an unknown currency. Remove that "
     "from the cells to have them read as numbers.",
     "label": "'{column}' all but gives away the label '{of}'. If it is not known before the "
-    "outcome, leave it out with --drop {column}.",
-    "attribute": "'{column}' all but gives away '{of}', which is withheld from the model. To "
-    "withhold that too, add --drop {column}.",
+    "outcome, add {drop} to leave it out.",
+    "attribute": "'{column}' all but gives away '{of}', which is withheld from the model. Add "
+    "{drop} to withhold that too.",
 }
 _OTHER_SCALE = 20
 _ENOUGH_ROWS = 30
 _LARGE_SHARE = 0.2
+_MOST_MARKED = 3
 
 BySite = dict[str, ColumnSums]
 
@@ -65,6 +67,11 @@ def what_was_left_out(
     return warnings
 
 
+def is_about_rows(warning: str) -> bool:
+    """Whether it is one of those that count the rows that were left out."""
+    return bool(re.match(r"[\d,]+ rows? \w+ left out", warning))
+
+
 def doubtful_columns(
     surveys: dict[str, Survey], encoding: Encoding, settings: Settings, *, apart: bool
 ) -> list[str]:
@@ -80,7 +87,7 @@ def doubtful_columns(
     if apart and not settings.clients:
         inputs = [one.name for one in encoding.numeric] + [one.name for one in encoding.categorical]
         warnings += [_other_scale(one.name, columns[key(one.name)]) for one in encoding.numeric]
-        warnings += [_wholly_blank(name, columns[key(name)]) for name in inputs]
+        warnings += [_wholly_blank(name, columns[key(name)], settings) for name in inputs]
     if _kept_apart(settings):
         warnings += [_other_words(one.name, columns[key(one.name)]) for one in words]
     return list(filter(None, warnings)) + _suspects(list(surveys.values()), encoding, codes)
@@ -93,7 +100,7 @@ def _suspects(surveys: list[Survey], encoding: Encoding, codes: set[str]) -> lis
         rows.update({(one.column, one.sign, one.of): survey.rows for one in survey.suspects})
     used, most = set(map(key, encoding.names)), sum(survey.rows for survey in surveys) / 2
     return [
-        _SUSPICIONS[sign].format(column=column, of=of)
+        _SUSPICIONS[sign].format(column=column, of=of, drop=pasteable("--drop", column))
         for (column, sign, of), count in rows.items()
         if count >= most and (key(column) not in codes if sign == "unit" else key(column) in used)
     ]
@@ -133,7 +140,7 @@ def _lost_numbers(category: CategoryInput, sites: BySite) -> str | None:
         return None
     return (
         f"'{category.name}' holds more words than numbers, so its numbers ({share:.0%} of rows) "
-        "count as rare categories. To keep them, mark the words with --missing COLUMN=VALUE."
+        f"count as rare categories. To keep them, add {marking(category.name)} for each word."
     )
 
 
@@ -149,9 +156,11 @@ def _far_values(name: str, sites: BySite) -> str | None:
         f"{'about ' * bool(deviations)}{mean:.10g} in {rows:,.0f} training row{'s' * int(rows > 1)}"
         for rows, mean, deviations in far.bars
     ]
+    exact = [f"{mean:.14g}" for _, mean, deviations in far.bars if not deviations]
+    flags = marking(name, *exact) if len(exact) == len(values) <= _MOST_MARKED else marking(name)
     return (
         f"'{name}' has {listing(values)}, far from its other values. That was kept out of its "
-        f"scale. If it stands for a blank, say so with --missing {name}=VALUE."
+        f"scale. If it stands for a blank, add {flags} to say so."
     )
 
 
@@ -167,17 +176,19 @@ def _other_scale(name: str, sites: BySite) -> str | None:
         return None
     return (
         f"'{name}' averages {low:.4g} at {low_site} and {high:.4g} at {high_site}. "
-        "Check its unit, and mark any stand-in for a blank with --missing COLUMN=VALUE."
+        f"Check its unit, and add {marking(name)} for any stand-in for a blank."
     )
 
 
-def _wholly_blank(name: str, sites: BySite) -> str | None:
+def _wholly_blank(name: str, sites: BySite, settings: Settings) -> str | None:
     blank = [
         site
         for site, one in sites.items()
         if sum(one.kinds) == one.kinds[Kind.BLANK] >= _ENOUGH_ROWS
     ]
-    return f"'{name}' is blank in every training row at {listing(blank)}." if blank else None
+    listed = settings.schema and key(name) in map(key, settings.schema.categories)
+    lack = "has no value that the schema lists in any" if listed else "is blank in every"
+    return f"'{name}' {lack} training row at {listing(blank)}." if blank else None
 
 
 def _other_words(name: str, sites: BySite) -> str | None:

@@ -188,6 +188,10 @@ def headline(verdict: Mapping[str, Any]) -> str:
     if verdict.get("refuted"):
         return "refuted by the test rows"
     if verdict.get("each_site"):
-        return "met at each site" + " that is large enough" * bool(verdict["unjudged_sites"])
+        causes = {verdict["sites"][site].get("cause") for site in verdict["unjudged_sites"]}
+        if not causes:
+            return "met at each site"
+        which = "is large enough" if causes == {"small_groups"} else "can be judged"
+        return f"met at each site that {which}"
     held = verdict.get("test", verdict)["met"]
     return "met" if held else "met in training, but not on the test rows"

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from fairshift.criteria import GAP_KEYS
+from fairshift.metrics.site_verdicts import without_rules
 from fairshift.metrics.verdict import outcome
 from fairshift.report import gaps
 from fairshift.report.commands import Commands
@@ -14,7 +15,7 @@ from fairshift.report.large_groups import among_large, set_apart, sites_among_la
 from fairshift.report.names import GroupNames
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings, standings
-from fairshift.report.verdict import EXAMPLE_LIMIT, Box, Next, gap_box
+from fairshift.report.verdict import EXAMPLE_LIMIT, Box, Next, gap_box, no_own_rules
 from fairshift.report.wording import counted, number, percent, quoted, several
 
 PARITY = GAP_KEYS["dp"]
@@ -168,15 +169,17 @@ class AuditVerdict:
         finding = f"On the rows that fitted the rule, {limit.against(judged)}."
         if budget.get("each_site"):
             own = [one for one in limit.sites if one.verdict["own_rule"]]
+            if not own:
+                return Box("Budget not met", no_own_rules(budget))
             missed = [quoted(one.site) for one in own if not one.verdict["met"]]
-            result = outcome(
-                judged | {"met": own and not missed}, budget["no_better_than_chance"]
-            ).lower()
-            result += f" at {several(missed, 3) or counted(len(own), 'site')}" * bool(own)
+            result = outcome(judged | {"met": not missed}, budget["no_better_than_chance"]).lower()
+            result += f" at {several(missed, 3) or counted(len(own), 'site')}"
             finding = (
-                f"{len(own):,} of {counted(len(limit.sites), 'site')} have rows enough for a rule "
+                f"{len(own):,} of {counted(len(limit.sites), 'site')} have a rule "
                 "of their own, and are judged on the rows that fitted it."
             )
+            if lacking := without_rules(budget["sites"]):
+                finding += f" Not judged: {lacking}."
         finding += f" {self._cost()}" + f" {selects}." * bool(rule["select"])
         if not budget["met"]:
             return Box(f"Budget {result}", finding, self._why_missed(result))

@@ -1,13 +1,12 @@
 """Commands that a reader can copy: to repeat a result, or to go on from it."""
 
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from fairshift.datasets.staging import STAGED
-from fairshift.errors import listing
+from fairshift.errors import listing, pasteable
 from fairshift.runs.folder import CONFIG, STUDY
 
 _WITHOUT_A_FLAG = {"class_weight", "set_aside", "model"}
@@ -111,7 +110,7 @@ def _shell(words: list[str], settings: Mapping[str, Any]) -> str:
             continue
         for one in value if isinstance(value, list) else [value]:
             words = [*words, f"--{key.replace('_', '-')}", *[str(one)] * (one is not True)]
-    return shlex.join(["fairshift", *words])
+    return pasteable("fairshift", *words)
 
 
 def _python(

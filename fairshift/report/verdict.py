@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fairshift.metrics.figures import RARE_OUTCOME, Figures, overall
+from fairshift.metrics.site_verdicts import without_rules
 from fairshift.metrics.verdict import NEAR_CHANCE, Judged, headline, is_no_better_than_chance
 from fairshift.report import gaps
 from fairshift.report.commands import Command, Commands
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standing, Standings
 from fairshift.report.wording import counted, number, percent, quoted, several
+from fairshift.runs.ruling import DOUBTS
 
 EXAMPLE_LIMIT = 0.05
 _NOISE = "the rows are too few for the noise of this epsilon."
@@ -127,8 +129,7 @@ class Verdicts:
         if self._budget.get("each_site"):
             own = [one for one in self._sites if one.verdict["own_rule"]]
             if not (missed := [one for one in own if not one.verdict["met"]]):
-                finding = "No site has rows enough for a rule of its own."
-                return Box(heading, finding, "a site needs two groups of --min-group rows.")
+                return Box(heading, no_own_rules(self._budget))
             heading, chosen = f"{heading} at {_named(missed)}", missed[0].verdict["selection"]
             rows = f"On the rows that fitted the rule of {quoted(missed[0].site)}"
         if chosen["gap"] is None:
@@ -212,6 +213,8 @@ class Verdicts:
         over = [one for one in self._sites if one.is_over]
         if self._budget.get("each_site"):
             finding = "Each site's own rule meets the limit on the rows that fitted it."
+            if lacking := without_rules(self._budget["sites"]):
+                finding += f" Not judged: {lacking}."
         if over and len(self._sites) > 1:
             finding += f" Test rows miss the limit at {_named(over)}, "
             finding += "which among this many sites may be chance."
@@ -222,7 +225,9 @@ class Verdicts:
             )
         if (rule := self._metrics.get("rule") or {}).get("confident") is False:
             heading += f", but not with a confidence of {rule['confidence']:g}"
-            return Box(heading, finding, "too few rows were set aside; see the warnings.")
+            if cause := DOUBTS.get(rule.get("doubt", "")):
+                return Box(heading, finding, f"{cause}; see the warnings.")
+            return Box(heading, f"{finding} The warnings say why.")
         return Box(heading, finding, warns=False)
 
     def _for_new_rows(self) -> Next | None:
@@ -288,6 +293,10 @@ def gap_box(opening: Opening) -> Box:
     low, high = map(opening.names.quoted, (ends.low, ends.high))
     heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
     return Box(heading, finding, warns=False)
+
+
+def no_own_rules(budget: Mapping[str, Any]) -> str:
+    return f"No site has a rule of its own: {without_rules(budget['sites'])}."
 
 
 def _proven_ends(opening: Opening) -> gaps.Ends | None:

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fairshift.errors import InputError, listing
+from fairshift.errors import InputError, listing, pasteable
 from fairshift.rules.rule import Rule, decide_by_site
 from fairshift.runs.saved_model import SavedModel
-from fairshift.tables.columns import Column, named_by
+from fairshift.tables.columns import Column, band_names, named_by, split_cuts
 from fairshift.tables.groups import positions
 from fairshift.tables.table import Table
 
@@ -57,10 +57,13 @@ class Decider:
             return []
         if model.site and named_by([model.site], present):
             return [model.site]
+        name, cuts = split_cuts(model.site or "")
+        column = name if cuts and model.sites[0] in band_names(cuts) else model.site
+        otherwise = f", or add the column '{column}'" if column else ""
         raise InputError(
             "This model has a rule for each site. Say whose rows these are with --site NAME"
-            + f", or add the column '{model.site}'" * bool(model.site)
-            + f". Its sites are {listing(model.sites)}."
+            f"{otherwise}. Its sites are {listing(model.sites)}, so "
+            f"{pasteable('--site', model.sites[0])} names the first."
         )
 
     def decide(

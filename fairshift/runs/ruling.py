@@ -1,7 +1,7 @@
 """The rules that one fit returns, and what metrics.json says of them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,12 @@ from fairshift.sites.splits import Part
 
 CAPACITY_PLAY = 1.05
 """The factor by which a rule may miss its capacity without a warning."""
+Doubt = Literal["too_few_rows", "no_room", "no_groups"]
+DOUBTS: dict[Doubt, str] = {
+    "too_few_rows": "too few rows were set aside",
+    "no_room": "no useful rule leaves room for the sampling error",
+    "no_groups": "fewer than two groups have enough of the rows that it compares",
+}
 
 
 class Ruling(Record):
@@ -32,6 +38,12 @@ class Ruling(Record):
     @property
     def site_rules(self) -> dict[str, Rule]:
         return {site: fitted.rule for site, fitted in self.sites.items()}
+
+    @property
+    def limiting(self) -> dict[str, Fitted]:
+        """The sites' own rules that have groups to compare, or else the shared one, under ""."""
+        own = {site: fitted for site, fitted in self.sites.items() if fitted.steering}
+        return own or ({"": self.shared} if self.shared.steering else {})
 
     @property
     def alternatives(self) -> Trial:
@@ -72,25 +84,44 @@ def describe(ruling: Ruling) -> dict[str, Any]:
 
 def doubts(rulings: Sequence[Ruling]) -> list[str]:
     """Why a confidence is not borne out, or why the training rows were not used."""
-    confidence, each_site = rulings[0].goal.confidence, all(one.sites for one in rulings)
+    confidence = rulings[0].goal.confidence
     if not confidence:
         by_heart = any(Part.TRAIN not in ruling.parts for ruling in rulings)
         return [_BY_HEART] * by_heart
-    shortfalls: dict[str, int] = {}
-    for ruling in rulings:
-        for site, fitted in (ruling.sites or {"": ruling.shared}).items():
-            if not fitted.confident:
-                shortfalls[site] = max(shortfalls.get(site, 0), fitted.rows_needed or 0)
-    if not shortfalls:
+    if not (cause := doubt(rulings)):
         return []
-    text = f"The budget does NOT hold with a confidence of {confidence:g}"
-    text += f" at {listing(list(shortfalls))}" * each_site
-    if not (needed := max(shortfalls.values())):
-        return [f"{text}: no useful rule leaves room for the sampling error. Loosen the budget."]
-    return [
-        f"{text}: too few rows were set aside. About {needed:,}{' at each' * each_site} would do. "
-        "Raise set_aside, add rows, or loosen the budget."
-    ]
+    unsure = shortfalls(rulings)
+    text, sites = (
+        f"The budget does NOT hold with a confidence of {confidence:g}",
+        unsure.keys() - {""},
+    )
+    text += f" at {listing(sorted(sites))}" if sites else ""
+    text += f": {DOUBTS[cause]}."
+    if cause == "too_few_rows":
+        needed = f"{max(unsure.values()):,}{' at each' if sites else ''}"
+        return [f"{text} About {needed} would do. Raise set_aside, add rows, or loosen the budget."]
+    return [f"{text} Loosen the budget." if cause == "no_room" else text]
+
+
+def doubt(rulings: Sequence[Ruling]) -> Doubt | None:
+    """Why a confidence is not borne out."""
+    if not (rulings[0].goal.confidence and (unsure := shortfalls(rulings))):
+        return None
+    if any(unsure.values()):
+        return "too_few_rows"
+    return "no_room" if all(ruling.limiting for ruling in rulings) else "no_groups"
+
+
+def shortfalls(rulings: Sequence[Ruling]) -> dict[str, int]:
+    """Where a confidence is not borne out, with the rows that would do, or else 0."""
+    needed: dict[str, int] = {}
+    for ruling in rulings:
+        if not ruling.limiting:
+            needed.setdefault("", 0)
+        for site, fitted in ruling.limiting.items():
+            if not fitted.confident:
+                needed[site] = max(needed.get(site, 0), fitted.rows_needed or 0)
+    return needed
 
 
 def missed_capacity(select: float | None, test: Figures) -> list[str]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fairshift import limits
 from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement, Reading, agree
-from fairshift.encoding.warnings import other_group_names
+from fairshift.encoding.warnings import is_about_rows, other_group_names
 from fairshift.encoding.weights import TICKS
 from fairshift.errors import InputError, RunError, listing
 from fairshift.packing import Record
@@ -13,6 +13,7 @@ from fairshift.protocol.answers import Engine
 from fairshift.protocol.screening import are_counts, describe_absences, is_sound_survey
 from fairshift.sites.labels import is_adverse
 from fairshift.sites.splits import Part
+from fairshift.tables.columns import split_cuts
 
 
 class Setup(Record):
@@ -132,15 +133,19 @@ def _ask_counts(engine: Engine, asked: Agreement, sites: list[str]) -> np.ndarra
 
 def check_learnable(setup: Setup, plan: Plan) -> None:
     settings, groups = plan.settings, setup.agreement.all_groups
+    # The other group or label may be in rows that were left out.
+    lost = "".join(f" {warning}" for warning in setup.reading.warnings if is_about_rows(warning))
     if len(groups) < 2:
+        cuts = any(split_cuts(spec)[1] for spec in settings.sensitive)
         raise InputError(
             f"'{' & '.join(settings.sensitive)}' has one group only ({listing(groups)}), so there "
-            "is no gap to measure. Choose another --sensitive column, or other cut points."
+            f"is no gap to measure.{lost} Choose another --sensitive column"
+            f"{', or other cut points' if cuts else ''}."
         )
     if not setup.counts[:, :, Part.TRAIN].sum(axis=(0, 2)).all():
         raise InputError(
             f"The training rows have one value of '{settings.label}' only, so there is nothing to "
-            "learn. Check --label and --positive."
+            f"learn.{lost} Check --label and --positive."
         )
     if not setup.counts[:, :, Part.TEST].any():
         raise InputError("No row is left to test on. Use more subjects, or --folds.")

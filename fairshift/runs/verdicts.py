@@ -49,6 +49,7 @@ def judge_run(
         doubts = ruling.doubts(rulings)
         described = ruling.describe(rulings[-1]) | {"frontier": points}
         described["confident"] = not doubts if described["confidence"] else None
+        described["doubt"] = ruling.doubt(rulings)
         warnings += doubts + ruling.missed_capacity(rulings[0].goal.select, test)
     if verdict:
         unlimited = described["frontier"][-1] if described and described["frontier"] else None
@@ -77,8 +78,9 @@ def _verdict(
             held_out = site in held
             deciding = counts.sum(0) if held_out else counts[: Part.TEST].sum(0)
             each[site] = SiteRows(deciding, sites[site], evidence.seen_at.get(site, ()), held_out)
-    judged = site_verdicts.judge_sites(judge, each)
-    if rulings and rulings[0].each_site:
+    each_site = bool(rulings and rulings[0].each_site)
+    judged = site_verdicts.judge_sites(judge, each, each_site=each_site)
+    if each_site:
         return site_verdicts.under_own_rules(judge, verdict, judged)
     return site_verdicts.under_one_rule(judge, verdict, judged)
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
-from fairshift.errors import InputError, listing
+import numpy as np
+
+from fairshift.errors import InputError, listing, marking, pasteable
 from fairshift.settings import Roles
 from fairshift.tables.columns import PLACEHOLDERS, Column, Kind, band_names, value_keys
 
 YES_NO_PAIRS = (("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"))
 _YAML_WORDS = {"true": "yes", "false": "no"}
 """YAML reads an unquoted yes as True."""
+_MOST_CHOICES = 4
 
 
 def positive_keys(label: Column, roles: Roles, cuts: Sequence[float]) -> list[str]:
@@ -25,25 +28,26 @@ def positive_keys(label: Column, roles: Roles, cuts: Sequence[float]) -> list[st
     elif not positive:
         positive = [yes for yes, no in YES_NO_PAIRS if values <= {yes, no}]
     if not (positive or negative):
-        graded = len(values) > 2 and (label.kinds == Kind.NUMBER).all()
         raise _refusal(
             label,
-            f"Say which value of '{label.name}' counts as positive, with --positive."
-            + f" Or give a cut point, as in --label {label.name}:10." * bool(graded),
+            f"Say which value of '{label.name}' counts as positive, with --positive.",
+            _choices(label, is_label=bool(roles.label)),
         )
     unnamed = values - {*positive, *negative}
     if negative and unnamed:
         raise _refusal(
             label,
             f"'{label.name}' has values that are neither --positive nor --negative. Name them, or "
-            "leave their rows out with --missing COLUMN=VALUE.",
+            f"add {marking(label.name)} to leave their rows out.",
+            _for_the_rarest(label, unnamed),
         )
     if len(unnamed) > 1:
         raise _refusal(
             label,
             f"'{label.name}' has more than one value besides the positive. Give each outcome one "
-            "spelling, repeat --positive or --negative for each value, or leave rows out with "
-            "--missing COLUMN=VALUE.",
+            "spelling, repeat --positive or --negative for each value, or add "
+            f"{marking(label.name)} to leave rows out.",
+            _for_the_rarest(label, unnamed),
         )
     return positive
 
@@ -56,9 +60,10 @@ def is_adverse(favourable: str | None, positive: Sequence[str], negative: Sequen
     for adverse, values in ((False, positive), (True, negative)):
         if {wanted, _YAML_WORDS.get(wanted)} & set(value_keys(values)):
             return adverse
+    known = [*positive, *negative]
     raise InputError(
-        f"--favourable {favourable} is no value of the label. Give one of "
-        f"{listing([*positive, *negative])}."
+        f"{pasteable('--favourable', favourable)} is no value of the label. "
+        f"Give one of {listing(known)}. {_one_of('--favourable', known)}"
     )
 
 
@@ -67,9 +72,38 @@ def _matched(label: Column, given: Sequence[str], flag: str) -> list[str]:
     keys = [_YAML_WORDS[one] if _YAML_WORDS.get(one) in label.keys else one for one in keys]
     # A small site may lack a whole outcome.
     if given and len(label.keys) > 1 and not label.keys.isin(keys).any():
-        raise _refusal(label, f"No value of '{label.name}' matches {flag} {', '.join(given)}.")
+        raise _refusal(
+            label,
+            f"No value of '{label.name}' matches {flag} {', '.join(given)}.",
+            _one_of(flag, list(label.spellings)),
+        )
     return keys
 
 
-def _refusal(label: Column, message: str) -> InputError:
-    return InputError(message, found=f"Found: {label.counted()}.")
+def _choices(label: Column, *, is_label: bool) -> str:
+    """An audit without labels reads its decisions in the same way."""
+    if len(label.keys) <= 2 or (label.kinds != Kind.NUMBER).any():
+        return _one_of("--positive", list(label.spellings))
+    if not is_label:
+        score = pasteable("--score", label.name)
+        return f"If it holds scores, name it with {score} in place of --prediction."
+    numbers = np.sort(label.numbers[label.codes])
+    middle = max(numbers[len(numbers) // 2], np.unique(numbers)[1])
+    cut = pasteable("--label", f"{label.name}:{middle:.15g}")
+    return f"Or give a cut point, as {cut} does."
+
+
+def _one_of(flag: str, values: Sequence[str]) -> str:
+    choices = " or ".join(pasteable(flag, value) for value in values[:_MOST_CHOICES])
+    return f"For example, {choices} would do."
+
+
+def _for_the_rarest(label: Column, unnamed: set[str]) -> str:
+    counts = np.where(label.keys.isin(unnamed), np.bincount(label.codes), np.inf)
+    rarest = label.spellings[int(counts.argmin())]
+    return f"For the rarest, {marking(label.name, rarest)} does that."
+
+
+def _refusal(label: Column, message: str, flags: str) -> InputError:
+    """The `flags` quote values, so they stay with whoever holds the rows."""
+    return InputError(message, found=f"Found: {label.counted()}. {flags}")

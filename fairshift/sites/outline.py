@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairshift import limits
-from fairshift.errors import InputError, suggest
+from fairshift.errors import InputError, pasteable, refuse_all, suggest, try_each
 from fairshift.schema import Schema
 from fairshift.settings import Settings
 from fairshift.sites.cohort import role_columns
@@ -47,18 +47,22 @@ class Outline:
         schema = settings.schema
         assert schema
         role_columns(settings)
-        for name in set(schema.names) - set({key(name): name for name in schema.names}.values()):
-            raise InputError(f"The schema has the column '{name}' twice.")
-        for name in settings.categorical:
-            if key(name) not in map(key, schema.categories):
-                raise InputError(f"For --categorical, list '{name}' among the schema's categories.")
-        for name in settings.drop:
-            _find(name, schema)
-        label = _role(str(settings.label), schema)
+        twice = set(schema.names) - set({key(name): name for name in schema.names}.values())
+        refuse_all(
+            InputError(f"The schema has the column '{name}' twice.") for name in sorted(twice)
+        )
+        refuse_all(
+            InputError(f"For --categorical, list '{name}' among the schema's categories.")
+            for name in settings.categorical
+            if key(name) not in map(key, schema.categories)
+        )
+        specs = [("--label", settings.label), *(("--sensitive", one) for one in settings.sensitive)]
+        specs += [("--site", settings.site)] if settings.site else []
+        label, *attributes = try_each(lambda one: _role(one[0], str(one[1]), schema), specs)
+        site = attributes.pop() if settings.site else None
         positive = label.values.keys.isin(positive_keys(label.values, settings, label.cuts))
         if positive.all() or not positive.any():
             raise InputError(f"The schema needs a positive and a negative '{label.column}'.")
-        attributes = [_role(spec, schema) for spec in settings.sensitive]
         inputs = input_names(settings, schema.names)
         if not inputs:
             raise InputError("The schema leaves no column to learn from.")
@@ -67,7 +71,7 @@ class Outline:
             positive=positive,
             attributes=attributes,
             groups=_groups(attributes),
-            site=_role(settings.site, schema) if settings.site else None,
+            site=site,
             numbers={name: schema.numbers[name] for name in inputs if name in schema.numbers},
             categories={
                 name: list(listed(name, schema.categories[name]).keys)
@@ -110,15 +114,16 @@ def _find(name: str, schema: Schema) -> str:
     raise InputError(f"The schema has no column '{name}'. {suggest(name, schema.names)}")
 
 
-def _role(spec: str, schema: Schema) -> Role:
+def _role(flag: str, spec: str, schema: Schema) -> Role:
     name = _find(column_of(spec, set(map(key, schema.names))), schema)
     cuts = [] if key(name) == key(spec) else split_cuts(spec)[1]
     if cuts:
         bands = band_names(cuts)
         return Role(name, cuts, Column.of_names(name, np.arange(len(bands)), bands))
     if name in schema.numbers:
+        halved = pasteable(flag, f"{name}:{sum(schema.numbers[name]) / 2:.15g}")
         raise InputError(
-            f"The schema gives '{name}' a range. Give it cut points, as in {name}:10, or list its "
+            f"The schema gives '{name}' a range. Give it cut points, as {halved} does, or list its "
             "values among the schema's categories."
         )
     return Role(
