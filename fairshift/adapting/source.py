@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from fairshift.adapting.settings import RepairSettings
+from fairshift.auditing.earlier import Direction
 from fairshift.encoding.inputs import Encoding
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml
@@ -13,6 +14,7 @@ from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import FORMAT_1
 from fairshift.storage import read_json
+from fairshift.tables.columns import key
 
 _SHARED_KEYS = "negative", "favourable", "site", "subject", "weight", "min_group"
 _REPLACES = {
@@ -92,11 +94,19 @@ class Source:
                     f"A run keeps its {name}, which is {own}. For other groups, give the output "
                     "of `fairshift predict` to `fairshift repair`."
                 )
-        replaced = {old for new in _REPLACES if given.get(new) for old in _REPLACES[new]}
+        chosen = [new for new in _REPLACES if given.get(new) or given.get(new) == 0]
+        replaced = {old for new in chosen for old in _REPLACES[new]}
         if "budget" in given and not given["budget"]:
             replaced.add("confidence")
         options = self._fixed | self._roles() | self._goal()
-        return {key: value for key, value in options.items() if key not in {*given, *replaced}}
+        options = {key: value for key, value in options.items() if key not in {*given, *replaced}}
+        if "favourable" in options and self._is_another_label(given.get("label")):
+            direction = Direction.of(self.folder or Path(), self.metrics)
+            options["favourable"] = direction.favourable({**options, **given}, scored=True)
+        return options
+
+    def _is_another_label(self, label: object) -> bool:
+        return bool(label and self.metrics) and key(str(label)) != key(self.model.label)
 
     @property
     def _fixed(self) -> dict[str, Any]:

@@ -1,18 +1,23 @@
 """The folder that an audit is held against, and the options that it hands on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from fairshift.auditing.outputs import BITS, Values
+from fairshift.auditing.outputs import Values
 from fairshift.errors import InputError
-from fairshift.plan import read_yaml
+from fairshift.plan import read_yaml, validated
 from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.predictions import PREDICTION, SCORE
 from fairshift.runs.saved_model import SavedModel
+from fairshift.settings import FORMAT_1, Roles
+from fairshift.sites.labels import YES_NO_PAIRS
 from fairshift.storage import read_json
-from fairshift.tables.columns import key
+from fairshift.tables.columns import key, value_keys
+
+_YES_AND_NO = Values([yes for yes, _ in YES_NO_PAIRS], [no for _, no in YES_NO_PAIRS])
+"""How a column is read if nobody names its values."""
 
 
 @dataclass(frozen=True)
@@ -37,39 +42,114 @@ class Earlier:
         found = {"sensitive": self.config["sensitive"]} | self._outputs(given)
         if self.metrics["kind"] == "audit" and self.metrics["format"] > 1:
             found["weight"] = self.config.get("weight")
-        if label := given.get("label"):
-            values = self._of_label() if key(label) == key(self.config["label"] or "") else {}
-        else:
-            values = self._of_decisions(named=bool((found | dict(given)).get("prediction")))
-        if not (given.get("positive") or given.get("negative")):
-            found |= values
+        found |= self._values(found | dict(given))
         return {name: value for name, value in found.items() if value is not None}
 
     def _outputs(self, given: Mapping[str, Any]) -> dict[str, Any]:
         if given.get("prediction") or (self.model and given.get("score")):
             return {}
         if self.model:
-            return {"score": SCORE, "prediction": PREDICTION}
+            return {"score": self.model.score_column or SCORE, "prediction": PREDICTION}
         names = ["threshold"] if given.get("score") else ["score", "prediction", "threshold"]
         return {name: self.config.get(name) for name in names}
 
-    def _of_label(self) -> dict[str, Any]:
-        """In format 1, a key of a later name was a field of the user's own method."""
-        names = ["positive", *["negative", "favourable"] * (self.metrics["format"] > 1)]
-        return {name: self.config.get(f"shared.{name}", self.config.get(name)) for name in names}
+    def _values(self, now: Mapping[str, Any]) -> dict[str, object]:
+        """Which outcome is the positive one, and which the favourable."""
+        label, decisions = now.get("label"), self._decisions
+        same_label = bool(label and key(label) == key(self._label))
+        values: dict[str, object] = {}
+        if not any(_named(now)):
+            if same_label:
+                values = {name: self._setting(name) for name in ("positive", "negative")}
+            elif decisions and now.get("prediction") and not label:
+                values = {"positive": decisions.positive}
+        if "favourable" in now or (favourable := self._setting("favourable")) is None:
+            return values
+        if same_label:
+            return values | {"favourable": favourable}
+        direction = Direction.of(self.folder, self.metrics, decisions)
+        scored = bool(now.get("score") and (self.model or self.config.get("score")))
+        return values | {"favourable": direction.favourable({**now, **values}, scored=scored)}
 
-    def _of_decisions(self, *, named: bool) -> dict[str, Any]:
-        """`named` decisions are in a column, and spelled as they were then."""
-        values = BITS
-        if named and self.model:
+    def _setting(self, name: str) -> object:
+        """In format 1, a key of a later name was a field of the user's own method."""
+        if self.metrics["format"] == 1 and name in FORMAT_1:
+            return None
+        return self.config.get(f"shared.{name}", self.config.get(name))
+
+    @property
+    def _label(self) -> str:
+        return self.config["label"] or (self.model.label if self.model else "")
+
+    @property
+    def _decisions(self) -> Values | None:
+        """As they were spelled then, if they were in a column."""
+        if self.model:
             negative, positive = map(str, self.model.label_values(None))
-            values = Values([positive], [negative])
-        elif named:
-            values = Values(
-                **self.metrics["data"].get("decisions", {"positive": [], "negative": []})
-            )
-        adverse = self.metrics["test"].get("adverse")
-        return {
-            "positive": values.positive if named else None,
-            "favourable": next(iter(values.negative), None) if adverse else None,
-        }
+            return Values([positive], [negative])
+        spelled = self.metrics["data"].get("decisions")
+        return Values(**spelled) if spelled else None
+
+
+@dataclass(frozen=True)
+class Direction:
+    """Whether people want a model's positive decision, as an earlier folder was told."""
+
+    folder: Path
+    adverse: bool
+    spellings: Sequence[Values]
+    """Of the two outcomes there."""
+
+    @classmethod
+    def of(cls, folder: Path, metrics: Mapping[str, Any], decisions: Values | None = None) -> Self:
+        data = metrics["data"]
+        outcomes = Values(data["positive"], data["negative"].split(" or "))
+        spellings = [decisions, outcomes] if decisions else [outcomes]
+        return cls(folder, bool(metrics["test"].get("adverse")), spellings)
+
+    def favourable(self, now: Mapping[str, Any], *, scored: bool) -> str | None:
+        """For settings that name the outcome by another column than the earlier label.
+
+        `scored` is whether there are scores both then and now. They stand for the same outcome,
+        whatever it is called; decisions stand for the value that is named.
+        """
+        named, label = _named(now), now.get("label")
+        read = named if any(named) or not (label or now.get("prediction")) else _YES_AND_NO
+        turned = next((one for one in self.spellings if _share_a_side(read, one, -1)), None)
+        same = next((one for one in self.spellings if _share_a_side(named, one)), None)
+        if turned and any(named) and not (same or label or scored):
+            return self._wanted(turned)  # The same decisions, counted from their other side.
+        if turned or (any(named) and not (same or scored)):
+            raise self._doubt()
+        if same and not label:
+            return self._wanted(same)
+        return _negative(named) if self.adverse else None
+
+    def _wanted(self, values: Values) -> str | None:
+        return _negative(values) if self.adverse else next(iter(values.positive), None)
+
+    def _doubt(self) -> InputError:
+        return InputError(
+            f"{self.folder} was told that people {'avoid' if self.adverse else 'want'} the "
+            "positive outcome, which has another name here. Say which value they want, with "
+            "--favourable."
+        )
+
+
+def _named(settings: Mapping[str, Any]) -> Values:
+    given = {side: settings[side] for side in Values._fields if settings.get(side) is not None}
+    roles = validated(Roles, given)
+    return Values(list(roles.positive), list(roles.negative))
+
+
+def _share_a_side(one: Values, other: Values, order: int = 1) -> bool:
+    """With an `order` of -1, whether a value is positive in one and negative in the other."""
+    sides = zip(one, other[::order], strict=True)
+    return any(a and b and {*value_keys(a)} & {*value_keys(b)} for a, b in sides)
+
+
+def _negative(values: Values) -> str:
+    """Where it is not named, 0 stands for it, unless 0 is the positive."""
+    if values.negative:
+        return values.negative[0]
+    return "1" if values.positive and "0" in value_keys(values.positive) else "0"

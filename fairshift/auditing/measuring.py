@@ -1,6 +1,6 @@
 """From people and a model's outputs to the figures that audit, adapt and repair share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from fairshift.auditing.withholding import withhold_for_labels, withhold_for_sco
 from fairshift.criteria import Criterion
 from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.warnings import REPEATED_SUBJECTS
+from fairshift.metrics.figures import Ranking
 from fairshift.metrics.histograms import by_rank, score_bands
 from fairshift.metrics.summary import MOST_SITES_WITH_INTERVALS, summarize
 from fairshift.metrics.tally import Tally
@@ -36,7 +37,11 @@ class Measured:
 
     @cached_property
     def adverse(self) -> bool:
-        return self.outputs.values.is_adverse(self.settings.favourable)
+        """As in a column of decisions, 0 stands for the negative, unless it is the positive."""
+        values, favourable = self.outputs.values, self.settings.favourable
+        if favourable == "0":
+            values = values._replace(negative=["0"])
+        return values.is_adverse(favourable)
 
     @cached_property
     def groups(self) -> list[str]:
@@ -63,6 +68,10 @@ class Measured:
     def metrics(self, columns: Sequence[Column]) -> dict[str, Any]:
         """All but the verdict. The `columns` make the fingerprint."""
         summary, values = self._summary(self.sites, self.groups), self.outputs.values
+        if self._ranked:
+            summary["test"] |= self._ranking.over(summary["test"])
+            for name, ranking in self._site_rankings():
+                summary["sites"][name] |= ranking.over(summary["sites"][name])
         summary["test"]["large_groups"] = self._among_large(self.total, self.groups)
         if 1 < len(self.sites) <= MOST_SITES_WITH_INTERVALS:
             for name, tally in self.sites.items():
@@ -91,11 +100,35 @@ class Measured:
             return self.judge.budget.criterion
         return None if self.cohort.labelled else "dp"
 
+    @cached_property
+    def _ranks(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct scores, and each row's place among them."""
+        assert self.outputs.scores is not None
+        return np.unique(self.outputs.scores, return_inverse=True)
+
+    @property
+    def _ranked(self) -> bool:
+        return self.cohort.labelled and self.outputs.scores is not None
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking.of(self._ranks[1], self.cohort.labels, self.cohort.weights)
+
+    def _site_rankings(self) -> Iterator[tuple[str, Ranking]]:
+        site, labels, weights = self.cohort.site, self.cohort.labels, self.cohort.weights
+        if not site:
+            yield ONLY_SITE, self._ranking
+            return
+        by_site = np.split(site.codes.argsort(kind="stable"), np.bincount(site.codes).cumsum()[:-1])
+        for name, rows in zip(site.spellings, by_site, strict=True):
+            ranks = np.unique(self._ranks[1][rows], return_inverse=True)[1]
+            yield name, Ranking.of(ranks, labels[rows], None if weights is None else weights[rows])
+
     def _score_bands(self) -> dict[str, Any] | None:
         """On the scores' own scale, which the tallies' histograms may not have."""
         if self.outputs.scores is None:
             return None
-        distinct, codes = np.unique(self.outputs.scores, return_inverse=True)
+        distinct, codes = self._ranks
         rows = float(self.total.rows.sum() * self.total.worth(None))
         return score_bands(distinct, np.bincount(codes, self.cohort.weights), rows)
 
@@ -106,6 +139,8 @@ class Measured:
             groups = _in_order(column)
             tally = self._tally(column.keys.argsort().argsort()[column.codes], (len(groups),))
             figures = self._summary({ONLY_SITE: tally}, groups)["test"]
+            if self._ranked:
+                figures |= self._ranking.over(figures)
             found[column.name] = figures | {"large_groups": self._among_large(tally, groups)}
         return found
 

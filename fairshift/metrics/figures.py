@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -84,6 +84,28 @@ def figures(
     values["small_groups"] = small_groups(tally, groups, criterion, min_group)
     values["notes"] = _notes(tally, groups, criterion, min_group, values)
     return values
+
+
+class Ranking(NamedTuple):
+    """AUROC and average precision with no bins, for rows that are all in one place."""
+
+    areas: Figures
+    interval: list[float]
+
+    @classmethod
+    def of(cls, ranks: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> Self:
+        """`ranks` number the distinct scores, from the lowest."""
+        weights = np.ones(len(ranks)) if weights is None else weights / weights.mean()
+        masses = np.bincount(2 * ranks + labels, weights, 2 * ranks.max() + 2).reshape(-1, 2).T
+        worth = ratio(masses.sum(1), np.bincount(labels, weights**2, 2))
+        interval = intervals.for_auroc(masses * worth[:, None])
+        return cls(_plain(histograms.areas(masses)), interval.tolist())
+
+    def over(self, binned: Figures) -> Figures:
+        """What takes the place of the same rows' figures from a histogram."""
+        if "auroc" not in binned["intervals"]:
+            return self.areas
+        return self.areas | {"intervals": binned["intervals"] | {"auroc": self.interval}}
 
 
 def headline(tally: Tally) -> Figures:

@@ -9,22 +9,27 @@ from fairshift.metrics.tally import BINS, CENTRES
 
 
 def figures(histogram: np.ndarray) -> dict[str, np.ndarray]:
-    negatives, positives = histogram.sum(0)
-    at_or_above = np.cumsum(histogram.sum(0)[:, ::-1], axis=1)[:, ::-1]
-    precision = np.nan_to_num(ratio(at_or_above[1], at_or_above.sum(0)))
     distances = np.array([_largest_distance(histogram[:, label]) for label in (0, 1)])
+    return areas(histogram.sum(0)) | {
+        "earth_movers_distance": distances.sum(),
+        "earth_movers_distance_opportunity": distances[1],
+    }
+
+
+def areas(by_label: np.ndarray) -> dict[str, np.ndarray]:
+    """From (label, bin), for any ascending bins. The scores in one bin count as tied."""
+    negatives, positives = by_label
+    at_or_above = np.cumsum(by_label[:, ::-1], axis=1)[:, ::-1]
+    precision = np.nan_to_num(ratio(at_or_above[1], at_or_above.sum(0)))
     return {
         "auroc": ratio(positives @ placements(negatives), positives.sum()),
         "auprc": ratio(positives @ precision, positives.sum()),
-        "earth_movers_distance": distances.sum(),
-        "earth_movers_distance_opportunity": distances[1],
     }
 
 
 def by_rank(scores: np.ndarray) -> np.ndarray:
     """Stand-ins for scores on any scale, which keep their order and spread over the bins."""
     distinct, codes, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    # Ranks, taken for probabilities, meet the finest bins at the top, where precision needs them.
     return np.take(CENTRES if len(distinct) <= BINS else placements(counts), codes)
 
 

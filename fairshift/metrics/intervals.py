@@ -37,7 +37,7 @@ def overall(tally: Tally) -> dict[str, np.ndarray]:
         estimates |= rates.score_gaps(means)
         error = _mean_score_error(tally.histogram * of_cell[..., None])
         reaches |= rates.score_gaps(random.standard_normal(errors.shape) * error)
-        found["auroc"] = _auroc(tally.histogram.sum(0) * tally.worth(0)[:, None])
+        found["auroc"] = for_auroc(tally.histogram.sum(0) * tally.worth(0)[:, None])
     for name, reach in reaches.items():
         ends = estimates[name] + np.quantile(reach, 0.95) * np.array([-1, 1])
         found[name] = ends.clip(0, _ceiling(name, len(rows)))
@@ -113,8 +113,8 @@ def _mean_score_error(histogram: np.ndarray) -> np.ndarray:
     return ratio(np.sqrt(deviations + 0.25), rows)
 
 
-def _auroc(by_label: np.ndarray) -> np.ndarray:
-    """DeLong's variance, with the same imagined row."""
+def for_auroc(by_label: np.ndarray) -> np.ndarray:
+    """From effective rows by (label, bin). DeLong's variance, with the same imagined row."""
     negatives, positives = by_label
     beaten, beaten_by = placements(negatives), 1 - placements(positives)
     area = ratio(positives @ beaten, positives.sum())
