@@ -122,7 +122,7 @@ class Fit:
             represent=self._represent,
             progress=progress,
         )
-        loss = batch.losses.mean() if head_alone else self.method.loss(batch, self.kept)
+        loss = (batch.losses if head_alone else self.method.loss(batch, self.kept)).mean()
         return loss + self._fairness_term(batch.logits.sigmoid(), model.tensor(cells), epoch)
 
     def _fairness_term(

@@ -9,6 +9,10 @@ from fairshift.models.layers import Inputs
 from fairshift.settings import Settings
 
 
+class MixesSites(Exception):
+    """A loss did not give one value for each site of a stack."""
+
+
 @dataclass(frozen=True)
 class Batch:
     """Tensors start with (site, row). A loss reduces over rows, and keeps the sites."""
@@ -39,6 +43,15 @@ class Batch:
     def mean(self, per_row: Tensor) -> Tensor:
         """An unbiased estimate of the mean over each site's training rows."""
         return (self.importance * per_row).mean(-1)
+
+    def per_site(self, loss: Tensor) -> Tensor:
+        """Of a loss in another shape, only one site's can be told: it is the mean."""
+        sites = self.cells.shape[:-1]
+        if loss.shape == sites:
+            return loss
+        if self.cells.shape[0] > 1:
+            raise MixesSites
+        return loss.mean().reshape(sites)
 
     def cross_entropy(self, logits: Tensor, cell_weights: Tensor | None = None) -> Tensor:
         """With the run's `class_weight`, times any (site, group, label) weights."""

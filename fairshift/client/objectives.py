@@ -23,10 +23,19 @@ def rate_members(cells: Tensor, groups: int, criterion: Criterion, like: Tensor)
 class SoftGap:
     """φ: a criterion's gap with scores in place of decisions. An absent cell adds nothing."""
 
-    def __init__(self, cells: Tensor, groups: int, criterion: Criterion, like: Tensor) -> None:
+    def __init__(
+        self,
+        cells: Tensor,
+        groups: int,
+        criterion: Criterion,
+        like: Tensor,
+        importance: Tensor | None = None,
+    ) -> None:
         members = rate_members(cells, groups, criterion, like)
+        if importance is not None:
+            members = members * importance[..., None, None]
         sizes = members.sum(-3, keepdim=True)
-        averaging = members / sizes.clamp(min=1)
+        averaging = members / sizes.where(sizes > 0, 1)
         # The gap is max(rate) + max(-rate), so one product and one maximum give both ends.
         self._signed = torch.stack([averaging, -averaging], -2).flatten(-3)
         absent = torch.stack([sizes, sizes], -2) == 0
@@ -56,10 +65,13 @@ def worst_fair(
     return values
 
 
-def squared_mmd(points: Tensor, reference: Tensor, width: float) -> Tensor:
+def squared_mmd(
+    points: Tensor, reference: Tensor, width: float, importance: Tensor | None = None
+) -> Tensor:
     """With the kernel exp(-|x - y|² / (2 · width² · dimensions)), on (..., row, dimension).
 
     Where the reference takes no gradient, its own term is a constant, and is left out.
+    Each of the points counts by its `importance`.
     """
     rows, drawn = points.shape[-2], reference.shape[-2]
     reference = reference.expand(*points.shape[:-2], -1, -1)
@@ -73,5 +85,10 @@ def squared_mmd(points: Tensor, reference: Tensor, width: float) -> Tensor:
     exponents = torch.cat([scaled, ones, half_norms], -1).detach() @ x.mT
     exponents.detach().clamp_min_(-40)  # Subnormal numbers are slow.
     kernel = exponents.exp_()
-    sums = signed * (kernel @ signed[:moving] if moving > rows else kernel.sum(-1) / rows)
+    if importance is None:
+        sums = signed * (kernel @ signed[:moving] if moving > rows else kernel.sum(-1) / rows)
+    else:
+        shares = importance / importance.sum(-1, keepdim=True)
+        signed = torch.cat([shares, signed[rows:].expand(*shares.shape[:-1], -1)], -1)
+        sums = signed * (kernel * signed[..., None, :moving]).sum(-1)
     return 2 * sums.sum(-1) - sums[..., :moving].detach().sum(-1)

@@ -28,7 +28,7 @@ class Learner(nn.Module):
         self.model, self.loss = model, loss
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.loss(self.model, batch)
+        return batch.per_site(self.loss(self.model, batch))
 
     def step(self, weights: Tensors, batch: Batch, rate: float | Tensor) -> tuple[Tensors, Tensor]:
         """A step of SGD as a pure function: the next weights, and each site's loss.
@@ -37,7 +37,7 @@ class Learner(nn.Module):
         """
 
         def losses(learned: Tensors) -> Tensor:
-            named = {f"model.{name}": value for name, value in (weights | learned).items()}
+            named = {f"model.{name}": value for name, value in {**weights, **learned}.items()}
             return torch.func.functional_call(
                 self, named, batch, tie_weights=not self.model.stackable
             )
@@ -47,7 +47,7 @@ class Learner(nn.Module):
         if decay := batch.settings.weight_decay:
             learned = {name: value * (1 - rate * decay) for name, value in learned.items()}
         stepped = {name: _descend(value, slopes[name], rate) for name, value in learned.items()}
-        return weights | stepped, values
+        return {**weights, **stepped}, values  # torch 2.6 cannot compile `|` on dicts.
 
     def train_locally(
         self,

@@ -1,5 +1,6 @@
 """Answering questions from encoded rows: tallies and local training, in stacks of bounded size."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -8,12 +9,13 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
+from threading import Event
 
 import numpy as np
 import torch
 
 from fairshift import seeds
-from fairshift.client.batch import Batch
+from fairshift.client.batch import Batch, MixesSites
 from fairshift.client.compiling import Compiler
 from fairshift.client.draws import Stack
 from fairshift.client.training import Learner
@@ -47,6 +49,7 @@ class Worker:
     training_groups: int
     compiler: Compiler = field(default_factory=Compiler)
     _spare_models: list[Classifier] = field(default_factory=list)
+    _mixes_sites: Event = field(default_factory=Event)
 
     def answer(self, questions: list[Question]) -> list[Answer]:
         """Each stack's total is added as it comes, so memory does not grow with the sites."""
@@ -154,6 +157,24 @@ class Worker:
 
     def _train(self, questions: list[Question], model: Classifier) -> Arrays:
         """Each site's `loss` and `change`."""
+        if not self._mixes_sites.is_set():
+            try:
+                return self._train_stack(questions, model)
+            except MixesSites:
+                # A mean over the sites and a sum look alike, so no factor would mend both.
+                self._mixes_sites.set()
+                logging.getLogger("fairshift").warning(
+                    f"The loss of {self.settings.method} is not one value for each site, so the "
+                    "sites train one at a time, which is slower. End it with batch.mean(per_row)."
+                )
+        alone = [
+            self._train_stack([question.narrowed([site])], model)
+            for question in questions
+            for site in question.sites
+        ]
+        return {name: np.concatenate([one[name] for one in alone]) for name in alone[0]}
+
+    def _train_stack(self, questions: list[Question], model: Classifier) -> Arrays:
         sizes = [len(question.sites) for question in questions]
         sites = [site for question in questions for site in question.sites]
         folds = np.repeat([question.fold for question in questions], sizes)

@@ -95,7 +95,7 @@ class WfdsPenalty(FedAvg):
         if self.pgd_steps and self.perturb == "all":
             inputs = inputs.dense(model.architecture.slots)
         encode, values = model.encoder_at(inputs.codes), inputs.values
-        gap = SoftGap(batch.cells, batch.groups, settings.criterion, values)
+        gap = SoftGap(batch.cells, batch.groups, settings.criterion, values, _importance(batch))
         if self.pgd_steps and values.numel():
             with model.frozen_statistics():
                 values = worst_fair(
@@ -112,6 +112,7 @@ class WfdsPenalty(FedAvg):
             loss = self.objective(logits, batch)  # Spares a second pass through the model.
         else:
             loss = super().loss(model, replace(batch, inputs=inputs._replace(values=values)))
+        loss = batch.per_site(loss)  # A sum with the terms below would hide its shape.
         if self.fairness_weight:
             loss = loss + self.fairness_weight * gap(logits)
         if self.smoothing:
@@ -133,7 +134,7 @@ class WfdsPenalty(FedAvg):
                 reference = model.represent(Inputs(reference, codes))
             if self.smoothing_layer == "logit":
                 reference = model.logits(reference).unsqueeze(-1)
-        return squared_mmd(points, reference, self.kernel_width)
+        return squared_mmd(points, reference, self.kernel_width, _importance(batch))
 
 
 class Wfds(WfdsPenalty):
@@ -142,3 +143,8 @@ class Wfds(WfdsPenalty):
     fairness_weight: float = Field(0.5, ge=0)
     pgd_steps: int = Field(3, ge=0, le=100)
     smoothing: float = Field(0.1, ge=0)
+
+
+def _importance(batch: Batch) -> Tensor | None:
+    """None where every row's is 1, which spares the default method the products."""
+    return None if batch.settings.batches == "uniform" else batch.importance

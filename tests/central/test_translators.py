@@ -14,6 +14,7 @@ from fairshift.central.translators.cyclegan import Replay
 from fairshift.central.translators.recipe import Recipe
 from fairshift.central.translators.stargan import StarGan
 from fairshift.errors import InputError, RunError
+from fairshift.methods import import_object
 from fairshift.plan import resolve
 from fairshift.storage import read_json
 from tests.central.shifts import ROLES, fading_shortcut, measure, opposite_cells, sources_of
@@ -197,3 +198,14 @@ def test_the_run_folder_gets_a_picture_of_images():
     np.testing.assert_allclose(first, sources.inputs(np.array([0])).values[0, 0], atol=0.01)
     real, *sent = read_json(Path("run/translations.json"))["sites"]
     assert real[0] == sources.names[sources.domains[0]] != sent[0][0]
+
+
+@BOTH
+def test_a_translator_draws_rows_by_their_weights(kind, monkeypatch):
+    sources, seen, rows = sources_of(opposite_cells()), [], gan.Task.rows
+    weights = np.where(np.arange(len(sources.rows)) % 2, 9.0, 1.0)
+    task = gan.Task.both(replace(sources, weights=weights))[0]
+    monkeypatch.setattr(gan.Task, "rows", lambda task, at: seen.extend(at) or rows(task, at))
+    recipe = Recipe(translator_steps=10, translator_width=4, translator_batch_size=64)
+    list(import_object(kind.gan)(task, recipe).learn(0))
+    assert np.mean(np.array(seen) % 2) == pytest.approx(0.9, abs=0.04)

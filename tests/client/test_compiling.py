@@ -108,6 +108,7 @@ def test_the_loop_for_small_products_is_a_product(sizes):
     [
         {"method": "wfds", **PLAIN},
         {"method": "wfds", "criterion": "eo"},
+        {"method": "wfds", "batches": "even_cells"},
         {"method": "fedprox", **PLAIN},
         {"method": "rule", "budget": "dp=0.1"},
     ],

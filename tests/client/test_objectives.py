@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,8 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from fairshift import Inputs
 from fairshift.client.objectives import SoftGap, squared_mmd, worst_fair
 from fairshift.metrics.tally import Tally
+from fairshift.strategies.wfds import Wfds
+from tests.client.test_training import learner_and_work
 
 
 def soft_gap(scores, cells, criterion, groups=2):
@@ -92,3 +96,27 @@ def test_mmd_matches_scipy_and_its_gradient_is_true(reference_moves):
     assert found + constant * (not reference_moves) == pytest.approx(expected)
     inputs = (points, reference) if reference_moves else (points,)
     assert torch.autograd.gradcheck(lambda p, q=reference: squared_mmd(p, q, 0.7), inputs)
+
+
+@pytest.mark.parametrize("criterion", ["dp", "eo"])
+@pytest.mark.parametrize("reference", ["latent", "input"])
+def test_an_important_row_counts_as_its_copies_do(criterion, reference):
+    method = Wfds(smoothing_layer="logit", reference=reference, perturb="all", pgd_radius=0.3)
+    learner, weights, batch = learner_and_work(method, 5)
+    copies = torch.tensor([1, 1, 1, 1, 2, 3, 5, 10])
+    settings = batch.settings.model_copy(update={"criterion": criterion})
+    drawn = torch.linspace(-1, 1, 8 * 7).double().reshape(1, 1, 8, 7)
+    told = batch.instructions | ({"reference": drawn} if reference == "input" else {})
+    batch = replace(batch, settings=settings, instructions=told)
+
+    def repeated(rows):
+        return rows.repeat_interleave(copies, 1)
+
+    rows = {name: repeated(getattr(batch, name)) for name in ("cells", "labels", "importance")}
+    copied = replace(batch, inputs=Inputs(*map(repeated, batch.inputs)), **rows)
+    weighted = replace(
+        batch,
+        importance=batch.importance * copies / 3,
+        settings=settings.model_copy(update={"batches": "even_cells"}),
+    )
+    torch.testing.assert_close(*(learner.step(weights, one, 0.1) for one in (weighted, copied)))

@@ -58,6 +58,7 @@ def _key(gan: str, recipe: Recipe, task: Task) -> str:
     about = VERSION, code, recipe.model_dump(), task.layout, sources.settings.seed
     digest = hashlib.blake2b(repr((*about, len(sources.names))).encode(), digest_size=16)
     digest.update(sources.domains.tobytes() + sources.cells.tobytes())
+    digest.update(b"" if sources.weights is None else sources.weights.tobytes())
     for positions in chunks(task):
         for array in sources.features.take(sources.rows[positions]):
             digest.update(b"" if array is None else array.tobytes())

@@ -66,7 +66,7 @@ class CycleGan(Gan):
         size = self.recipe.translator_batch_size
         told = self.flags(np.full(size, cell), self.told_cells)
         real = {
-            domain: self.task.rows(random.choice(positions, size))
+            domain: self.task.rows(self.task.draw(random, positions, size))
             for domain, positions in enumerate(self.task.members[cell])
             if len(positions)
         }

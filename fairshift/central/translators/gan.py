@@ -62,6 +62,13 @@ class Task:
                     targets[by_domain[domain]] = random.choice(others, len(by_domain[domain]))
         return targets
 
+    def draw(self, random: np.random.Generator, positions: np.ndarray, size: int) -> np.ndarray:
+        """Of these rows, with replacement. A row comes as often as it weighs."""
+        if self.sources.weights is None:
+            return random.choice(positions, size)
+        weights = self.sources.weights[positions].astype(float)
+        return random.choice(positions, size, p=weights / weights.sum())
+
     def rows(self, positions: np.ndarray) -> Tensor:
         return self.sources.inputs(positions).dense(sum(self.layout.categories)).values.float()
 
@@ -100,7 +107,7 @@ class Gan(nn.Module, ABC):
     def learn(self, done: int) -> Iterator[tuple[int, float]]:
         """Trains on from step `done`. Now and then yields the step and the critics' mean loss."""
         recipe, task, losses = self.recipe, self.task, []
-        steps = recipe.translator_steps
+        steps, every_row = recipe.translator_steps, np.arange(len(task.cells))
         for step in range(done + 1, steps + 1):
             decay = min(1, (steps - step + 1) / (steps * DECAYING_SHARE))
             for optimizer in self.optimizers:
@@ -108,7 +115,7 @@ class Gan(nn.Module, ABC):
             if recipe.translator_layers == "dense":
                 self.restraint = min(1, step / steps / RISING_SHARE) ** 4
             random = seeds.stream(task.sources.settings.seed, "translator", task.name, step)
-            cell = int(random.choice(task.cells))
+            cell = int(task.cells[task.draw(random, every_row, 1)[0]])
             losses.append(self.step(cell, random, generator_too=step % recipe.critic_steps == 0))
             if step % max(STEPS_BETWEEN_CHECKPOINTS, steps // 100) == 0 or step == steps:
                 yield step, float(torch.stack(losses).mean())

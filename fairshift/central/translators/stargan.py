@@ -27,9 +27,13 @@ class StarGan(Gan):
         # Domains are drawn evenly. By size, the domain loss would push rows bound for a small
         # domain far past it, to where the critic is sure.
         present = [rows for rows in task.members[cell] if len(rows)]
-        chosen = [present[at] for at in random.integers(len(present), size=size)]
-        places = random.integers([len(rows) for rows in chosen])
-        positions = np.array([rows[place] for rows, place in zip(chosen, places, strict=True)])
+        turns = random.integers(len(present), size=size)
+        if task.sources.weights is None:
+            places = random.integers([len(present[at]) for at in turns])
+            positions = np.array([present[at][one] for at, one in zip(turns, places, strict=True)])
+        else:
+            drawn = zip(*np.unique(turns, return_counts=True), strict=True)
+            positions = np.concatenate([task.draw(random, present[at], n) for at, n in drawn])
         real, cells = task.rows(positions), task.cells[positions]
         origins = task.sources.domains[positions]
         # Shuffled origins give the fakes the same mix of domains as the real rows.
