@@ -138,6 +138,16 @@ class Budget(NamedTuple):
 class Ratio(Budget):
     """The lowest selection rate is at least `limit` of the highest. Its gap is 1 − their ratio."""
 
+    # As tuples, a ratio would equal the dp budget of the same gap, and its own adverse form.
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.is_adverse, self.gap))
+
     @property
     def kind(self) -> str:
         return "ratio"
