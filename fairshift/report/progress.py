@@ -9,6 +9,7 @@ from fairshift.criteria import GAP_KEYS
 from fairshift.plan import Plan
 from fairshift.protocol.screening import describe_absences
 from fairshift.report.console import PER_SITE, print_setup, say, terminal
+from fairshift.report.training import validated_steps
 from fairshift.report.wording import number
 from fairshift.runs.journal import Line, Watcher
 from fairshift.runs.setup import Setup
@@ -35,10 +36,14 @@ def watching() -> Iterator[Watcher]:
 
 
 class LogWatcher(Watcher):
-    """A change in which sites take part always gets a line."""
+    """A round's line waits for its model's validation figures, which come with the next round.
+
+    A change in which sites take part is told at once without them.
+    """
 
     def __init__(self) -> None:
         self._gap, self._absent = GAP_KEYS["dp"], ""
+        self._waiting: Line | None = None
 
     def understood(self, plan: Plan, setup: Setup) -> None:
         self._gap = GAP_KEYS[plan.settings.criterion]
@@ -48,16 +53,25 @@ class LogWatcher(Watcher):
         say(f"Starting {what} ...")
 
     def progressed(self, line: Line) -> None:
-        absent, before = describe_absences(line.get("left_out") or {}), self._absent
-        self._absent = absent
-        if absent != before:
-            self._tell(line, f"left out: {absent}" if absent else "every site is back")
-        elif self._is_due(line):
-            self._tell(line, f"left out: {absent}" * bool(absent))
+        validated, step = validated_steps(line), _step(line)
+        if self._waiting:
+            self._complete(self._waiting | {"validation": validated.get(_step(self._waiting))})
+        waits = "validation" in line and step not in validated
+        line = line | {"validation": validated.get(step)}
+        self._waiting = line if waits else None
+        before, self._absent = self._absent, _absences(line)
+        if self._absent != before:
+            self._tell(line, self._absent or "every site is back")
+        elif not waits:
+            self._complete(line)
+
+    def _complete(self, line: Line) -> None:
+        if self._is_due(line):
+            self._tell(line, _absences(line))
 
     def _is_due(self, line: Line) -> bool:
         """The first step, and the first of each further tenth."""
-        step = next(iter(line.values()))
+        step = _step(line)
         tenths = {LINES_IN_A_LOG * one // line["of"] for one in (step - 1, step)}
         return step == 1 or len(tenths) > 1
 
@@ -78,6 +92,7 @@ class BarWatcher(LogWatcher):
     def __init__(self, bar: progress.Progress) -> None:
         super().__init__()
         self._bar, self._stage = bar, ""
+        self._latest: Line | None = None
         self._show("Reading the data")
 
     def understood(self, plan: Plan, setup: Setup) -> None:
@@ -96,12 +111,17 @@ class BarWatcher(LogWatcher):
             return
         if unit != self._stage:
             self._show(unit, line["of"])
-        figures = self._figures(line).replace("validation ", "")
+        shown = self._latest or line | {"validation": None}
+        figures = self._figures(shown).replace("validation ", "")
         (task,) = self._bar.task_ids
-        self._bar.update(task, completed=step, description=_position(line), figures=figures)
+        self._bar.update(task, completed=step, description=_position(shown), figures=figures)
+
+    def _complete(self, line: Line) -> None:
+        super()._complete(line)
+        self._latest = line
 
     def _is_due(self, line: Line) -> bool:
-        return bool(next(iter(line.values())) == line["of"])
+        return bool(_step(line) == line["of"])
 
     def _tell(self, line: Line, news: str) -> None:
         with self._aside():
@@ -119,6 +139,15 @@ class BarWatcher(LogWatcher):
         self._bar.stop()
         yield
         self._bar.start()
+
+
+def _step(line: Line) -> int:
+    return int(next(iter(line.values())))
+
+
+def _absences(line: Line) -> str:
+    absent = describe_absences(line.get("left_out") or {})
+    return f"left out: {absent}" if absent else ""
 
 
 def _position(line: Line) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fairshift.errors import InputError, listing
+from fairshift.metrics.figures import Figures
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.wording import FIGURES
 
@@ -31,6 +32,18 @@ def read_history(path: Path) -> History:
     return history
 
 
+def validated_steps(line: Line) -> dict[int, Figures]:
+    """A line's validation figures, by the round or epoch that made their model.
+
+    A round's line judges the model that went out with it, and the first of those is untrained.
+    """
+    (unit, step), *_ = line.items()
+    found = {step - (unit == "round"): line.get("validation")}
+    if "last_validation" in line:
+        found[step] = line["last_validation"]
+    return {step: figures for step, figures in found.items() if step and figures}
+
+
 def charts(history: History, metrics: Mapping[str, Any], gap: str) -> list[Chart]:
     found = []
     for unit, lines in history.items():
@@ -43,15 +56,15 @@ def charts(history: History, metrics: Mapping[str, Any], gap: str) -> list[Chart
         # A rule meets its budget after the rounds, so the curve is not expected to.
         in_rounds = metrics["budget"] and not metrics.get("rule")
         budget = [Guide("budget", y=metrics["budget"]["limit"])] if in_rounds else []
-        accuracies = _validation(lines, unit, "accuracy", 0)
-        accuracies += _validation(lines, unit, "balanced_accuracy", 1)
+        accuracies = _validation(lines, "accuracy", 0)
+        accuracies += _validation(lines, "balanced_accuracy", 1)
         found += [
             Chart("Validation accuracy", step, "Accuracy", accuracies, guides, x_counts=True),
             Chart(
                 "Validation gap",
                 step,
                 "Gap",
-                _validation(lines, unit, gap, 2),
+                _validation(lines, gap, 2),
                 guides + budget,
                 y_includes=[0],
                 x_counts=True,
@@ -85,13 +98,12 @@ def _losses(lines: list[Line], unit: str) -> list[Series]:
     return [one for style, name in enumerate(by_map) for one in _series(name, by_map[name], style)]
 
 
-def _validation(lines: list[Line], unit: str, figure: str, style: int) -> list[Series]:
-    # A round's line judges the model that went out with it, and the first of those is untrained.
-    lag = unit == "round"
+def _validation(lines: list[Line], figure: str, style: int) -> list[Series]:
     points = (
-        Point(line[unit] - lag, value)
+        Point(step, value)
         for line in lines
-        if (value := (line.get("validation") or {}).get(figure)) is not None and line[unit] > lag
+        for step, figures in validated_steps(line).items()
+        if (value := figures.get(figure)) is not None
     )
     return _series(FIGURES[figure].name, points, style)
 

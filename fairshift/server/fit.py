@@ -74,7 +74,7 @@ class Fit:
 
     def absorb(self, answer: Answer) -> Feedback:
         """Ends a round. The answer's tallies are of the model that went out with it."""
-        progress, feedback = self.progress, self._feedback(answer)
+        progress, feedback = self.progress, self.feedback(answer)
         # The first tallies are of an untrained model, which says nothing and is never returned.
         if progress.round:
             self._consider(feedback)
@@ -84,7 +84,7 @@ class Fit:
         return feedback
 
     def close(self, answer: Answer) -> Trained:
-        feedback = self._feedback(answer)
+        feedback = self.feedback(answer)
         self._consider(feedback)
         last = Trained(weights=self.progress.weights, chosen=self.progress.round)
         chosen = self.progress.best or last
@@ -120,7 +120,7 @@ class Fit:
                 + ("Try a lower learning_rate." if diverged else "Go on with --resume.")
             )
 
-    def _feedback(self, answer: Answer) -> Feedback:
+    def feedback(self, answer: Answer) -> Feedback:
         self.require_enough(answer)
         groups, progress = len(self.federation.groups), self.progress
         replied = np.array([self._positions[site] for site in answer.sites])

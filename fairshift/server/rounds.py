@@ -1,17 +1,18 @@
 """The round loop. All the folds of a run advance together, in one message a round."""
 
 import time
+from collections.abc import Iterable
 
 import numpy as np
 
 from fairshift import limits
 from fairshift.errors import InputError
-from fairshift.metrics.figures import headline
+from fairshift.metrics.figures import Figures, headline
 from fairshift.metrics.tally import Tally
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build, representation_width
 from fairshift.plan import Plan
-from fairshift.protocol.answers import Engine
+from fairshift.protocol.answers import Answer, Engine
 from fairshift.runs.journal import Journal
 from fairshift.runs.results import Trained, decision_thresholds
 from fairshift.runs.setup import Setup
@@ -20,7 +21,7 @@ from fairshift.server.fit import Fit, Progress
 from fairshift.server.ruling import fit_rules
 from fairshift.sites.splits import Part, fit_count
 from fairshift.strategies.fedavg import FedAvg
-from fairshift.strategies.federation import Federation
+from fairshift.strategies.federation import Federation, Feedback
 from fairshift.strategies.rule import DecisionRule
 
 
@@ -77,26 +78,36 @@ def train_federated(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
         told = setup.reading.warnings
         told += sorted({warning for fit in fits for warning in fit.warnings}.difference(told))
 
+    def validation(feedback: Iterable[Feedback]) -> Figures:
+        tested = list(feedback)[: fit_count(settings, final_fit=False)]
+        return headline(Tally.sum(one.validation for one in tested))
+
+    def ask_to_close() -> list[Answer]:
+        return engine.ask(setup.agreement, [fit.closing_question() for fit in fits])
+
+    closing: list[Answer] = []
     for round_number in range(fits[0].progress.round + 1, settings.rounds + 1):
         began = time.perf_counter()
         questions = [fit.training_question(compiled=setup.compiled) for fit in fits]
         answers = engine.ask(setup.agreement, questions)
         heed_obstacles(setup, answers)
         feedback = list(map(Fit.absorb, fits, answers))
-        tested = feedback[: fit_count(settings, final_fit=False)]
         line = {
             "round": round_number,
             "of": settings.rounds,
             "loss": float(np.mean([one.total["loss"] / one.total["rows"] for one in answers])),
-            "validation": headline(Tally.sum(one.validation for one in tested)),
+            "validation": validation(feedback),
             "sites": len(answers[0].sites),
             "left_out": {site: why for one in answers for site, why in one.left_out.items()},
             "seconds": round(time.perf_counter() - began, 6),
         }
+        if round_number == settings.rounds:
+            # `validation` is of the model that went out, and no later line will judge this one.
+            closing = ask_to_close()
+            line["last_validation"] = validation(map(Fit.feedback, fits, closing))
         pass_on_warnings()
         journal.record(line, [fit.progress for fit in fits])
-    answers = engine.ask(setup.agreement, [fit.closing_question() for fit in fits])
-    models = list(map(Fit.close, fits, answers))
+    models = list(map(Fit.close, fits, closing or ask_to_close()))
     pass_on_warnings()
     if isinstance(plan.method, DecisionRule):
         rulings = fit_rules(engine, setup, plan.method, fits, models)

@@ -6,6 +6,7 @@ from rich.console import Console
 
 import fairshift
 from fairshift.report import progress
+from tests.report.pages import Page, tips
 from tests.support.tables import QUICK, ROLES
 
 
@@ -57,3 +58,18 @@ def test_the_summary_has_impact_ratios_and_ends_with_the_verdict_and_the_kept_ro
     verdict, closing = out.split("\n\n")[-2:]
     assert verdict.startswith("Budget ")
     assert closing.startswith(f"The saved model is that of round {run.metrics['chosen'][0]} of 3.")
+
+
+@pytest.mark.parametrize("selection", ["validation", "last"])
+def test_the_kept_rounds_line_and_point_show_the_saved_model(table, capsys, selection):
+    settings = (
+        ROLES | QUICK | {"seed": 1, "rounds": 8, "selection": selection, "server_learning_rate": 1}
+    )
+    run = fairshift.train(table, progress=True, **settings)
+    (kept,), accuracy = run.metrics["chosen"], run.metrics["validation"]["accuracy"]
+    assert (kept == 8) == (selection == "last")
+    shown = dict(re.findall(r"round (\d)/8 .*accuracy ([\d.]+)", capsys.readouterr().out))
+    assert (len(shown), shown[str(kept)]) == (8, f"{accuracy:.3f}")
+    points = tips(Page(run.folder).chart("Validation accuracy"))[:8]
+    drawn = [float(point.split()[-1]) for point in points]
+    assert drawn == pytest.approx([float(one) for one in shown.values()], abs=1e-3)
