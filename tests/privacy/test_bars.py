@@ -33,7 +33,9 @@ def test_the_total_gives_the_joint_histogram(name, sites):
     found, expected = table.read(total), Histogram.total(own, MOST_BARS)
     assert (found.level, found.rows.tolist()) == (expected.level, expected.rows.tolist())
     assert found.means == pytest.approx(expected.means, rel=1e-14, abs=0)
-    assert found.bars[:, 2] == pytest.approx(expected.bars[:, 2], rel=1e-3, abs=0)
+    # A small spread around 1.7e9 is the difference of large numbers, and keeps few digits.
+    tolerance = 1e-3 if name == "apart" else 1e-12
+    assert found.bars[:, 2] == pytest.approx(expected.bars[:, 2], rel=tolerance, abs=0)
 
 
 def test_a_spoilt_total_is_never_read():

@@ -90,7 +90,8 @@ def test_a_ratio_is_told_and_drawn_as_a_ratio():
 def test_each_failure_has_its_own_next_step(chosen, tested, changes, heading, flags):
     page = page_of({"a": tested}, chosen=chosen, **changes)
     assert page.says("verdict").startswith(heading)
-    assert (page.command("verdict") or "").endswith(flags or "")
+    command = page.command("verdict")
+    assert command.endswith(flags) if flags else command is None
 
 
 def test_a_rare_outcome_that_is_never_predicted_leads_to_class_weights():

@@ -1,7 +1,5 @@
 """For every method, a setting that shapes the model or its decisions is obeyed or refused."""
 
-from contextlib import suppress
-
 import pytest
 
 import fairshift
@@ -89,6 +87,15 @@ TESTED_ELSEWHERE = {
     "adds noise, so that any two runs differ": "epsilon delta honest_sites",
 }
 ELSEWHERE = " ".join(TESTED_ELSEWHERE.values()).split()
+REFUSED = {
+    "tables": "image_size",
+    "federated": "",
+    "central": "rounds local_steps batches fraction server_learning_rate profile",
+    "constrained": "pgd_step_size pgd_radius perturb reference smoothing_layer kernel_width",
+    "fatdm": "translator_layers",
+    "fatdm-cyclegan": "translator_layers",
+}
+"""The values above that mean nothing for a table, a family or a method. All others must run."""
 
 
 def keys_of(method):
@@ -136,12 +143,16 @@ def what_decides(values):
 def test_changing_a_setting_changes_the_run_or_is_refused(method, rows):
     rows.to_csv("rows.csv", index=False)
     usual = briefly(method) | {"data": "rows.csv"}
-    before, ignored = what_decides(usual), []
+    before, ignored, refused = what_decides(usual), [], set()
     assert what_decides(usual) == before
     for key in keys_of(method):
-        with suppress(fairshift.InputError):
+        try:
             ignored += [key] * (what_decides(usual | {key: OTHER_VALUE[key]}) == before)
+        except fairshift.InputError:
+            refused.add(key)
     assert ignored == []
+    own = f"{REFUSED['tables']} {REFUSED[find_method(method).family]} {REFUSED.get(method, '')}"
+    assert refused == set(own.split())
 
 
 @pytest.mark.parametrize(
