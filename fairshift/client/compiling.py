@@ -30,7 +30,8 @@ SMALL_MATRIX = 4096
 """Up to this many values, a generated loop beats the library's product."""
 TRACING = {
     # A study has more methods and widths than the eight that PyTorch allows a function.
-    "recompile_limit": 256,
+    # From torch 2.7 on, this name is an alias of `recompile_limit`.
+    "cache_size_limit": 256,
     "force_parameter_static_shapes": False,
     "force_nn_module_property_static_shapes": False,
 }
