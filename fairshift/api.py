@@ -73,6 +73,7 @@ def train_with(
         from fairshift.engines.launcher import head_start
         from fairshift.report.console import print_run
         from fairshift.report.progress import watching
+        from fairshift.runs.finished import refuse_new_data
         from fairshift.runs.journal import Watcher
 
         trains = not (resume and folder.finished)
@@ -82,6 +83,8 @@ def train_with(
 
             if trains:
                 pipeline.run(plan, folder, watcher, resume=resume, link=link)
+            else:
+                refuse_new_data(plan, folder, lambda: pipeline.local_engine(plan))
         pipeline.conclude(folder)
         run = load(folder.home)
         metrics = run.metrics

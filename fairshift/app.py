@@ -37,6 +37,7 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift.engines.simulation import FlowerEngine
     from fairshift.report.console import print_run
     from fairshift.report.progress import LogWatcher
+    from fairshift.runs.finished import refuse_new_data
     from fairshift.runs.folder import METRICS
     from fairshift.runs.journal import Journal, Watcher
     from fairshift.runs.out_folder import COMMAND, WRITER
@@ -52,10 +53,14 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     locks = [] if claimed else [WRITER] if nodes else [COMMAND, WRITER]
     how: dict[str, Any] = {"flower": True, "simulate_sites": not nodes, "locks": locks}
     with prepare(given, config, out, resume=resume, overwrite=overwrite, **how) as (plan, folder):
-        if not (resume and folder.finished):
-            begun = Journal(folder.path, Watcher()).setup if resume and nodes else None
-            line = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
-            engine = SecureEngine(line, plan) if plan.settings.secure else line
+        finished = resume and folder.finished
+        goes_on = resume and nodes and not finished
+        begun = Journal(folder.path, Watcher()).setup if goes_on else None
+        line = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
+        engine = SecureEngine(line, plan) if plan.settings.secure else line
+        if finished:
+            refuse_new_data(plan, folder, lambda: engine, deployed=bool(nodes))
+        else:
             setup, journal = pipeline.begin(engine, plan, folder, LogWatcher(), resume=resume)
             pipeline.finish(engine, plan, setup, journal, folder)
         pipeline.conclude(folder)

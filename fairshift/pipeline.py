@@ -78,7 +78,9 @@ def begin(
         check_unchanged(engine, stored)
     setup = stored or check(engine, plan)
     watcher.understood(plan, setup)
-    folder.begin(plan, resume=resume)
+    # A private run's folder must not tell its rows from any others.
+    by_site = () if plan.settings.epsilon else zip(setup.sites, setup.fingerprints, strict=True)
+    folder.begin(plan, dict(by_site), resume=resume)
     journal = Journal(folder.path, watcher)
     journal.setup = setup
     return setup, journal

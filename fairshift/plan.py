@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -14,7 +14,7 @@ from fairshift.backbones.names import full_name
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.schemas import SCHEMAS
 from fairshift.errors import InputError, suggest
-from fairshift.methods import FEDERATED, Method, find_method
+from fairshift.methods import FEDERATED, REGISTERED, Method, find_method
 from fairshift.schema import Schema
 from fairshift.settings import LATER_SETTINGS, STORED_DEFAULTS, Names, Settings
 from fairshift.storage import check_format
@@ -27,6 +27,8 @@ SHARED = "shared."
 """Before a key, it names the shared setting even if the method has a field of that name."""
 _STORED = re.compile(rb"# fairshift settings, format (\d+)")
 _ONLY_RULES = "select", "each_site", "confidence"
+_GOALS = "budget", "select"
+_NEED_A_GOAL = "constrained", "rule", "thresholds"
 Checked = TypeVar("Checked", bound=BaseModel)
 _names = TypeAdapter[tuple[str, ...]](Names).validate_python
 
@@ -57,7 +59,7 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
     """Later layers win: shared defaults, the method's, the preset's, then `values`."""
     name = method_name(values)
     kind = find_method(name)
-    given = _as_named_for(kind, values)
+    given = _without_cleared(kind, _as_named_for(kind, values))
     _refuse_unknown(given, name, kind)
 
     data = _names(given.get("data") or "adult")
@@ -167,13 +169,43 @@ def for_method(values: Mapping[str, Any], name: str) -> dict[str, Any]:
 
 
 def with_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """A config file's keys under the overrides, less those of a method that is replaced."""
+    """A config file's keys under the overrides, less those of a method that is replaced.
+
+    A stored method that needs a budget or a share is replaced when that is cleared.
+    """
     stored = read_config(Path(path)) if path else {}
-    if "method" in overrides and "method" in stored:
-        unused = set(find_method(method_name(stored)).model_fields)
-        unused -= find_method(method_name(overrides)).model_fields.keys()
+    merged, before = {**stored, **overrides}, method_name(stored)
+    had_goal, has_goal = (any(map(one.get, _GOALS)) for one in (stored, merged))
+    if had_goal and not has_goal and before in _NEED_A_GOAL and "method" not in overrides:
+        overrides = {**overrides, "method": None}
+    if "method" in overrides and ("method" in stored or overrides["method"] is None):
+        own = find_method(before).model_fields.keys()
+        unused = own - find_method(method_name(overrides)).model_fields.keys()
+        if overrides["method"] is None:
+            unused = own - {*_GOALS, *(_ONLY_RULES if has_goal else ())}
         stored = {key: value for key, value in stored.items() if key not in unused}
-    return stored | dict(overrides)
+    return {**stored, **overrides}
+
+
+def is_method_setting(key: str) -> bool:
+    return any(key in find_method(name).model_fields for name in REGISTERED)
+
+
+def _without_cleared(kind: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Null switches a setting off. One that cannot be off is then as if nobody had given it."""
+
+    def is_cleared(key: str) -> bool:
+        owner = kind if key in kind.model_fields else Settings
+        if (name := key.removeprefix(SHARED)) in owner.model_fields:
+            return not _can_be_off(owner, name)
+        return is_method_setting(key)
+
+    return {key: value for key, value in values.items() if value is not None or not is_cleared(key)}
+
+
+def _can_be_off(kind: type[BaseModel], key: str) -> bool:
+    field = kind.model_fields[key]
+    return field.default is None or type(None) in get_args(field.annotation)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -232,8 +264,15 @@ def read_schema(given: object) -> object:
 
 def validated(kind: type[Checked], values: Mapping[str, Any]) -> Checked:
     """Builds `kind` from the keys that it knows; the first fault becomes a plain message."""
+    given = [key for key in kind.model_fields if key in values]
     try:
-        return kind(**{key: values[key] for key in kind.model_fields if key in values})
+        return kind(
+            **{
+                key: values[key]
+                for key in given
+                if values[key] is not None or _can_be_off(kind, key)
+            }
+        )
     except ValidationError as error:
         fault = error.errors()[0]
         reason = fault["msg"].removeprefix("Value error, ")

@@ -18,6 +18,7 @@ from fairshift.deploy.gateway import gateway_config
 from fairshift.deploy.layout import SERVER, SITES, Layout
 from fairshift.deploy.services import Wiring
 from fairshift.deploy.submission import check_sites, refuse_undeployable
+from fairshift.engines.processes import refuse_windows
 from fairshift.errors import InputError
 from fairshift.privacy.identity import demo_files
 from fairshift.runs.request import flower_plan
@@ -80,6 +81,7 @@ class Member:
 
 def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, Any]) -> list[Member]:
     """Writes nothing unless all is well. `settings` are those that `deploy run` starts from."""
+    refuse_windows("A federation")
     members, files = [Member.parse(text) for text in sites], dict[str, bytes | str]()
     if not members:
         settings = example_settings() | dict(settings)

@@ -4,8 +4,6 @@ Flower serves sites, and anyone who wants to submit an app, on one port, and aut
 the sites. The gateway passes on the sites' calls and nothing else.
 """
 
-import grp
-import pwd
 from string import Template
 
 from fairshift.deploy.layout import AUTHORITY, CERTIFICATE, LOOPBACK, SERVER_KEY
@@ -70,6 +68,9 @@ http {
 
 
 def gateway_config(wiring: Wiring) -> str:
+    import grp  # Windows lacks these two, and must get as far as being told so.
+    import pwd
+
     local = wiring.superlink_host == LOOPBACK
     return _CONFIG.substitute(
         group=grp.getgrgid(pwd.getpwnam("nobody").pw_gid).gr_name if local else "nogroup",

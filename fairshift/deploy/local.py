@@ -26,7 +26,7 @@ from fairshift.deploy.keys import MAKE_KEY
 from fairshift.deploy.layout import Layout, read_site_config
 from fairshift.deploy.services import Service, Wiring
 from fairshift.engines.launcher import wait_until_healthy
-from fairshift.engines.processes import Processes, free_port
+from fairshift.engines.processes import Processes, free_port, refuse_windows
 from fairshift.errors import InputError, RunError, listing, pasteable
 from fairshift.report.ledger import spending
 
@@ -37,6 +37,7 @@ Kept = Generator[subprocess.Popen[bytes], None, None]
 
 def serve_federation(layout: Layout) -> NoReturn:
     """The server, and every site whose file and private key are on this machine."""
+    refuse_windows("A federation")
     wiring = Wiring.local(layout)
     _check_server(layout, wiring)
     server = [services.superlink(wiring), services.admission()]
@@ -149,6 +150,7 @@ def _check_server(layout: Layout, wiring: Wiring) -> None:
 
 
 def _check_site(folder: Path, config: dict[str, object]) -> Policy:
+    refuse_windows("A site")
     if "data" not in config:
         raise InputError(f"Name the site's file with --data, or as `data` in {names.SITE_CONFIG}.")
     if not all(isinstance(value, str | int | float) for value in config.values()):

@@ -25,6 +25,7 @@ from fairshift.deploy.flower_private import (
 )
 from fairshift.deploy.layout import SETTINGS, SITES, Layout
 from fairshift.engines.launcher import failure_told, write_app
+from fairshift.engines.processes import refuse_windows
 from fairshift.errors import InputError, RunError, listing, pasteable, suggest
 from fairshift.plan import Plan, as_stored, with_config, written_by_user
 from fairshift.privacy.identity import require_member_count
@@ -48,6 +49,7 @@ def submit(
     overwrite: bool,
 ) -> None:
     """The server writes the run folder, so it shares a disk with whoever submits."""
+    refuse_windows("A federation")
     config, sites = config or own_config(out, resume=resume), list(layout.members)
     # A config file may come from a simulation. Its files are replaced by the sites' own.
     values = with_config(config or layout.folder / SETTINGS, {"data": None} | dict(settings))

@@ -18,7 +18,7 @@ import httpx
 import tomli_w
 
 from fairshift.engines.cluster import WORKER_LOST, gpu_share
-from fairshift.engines.processes import Processes, free_port, usable_cores
+from fairshift.engines.processes import Processes, free_port, refuse_windows, usable_cores
 from fairshift.errors import InputError, RunError
 from fairshift.plan import Plan
 from fairshift.runs.folder import HISTORY, LOG, REPORT, RunFolder
@@ -65,9 +65,15 @@ class SuperLink:
         self._log.write_bytes(b"")
 
 
+def check_platform(plan: Plan) -> None:
+    if plan.through_flower:
+        refuse_windows("The Flower engine", ", or give --engine stacked")
+
+
 @contextmanager
 def head_start(plan: Plan) -> Iterator[SuperLink | None]:
     """A SuperLink that starts while this process imports torch, if it has that still to do."""
+    check_platform(plan)
     if "torch" in sys.modules or not plan.through_flower or not find_spec("flwr"):
         yield None
         return

@@ -13,6 +13,7 @@ from typing import IO, Self
 
 from fairshift.datasets.presets import cache_folder
 from fairshift.engines import reaper
+from fairshift.errors import InputError
 
 OFFLINE = {
     "FLWR_TELEMETRY_ENABLED": "0",
@@ -25,10 +26,23 @@ _LONGEST_TEMPORARY_PATH = 25
 """Ray's sockets lie deep in its folder, and a socket's path may have about 100 characters."""
 
 
+def on_windows() -> bool:
+    """It lacks the process groups by which children are ended, and Unix's users."""
+    return sys.platform == "win32" or not hasattr(os, "killpg")
+
+
+def refuse_windows(what: str, otherwise: str = "") -> None:
+    if on_windows():
+        raise InputError(
+            f"{what} cannot run on Windows. Use WSL, the Windows Subsystem for Linux{otherwise}."
+        )
+
+
 class Processes:
     """A private home and environment, and a reaper that ends everything started within them."""
 
     def __enter__(self) -> Self:
+        refuse_windows("Flower and Ray")
         short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_PATH
         self.home = Path(tempfile.mkdtemp(prefix="fs-", dir=None if short else "/tmp"))
         self._reaper = subprocess.Popen(

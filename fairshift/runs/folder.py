@@ -1,7 +1,10 @@
 """The run folder: what is in it, and how a run begins or goes on there."""
 
+import hashlib
+import json
 import logging
 import re
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +32,11 @@ RESULTS, MARKDOWN, LATEX = "results.csv", "tables.md", "tables.tex"
 STUDY_FILES = RESULTS, MARKDOWN, LATEX, SUMMARY, REPORT
 FREE_ON_RESUME = {"data", "engine", "device", "min_sites", "round_timeout"}
 """Settings that do not shape the model. The data is checked by its fingerprint instead."""
+
+
+def rows_digest(fingerprints: Mapping[str, int]) -> str:
+    """Of which rows each site holds, wherever their files lie."""
+    return hashlib.sha256(json.dumps(fingerprints, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -89,15 +97,22 @@ class RunFolder:
         for key, value in plan.flat().items():
             if key not in FREE_ON_RESUME and before.get(key) != value:
                 raise InputError(
-                    f"The run in {self.path} began with {key}={before.get(key)}, not {value}. "
+                    f"The run in {self.home} began with {key}={before.get(key)}, not {value}. "
                     "Resume it with the same settings, or use --overwrite."
                 )
 
-    def begin(self, plan: Plan, *, resume: bool) -> None:
+    @property
+    def rows_digest(self) -> str | None:
+        found = re.search(r"^# digest of the rows: (\w+)$", self._config_text(), re.MULTILINE)
+        return found[1] if found else None
+
+    def begin(self, plan: Plan, fingerprints: Mapping[str, int], *, resume: bool) -> None:
         if self.replaces and not resume:
             self._discard_draft()
         (self.path / REPORT).unlink(missing_ok=True)  # It is the mark of a run's end.
         digests = self._digests() or Provenance().digests(plan)
+        if fingerprints:
+            digests["the rows"] = rows_digest(fingerprints)
         lines = [f"# fairshift settings, format {FORMAT}"]
         lines += [f"# digest of {key}: {digest}" for key, digest in digests.items()]
         lines += [yaml.safe_dump(plan.flat(), sort_keys=False, allow_unicode=True)]
@@ -106,8 +121,6 @@ class RunFolder:
     def warn_of_reuse(self, plan: Plan) -> None:
         """On resuming. An edit is no reason to refuse, since it may mend what stopped the run."""
         log, before = logging.getLogger("fairshift"), self._digests()
-        if self.finished:
-            log.warning(f"The run in {self.path} had finished already, so nothing was trained.")
         now = Provenance().digests(plan) if before else {}
         if changed := [key for key in before if now.get(key) != before[key]]:
             log.warning(

@@ -12,7 +12,7 @@ _OF_TABLES = "categorical", "min_category_count"
 
 def refuse_idle(plans: Iterable[Plan], chosen: Mapping[str, Any]) -> None:
     """Refuses a key that the user has `chosen` to change, if none of the plans would obey it."""
-    chosen = {key.replace("-", "_"): value for key, value in chosen.items()}
+    chosen = {key.replace("-", "_"): value for key, value in chosen.items() if value is not None}
     idle: dict[str, str] | None = None
     for plan in plans:
         own = _changed_in_vain(plan, chosen)
@@ -24,7 +24,7 @@ def refuse_idle(plans: Iterable[Plan], chosen: Mapping[str, Any]) -> None:
 
 
 def _changed_in_vain(plan: Plan, chosen: Mapping[str, Any]) -> dict[str, str]:
-    idle = {key: reason for key, reason in _idle(plan).items() if key in chosen}
+    idle = {key: reason for key, reason in idle_in(plan).items() if key in chosen}
     if idle:
         values = plan.flat()
         others = {key: value for key, value in values.items() if key not in idle}
@@ -36,7 +36,8 @@ def _changed_in_vain(plan: Plan, chosen: Mapping[str, Any]) -> dict[str, str]:
     return idle
 
 
-def _idle(plan: Plan) -> dict[str, str]:
+def idle_in(plan: Plan) -> dict[str, str]:
+    """Why this plan has no use for each of these keys."""
     settings, idle = plan.settings, dict[str, str]()
     if plan.method.family == "central":
         reason = f"{settings.method} pools the rows and has no rounds. Its length is `epochs`"

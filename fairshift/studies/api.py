@@ -128,18 +128,22 @@ def _conduct(
     from fairshift.studies import execution, records
     from fairshift.studies.folder import begin, check_views, continued, latest, sum_up
     from fairshift.studies.jobs import expand
+    from fairshift.studies.levelling import unlike_settings
 
     goes_on = out is not None and not overwrite
     with claim(out, "study", name="compare", resume=goes_on, overwrite=overwrite) as claimed:
         folder, stored = claimed.path, latest(claimed.path) / records.RECORDS
         definition = continued(folder, definition, resume=resume) if goes_on else definition
         jobs, skipped = expand(definition)
+        execution.check_platform(jobs, workers)
         check_views(definition, jobs)
+        unlike = unlike_settings(definition, jobs) if kind == "comparison" else []
         jobs = records.with_stored_names(jobs, stored) if goes_on else jobs
         review = records.review(jobs, stored, overwrite=overwrite)
         execution.check_data(review.left)
         stored = begin(folder, definition, overwrite=overwrite) / records.RECORDS
-        for note in review.notes + review.warnings * (not progress):
+        warnings = unlike + review.warnings
+        for note in review.notes + ([] if progress else warnings):
             (say if progress else logging.getLogger("fairshift").warning)(note)
 
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
@@ -151,7 +155,7 @@ def _conduct(
                 review, stored, workers, lambda count: bar.update(task, completed=done + count)
             )
         lacking = [f"{skipped:,} runs were skipped: they need data that was not given."]
-        result = sum_up(folder, definition, kind, jobs, lacking * bool(skipped) + review.warnings)
+        result = sum_up(folder, definition, kind, jobs, lacking * bool(skipped) + warnings)
         summary = result.summary
     if progress:
         print_summary(summary, folder)

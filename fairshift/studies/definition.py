@@ -79,7 +79,8 @@ class Study(Options):
         changes = stored.overrides | (smaller if quick else {}) | dict(overrides)
         for layer in (content, changes):
             if "seed" in layer:
-                layer["seeds"] = [layer.pop("seed")]
+                seed = layer.pop("seed")
+                layer["seeds"] = [0 if seed is None else seed]
         own = cls.model_fields.keys() - {"settings", "overrides"}
         study = validated(cls, {key: value for key, value in content.items() if key in own})
         changed = validated(cls, {key: value for key, value in changes.items() if key in own})

@@ -12,7 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from fairshift.engines.processes import Processes, usable_cores
+from fairshift.engines import launcher
+from fairshift.engines.processes import Processes, on_windows, refuse_windows, usable_cores
 from fairshift.errors import InputError, RunError
 from fairshift.plan import resolve
 from fairshift.runs.folder import METRICS, RunFolder
@@ -62,6 +63,13 @@ def check_data(jobs: dict[str, Job]) -> None:
         raise refusals[0]
 
 
+def check_platform(jobs: list[Job], workers: int | None) -> None:
+    for job in jobs:
+        launcher.check_platform(job.plan)
+    if (workers or 1) > 1 or os.environ.get("RAY_ADDRESS"):
+        refuse_windows("Ray", ", or give --jobs 1 and leave RAY_ADDRESS unset")
+
+
 def execute(
     review: Review, records: Path, workers: int | None, on_done: Callable[[int], None]
 ) -> None:
@@ -69,7 +77,7 @@ def execute(
     jobs = review.left
     for name in jobs:
         (records / f"{name}.json").unlink(missing_ok=True)
-    workers = min(workers or usable_cores(), len(jobs))
+    workers = min(workers or (1 if on_windows() else usable_cores()), len(jobs))
     # A run through Flower starts its own Ray, and uses the cores itself.
     through_flower = any(job.plan.settings.engine == "flower" for job in jobs.values())
     spread = workers > 1 or (workers and os.environ.get("RAY_ADDRESS"))

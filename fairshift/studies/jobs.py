@@ -13,7 +13,16 @@ from typing import Any
 from fairshift import limits
 from fairshift.errors import InputError, suggest
 from fairshift.methods import find_method
-from fairshift.plan import SHARED, Plan, as_stored, for_method, method_name, resolve, validated
+from fairshift.plan import (
+    SHARED,
+    Plan,
+    as_stored,
+    for_method,
+    is_method_setting,
+    method_name,
+    resolve,
+    validated,
+)
 from fairshift.runs.idle_settings import refuse_idle
 from fairshift.settings import Roles, Settings
 from fairshift.sites.loading import load_sites
@@ -107,7 +116,7 @@ def _overridden(point: Point, overrides: dict[str, Any]) -> Point:
 def _for_its_method(values: dict[str, Any]) -> dict[str, Any]:
     """A budget sets the criterion of every method, and a bare gap takes the run's criterion."""
     if isinstance(budget := values.get("budget"), int | float):
-        values = values | {"budget": f"{values.get('criterion', 'dp')}={budget:f}"}
+        values = values | {"budget": f"{values.get('criterion') or 'dp'}={budget:f}"}
     elif budget:
         kind = str(budget).partition("=")[0].strip().lower()
         values = {"criterion": "dp" if kind == "ratio" else kind} | values
@@ -120,7 +129,9 @@ def _refuse_unused_keys(points: list[Point]) -> None:
     known = {key for name in methods for key in find_method(name).model_fields}
     known |= Settings.model_fields.keys()
     for key in dict.fromkeys(key for _, values in points for key in values):
-        if key.replace("-", "_").removeprefix(SHARED) not in known:
+        name = key.replace("-", "_").removeprefix(SHARED)
+        cleared = all(values.get(key) is None for _, values in points)
+        if name not in known and not (cleared and is_method_setting(name)):
             nearest = suggest(key, sorted(known | Study.model_fields.keys()))
             raise InputError(
                 f"'{key}' is not a setting of {' or '.join(sorted(methods))}. {nearest}"
