@@ -22,8 +22,8 @@ class EncodedRows:
     def __init__(self, plan):
         host = StackedEngine(plan, load_sites(plan.settings))
         self._setup = pipeline.check(host, plan, final_fit=False)
-        self._rows = host.worker(self._setup.agreement).rows
-        self.encodings = self._setup.agreement.encodings
+        self._rows = host.worker(self._setup.shared_encoding).rows
+        self.encodings = self._setup.shared_encoding.encodings
 
     def take(self, fold, parts):
         """One-hot inputs, labels, groups, and the number of each row's site."""

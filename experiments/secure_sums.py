@@ -38,11 +38,11 @@ def seconds_a_round(method: str) -> list[float]:
     runs = []
     for plan in plans(method):
         setup = pipeline.check(engine := pipeline.local_engine(plan), plan)
-        runs.append((engine, setup.agreement, *start_fits(plan, setup), []))
+        runs.append((engine, setup.shared_encoding, *start_fits(plan, setup), []))
     for _ in range(ROUNDS_TIMED):
-        for engine, agreement, fit, seconds in runs:
+        for engine, shared_encoding, fit, seconds in runs:
             began = time.process_time()
-            fit.absorb(*engine.ask(agreement, [fit.training_question()]))
+            fit.absorb(*engine.ask(shared_encoding, [fit.training_question()]))
             seconds.append(time.process_time() - began)
     return [statistics.median(seconds) for *_, seconds in runs]
 

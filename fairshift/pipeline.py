@@ -117,7 +117,7 @@ def _complete(
         metrics = evaluate_privately(plan, outcome)
         metrics["privacy"] = described | describe_spending(outcome)
         return (
-            setup.model_copy(update={"agreement": outcome.asker.agreement}),
+            setup.model_copy(update={"shared_encoding": outcome.asker.shared_encoding}),
             outcome.model,
             metrics,
         )

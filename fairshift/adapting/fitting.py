@@ -9,16 +9,16 @@ from fairshift.adapting.source import Source
 from fairshift.auditing.outputs import are_probabilities, decision_threshold
 from fairshift.criteria import Budget, by_rate
 from fairshift.errors import InputError, listing, pasteable
-from fairshift.rules.goal import Goal
-from fairshift.rules.own import OwnRule
-from fairshift.rules.rule import decide_by_site
-from fairshift.rules.search import fit_frontier, fit_rule
-from fairshift.runs.ruling import Ruling
+from fairshift.models.rule import decide_by_site
+from fairshift.postprocessing.goal import Goal
+from fairshift.postprocessing.own import OwnRule
+from fairshift.postprocessing.search import fit_frontier, fit_rule
+from fairshift.runs.rules import FittedRules
 from fairshift.sites.cohort import blank_warnings
 from fairshift.tables.columns import Column
 
 
-def fit(source: Source, rows: Rows, budget: Budget | None) -> Ruling:
+def fit(source: Source, rows: Rows, budget: Budget | None) -> FittedRules:
     settings, scored, goal = rows.settings, rows.scored, _goal(source, rows, budget)
     _require_rows(rows, budget)
     shared = fit_rule(scored, goal)
@@ -34,7 +34,7 @@ def fit(source: Source, rows: Rows, budget: Budget | None) -> Ruling:
             f"{goal.confidence:g}. About {shared.rows_needed:,} like them would do. Or loosen the "
             f"budget{smallest}, or give --set confidence=null in place of --confidence."
         )
-    ruling = Ruling(shared=shared, parts=[], goal=goal, each_site=settings.each_site)
+    ruling = FittedRules(shared=shared, parts=[], goal=goal, each_site=settings.each_site)
     ruling.frontier = fit_frontier(scored, goal)
     if settings.each_site and (site := rows.cohort.site):
         heads = 0 if scored.memberships is None else scored.memberships.shape[1]
@@ -45,7 +45,7 @@ def fit(source: Source, rows: Rows, budget: Budget | None) -> Ruling:
     return ruling
 
 
-def decide(rows: Rows, ruling: Ruling) -> np.ndarray:
+def decide(rows: Rows, ruling: FittedRules) -> np.ndarray:
     scored, site, shared = rows.scored, rows.cohort.site, ruling.shared.rule
     if not (site and ruling.each_site):
         return scored.decided(shared)

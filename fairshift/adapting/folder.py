@@ -9,7 +9,7 @@ from fairshift.adapting.verdict import evaluate
 from fairshift.auditing.outputs import Values
 from fairshift.report.page import write_report
 from fairshift.runs.folder import METRICS, MODEL, WEIGHTS, RunFolder
-from fairshift.runs.ruling import Ruling
+from fairshift.runs.rules import FittedRules
 from fairshift.runs.saved_model import SavedModel
 from fairshift.storage import write_bytes, write_json
 
@@ -32,7 +32,7 @@ def write_folder(folder: RunFolder, kind: str, source: Source, rows: Rows) -> No
         write_report(draft)
 
 
-def _with_rule(model: SavedModel, rows: Rows, ruling: Ruling, values: Values) -> SavedModel:
+def _with_rule(model: SavedModel, rows: Rows, ruling: FittedRules, values: Values) -> SavedModel:
     settings, site, rule = rows.settings, rows.cohort.site, ruling.shared.rule
     cuts = dict(zip(rows.groups, rule.cuts, strict=False))
     scores = rows.scored.scores

@@ -11,7 +11,7 @@ from fairshift.adapting.settings import RuleSettings
 from fairshift.adapting.source import Source
 from fairshift.auditing.settings import NEEDS_NO_LABELS
 from fairshift.errors import InputError, listing
-from fairshift.rules.sums import Scored
+from fairshift.postprocessing.sums import Scored
 from fairshift.runs import predictions
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.tables.columns import Column, key, named_by
@@ -38,11 +38,7 @@ class Rows:
 
     @classmethod
     def read(
-        cls,
-        source: Source,
-        data: object,
-        asked: RuleSettings,
-        optional: Collection[str],
+        cls, source: Source, data: object, asked: RuleSettings, optional: Collection[str]
     ) -> Self:
         """The file may lack the columns of the `optional` roles, which nobody asked for."""
         model, optional = source.model, [role for role in OPTIONAL_ROLES if role in optional]

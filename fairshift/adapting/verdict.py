@@ -17,13 +17,13 @@ from fairshift.errors import listing
 from fairshift.metrics.figures import Figures
 from fairshift.metrics.site_verdicts import SiteRows, judge_sites, no_promise
 from fairshift.metrics.verdict import Judge, Verdict, is_no_better_than_chance, outcome
-from fairshift.runs import ruling as rulings
-from fairshift.runs.ruling import Ruling
+from fairshift.runs import rules as rulings
+from fairshift.runs.rules import FittedRules
 from fairshift.runs.verdicts import with_cost
 from fairshift.strategies.rule import ESTIMATES_GROUP
 
 
-def evaluate(source: Source, rows: Rows, ruling: Ruling, values: Values) -> dict[str, Any]:
+def evaluate(source: Source, rows: Rows, ruling: FittedRules, values: Values) -> dict[str, Any]:
     settings, scored, column = rows.settings, rows.scored, source.model.score_column
     decisions, unlimited = decide(rows, ruling), scored.decided(ruling.shared.unlimited)
     readings = {column: score_reading(scored.scores)} if column else {}
@@ -55,7 +55,7 @@ def evaluate(source: Source, rows: Rows, ruling: Ruling, values: Values) -> dict
 
 
 def _frontier(
-    rows: Rows, ruling: Ruling, judge: Judge | None, unlimited: np.ndarray
+    rows: Rows, ruling: FittedRules, judge: Judge | None, unlimited: np.ndarray
 ) -> list[dict[str, Any]]:
     """Without labels, a point's cost is the share of decisions that it changes."""
     scored, labelled = rows.scored, rows.cohort.labelled
@@ -74,7 +74,7 @@ def _verdict(
     measured: Measured,
     test: Figures,
     rows: Rows,
-    ruling: Ruling,
+    ruling: FittedRules,
     rule: dict[str, Any],
 ) -> Verdict:
     settings = rows.settings
@@ -125,7 +125,7 @@ def _verdict(
     return verdict | {"cost": {"changed": rule["changed"]}, "summary": summary + cost}
 
 
-def _judge_sites(judge: Judge, measured: Measured, ruling: Ruling) -> dict[str, Verdict]:
+def _judge_sites(judge: Judge, measured: Measured, ruling: FittedRules) -> dict[str, Verdict]:
     if len(measured.sites) < 2:
         return {}
     each = {
@@ -135,7 +135,7 @@ def _judge_sites(judge: Judge, measured: Measured, ruling: Ruling) -> dict[str, 
     return judge_sites(judge, each, each_site=ruling.each_site)
 
 
-def _promise(ruling: Ruling, rule: dict[str, Any]) -> str:
+def _promise(ruling: FittedRules, rule: dict[str, Any]) -> str:
     confidence = ruling.goal.confidence
     if not confidence:
         return " No other rows tested it; --confidence 0.95 leaves room for new people to differ."

@@ -22,7 +22,7 @@ from fairshift.strategies.federation import Federation
 
 
 def train_central(host: Host, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:
-    method, rows = plan.method, host.worker(setup.agreement).rows
+    method, rows = plan.method, host.worker(setup.shared_encoding).rows
     assert isinstance(method, Erm)
     fits = [_start(method, plan, setup, rows, fold, journal) for fold in range(setup.fits)]
     stored = journal.state or {"epoch": 0, "fits": []}
@@ -52,7 +52,7 @@ def train_central(host: Host, plan: Plan, setup: Setup, journal: Journal) -> lis
 
 
 def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal: Journal) -> Fit:
-    settings, agreement = plan.settings, setup.agreement
+    settings, shared_encoding = plan.settings, setup.shared_encoding
     names = [site for site in setup.sites if site not in setup.held_out]
     chosen, domains = rows.select(fold, names, [Part.TRAIN])
     if method.training_rows:
@@ -61,10 +61,12 @@ def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal
         chosen, domains = chosen[kept], domains[kept]
     sources = Sources(
         settings=settings,
-        model=build(Architecture.of(settings, agreement.encodings), settings.seed, settings.device),
-        encoding=agreement.encodings[fold],
+        model=build(
+            Architecture.of(settings, shared_encoding.encodings), settings.seed, settings.device
+        ),
+        encoding=shared_encoding.encodings[fold],
         names=names,
-        groups=len(agreement.groups),
+        groups=len(shared_encoding.groups),
         features=rows.features,
         rows=chosen,
         domains=domains,
@@ -75,7 +77,7 @@ def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal
     )
     counts = setup.masses[:, fold, Part.TRAIN, : sources.groups]
     pooled = Federation(
-        settings, setup.sites, agreement.groups, counts, sources.encoding, sources.width
+        settings, setup.sites, shared_encoding.groups, counts, sources.encoding, sources.width
     )
     sources.model.prepare(sources.encoding, pooled.cells * pooled.class_weights)
     return Fit(method, sources, np.broadcast_to(pooled.class_weights, counts.shape[1:]))

@@ -80,7 +80,7 @@ def key(
     ] = False,
 ) -> None:
     """At a site: make its identity key for --secure, and print its card for the other sites."""
-    from fairshift.privacy.identity import make_identity
+    from fairshift.aggregation.identity import make_identity
 
     print(make_identity(*_site_in(folder), replace=replace))
 
@@ -94,7 +94,7 @@ def pin(
     ],
 ) -> None:
     """At a site: trust these sites' keys for --secure, and no others."""
-    from fairshift.privacy import identity
+    from fairshift.aggregation import identity
 
     members, code = identity.pin(*_site_in(folder), cards)
     print(f"Pinned {listing(members, identity.MOST_MEMBERS)}.")

@@ -7,9 +7,9 @@ from flwr.app import ConfigRecord, Context, Message
 from flwr.clientapp import ClientApp
 from flwr.common import log
 
+from fairshift.aggregation.masks import Memory
 from fairshift.client import node
 from fairshift.errors import InputError
-from fairshift.privacy.masks import Memory
 from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.protocol.wire import from_content, to_content
 

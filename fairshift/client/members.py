@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fairshift.aggregation.fixed_point import UNASKED, to_words
+from fairshift.aggregation.masks import Masker
 from fairshift.client.host import Host
 from fairshift.client.private import PrivateHost
-from fairshift.encoding.agreement import Agreement
-from fairshift.encoding.survey import Survey
+from fairshift.encoding.shared import SharedEncoding
+from fairshift.encoding.statistics import SiteStatistics
 from fairshift.errors import Refusal
 from fairshift.packing import Arrays, pack
-from fairshift.privacy.fixed_point import UNASKED, to_words
-from fairshift.privacy.masks import Masker
 from fairshift.protocol.answers import DIVERGED
 from fairshift.protocol.messages import ToNode
 from fairshift.protocol.questions import Question
@@ -24,7 +24,7 @@ from fairshift.sites.splits import Part
 class Members:
     def __init__(self, host: Host | PrivateHost) -> None:
         self._host = host
-        self._surveyed: tuple[int, dict[str, Survey]] | None = None
+        self._surveyed: tuple[int, dict[str, SiteStatistics]] | None = None
         self._trainers: dict[int, list[str]] = {}
 
     def reply(self, sent: ToNode, maskers: Mapping[str, Masker]) -> dict[str, Sealed]:
@@ -32,8 +32,8 @@ class Members:
         if not (call := sent.call):
             raise Refusal("the run is secure, and this question asks for no masks")
         if not call.sequence:
-            surveys = self._surveys(sent.fits) if sent.fits else {}
-            outlines = {site: Outline.of(survey) for site, survey in surveys.items()}
+            per_site = self._surveys(sent.fits) if sent.fits else {}
+            outlines = {site: Outline.of(statistics) for site, statistics in per_site.items()}
             return {
                 site: Sealed(offer=masker.offer(call.run), outline=outlines.get(site))
                 for site, masker in maskers.items()
@@ -58,8 +58,10 @@ class Members:
     def _terms(self, sent: ToNode) -> dict[str, Arrays]:
         """Of each site whose terms are finite."""
         if sent.call and (form := sent.call.form):
-            settings, surveys = self._host.plan.settings, self._surveys(form.fits)
-            return {site: form.filled(survey, settings) for site, survey in surveys.items()}
+            settings, per_site = self._host.plan.settings, self._surveys(form.fits)
+            return {
+                site: form.filled(statistics, settings) for site, statistics in per_site.items()
+            }
         if sent.questions:
             return self._answers(sent.agreed, sent.questions)
         return {
@@ -67,12 +69,14 @@ class Members:
             for site, own in self._host.count(sent.agreed).items()
         }
 
-    def _surveys(self, fits: int) -> dict[str, Survey]:
+    def _surveys(self, fits: int) -> dict[str, SiteStatistics]:
         if not self._surveyed or self._surveyed[0] != fits:
-            self._surveyed = fits, self._host.survey(fits)
+            self._surveyed = fits, self._host.column_statistics(fits)
         return self._surveyed[1]
 
-    def _answers(self, agreement: Agreement, questions: list[Question]) -> dict[str, Arrays]:
+    def _answers(
+        self, shared_encoding: SharedEncoding, questions: list[Question]
+    ) -> dict[str, Arrays]:
         """A site that has nothing to train on must answer too, and adds zeros."""
         terms: dict[str, Arrays] = {site.name: {} for site in self._host.sites}
         asked = {}
@@ -86,7 +90,7 @@ class Members:
                     "by_site": [name.partition("/")[0] for name in question.terms],
                 }
                 asked[at] = question.model_copy(update=own)
-        answers = self._host.worker(agreement).answer([*asked.values()]) if asked else []
+        answers = self._host.worker(shared_encoding).answer([*asked.values()]) if asked else []
         for at, answer in zip(asked, answers, strict=True):
             if answer.total:
                 raise Refusal(UNASKED)

@@ -10,13 +10,13 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fairshift.aggregation.identity import PINNED, Keyring
+from fairshift.aggregation.masks import Masker, Memory
 from fairshift.client.policy import Policy
 from fairshift.client.private import ONLY_NOISY, PrivateHost
-from fairshift.encoding.survey import survey
+from fairshift.encoding.statistics import site_statistics
 from fairshift.errors import InputError, Refusal
 from fairshift.plan import Plan, resolve
-from fairshift.privacy.identity import PINNED, Keyring
-from fairshift.privacy.masks import Masker, Memory
 from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.sites.loading import Site, load_own_site, load_sites
 from fairshift.sites.row_by_row import PrivateSite, load_own_private_site
@@ -70,10 +70,10 @@ class _Node:
         elif sent.call:
             raise Refusal("the question asks for masks, and the run is not secure")
         elif self.private and not sent.questions:
-            if sent.fits or sent.agreement:
+            if sent.fits or sent.shared_encoding:
                 raise Refusal(ONLY_NOISY)
-        elif sent.agreement is None:
-            found.surveys = {site.name: survey(site, sent.fits) for site in self._plain}
+        elif sent.shared_encoding is None:
+            found.per_site = {site.name: site_statistics(site, sent.fits) for site in self._plain}
         elif not sent.questions:
             found.counts = self.host.count(sent.agreed)
         else:

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 from pydantic import Field, PositiveInt
 
+from fairshift.aggregation.identity import Keyring
+from fairshift.aggregation.ledger import LEDGER, Ledger
 from fairshift.backbones.names import full_name
 from fairshift.errors import InputError, Refusal, suggest
 from fairshift.methods import FEDERATED
 from fairshift.plan import Plan, method_name, resolve, validated
-from fairshift.privacy.identity import Keyring
-from fairshift.privacy.ledger import LEDGER, Ledger
 from fairshift.settings import Delta, Epsilon, FileFormat, Names, Settings
 from fairshift.sites.loading import SMALLEST_COUNT
 from fairshift.tables.columns import key as name_key

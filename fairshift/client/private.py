@@ -8,15 +8,15 @@ from typing import NoReturn, Self
 
 import numpy as np
 
-from fairshift.encoding.agreement import Agreement
+from fairshift.aggregation.accountant import cost_of
+from fairshift.aggregation.ledger import Ledger, Run
+from fairshift.aggregation.noise import with_noise
 from fairshift.encoding.inputs import Encoding
+from fairshift.encoding.shared import SharedEncoding
 from fairshift.errors import Refusal
+from fairshift.models.effects import Design, Effects
 from fairshift.packing import pack
 from fairshift.plan import Plan
-from fairshift.privacy.accountant import cost_of
-from fairshift.privacy.additive import Design, Effects
-from fairshift.privacy.ledger import Ledger, Run
-from fairshift.privacy.noise import with_noise
 from fairshift.protocol.answers import Answer
 from fairshift.protocol.questions import NOISY, Question
 from fairshift.protocol.releases import People, Ready, Release
@@ -47,14 +47,14 @@ class PrivateHost:
     def roll_call(self) -> list[str]:
         return [site.name for site in self.sites]
 
-    def survey(self, *_: object, **__: object) -> NoReturn:
+    def column_statistics(self, *_: object, **__: object) -> NoReturn:
         raise Refusal(ONLY_NOISY)
 
-    count = survey
+    count = column_statistics
 
-    def worker(self, agreement: Agreement) -> "_Worker":
-        if not self._worker or self._worker.encoding is not agreement.encodings[0]:
-            self._worker = _Worker(self, agreement.encodings[0])
+    def worker(self, shared_encoding: SharedEncoding) -> "_Worker":
+        if not self._worker or self._worker.encoding is not shared_encoding.encodings[0]:
+            self._worker = _Worker(self, shared_encoding.encodings[0])
         return self._worker
 
 

@@ -24,9 +24,9 @@ from fairshift.encoding.rows import Rows
 from fairshift.metrics.tally import Tally
 from fairshift.models.classifier import Classifier, seeded
 from fairshift.packing import Arrays
+from fairshift.postprocessing.sums import Scored
 from fairshift.protocol.answers import Answer
 from fairshift.protocol.questions import Question
-from fairshift.rules.sums import Scored
 from fairshift.settings import Settings
 from fairshift.sites.splits import Part
 

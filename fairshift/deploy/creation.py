@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 import yaml
 
+from fairshift.aggregation.identity import demo_files
 from fairshift.client.policy import Policy
 from fairshift.deploy import keys
 from fairshift.deploy import layout as names
@@ -20,7 +21,6 @@ from fairshift.deploy.services import Wiring
 from fairshift.deploy.submission import check_sites, refuse_undeployable
 from fairshift.engines.processes import refuse_windows
 from fairshift.errors import InputError
-from fairshift.privacy.identity import demo_files
 from fairshift.runs.request import flower_plan
 from fairshift.storage import recover, replacing_together, write_bytes
 from fairshift.tables.columns import key

@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx
 
+from fairshift.aggregation.identity import require_member_count
 from fairshift.client.policy import refuse_site_forming
 from fairshift.deploy.control import admit, connected
 from fairshift.deploy.flower_private import (
@@ -28,7 +29,6 @@ from fairshift.engines.launcher import failure_told, write_app
 from fairshift.engines.processes import refuse_windows
 from fairshift.errors import InputError, RunError, listing, pasteable, suggest
 from fairshift.plan import Plan, as_stored, with_config, written_by_user
-from fairshift.privacy.identity import require_member_count
 from fairshift.runs.folder import RunFolder
 from fairshift.runs.out_folder import COMMAND
 from fairshift.runs.privacy import refuse_unmaskable

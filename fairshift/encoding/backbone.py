@@ -29,7 +29,7 @@ class FeatureSums(Record):
     """Of all the features together."""
 
 
-class BackboneSurvey(Record):
+class BackboneStatistics(Record):
     sha256: str
     fits: list[FeatureSums]
 
@@ -59,12 +59,16 @@ class BackboneInput(Record):
     scale: float
 
     @classmethod
-    def agreed(cls, surveys: Mapping[str, BackboneSurvey | None], settings: Settings) -> list[Self]:
+    def agreed(
+        cls, per_site: Mapping[str, BackboneStatistics | None], settings: Settings
+    ) -> list[Self]:
         """One for each fit."""
         sha256 = common_weights(
-            {site: own.sha256 if own else None for site, own in surveys.items()}
+            {site: own.sha256 if own else None for site, own in per_site.items()}
         )
-        by_fit = zip(*(survey.fits for survey in surveys.values() if survey), strict=True)
+        by_fit = zip(
+            *(statistics.fits for statistics in per_site.values() if statistics), strict=True
+        )
         about = {"name": settings.backbone, "sha256": sha256, "image_size": settings.image_size}
         return [cls.model_validate(about | _centres_and_scale(sites)) for sites in by_fit]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fairshift.datasets.images import ImageSet
-from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement
 from fairshift.encoding.inputs import Encoding, TableFeatures
+from fairshift.encoding.shared import UNNAMED_GROUP, SharedEncoding
 from fairshift.encoding.weights import TICKS, lengths, line
 from fairshift.sites.loading import Site, Source
 from fairshift.sites.splits import Part
@@ -36,14 +36,14 @@ class Rows:
     """With a mean of about 1 over the federation."""
 
     @classmethod
-    def encode(cls, sites: Sequence[Site], agreement: Agreement) -> Self:
-        source, groups = sites[0].source, agreement.all_groups
-        layouts = [lay_out(sites, groups, fold) for fold in range(len(agreement.encodings))]
+    def encode(cls, sites: Sequence[Site], shared_encoding: SharedEncoding) -> Self:
+        source, groups = sites[0].source, shared_encoding.all_groups
+        layouts = [lay_out(sites, groups, fold) for fold in range(len(shared_encoding.encodings))]
         chosen, cells, counts = zip(*layouts, strict=True)
         if source.images and not source.settings.backbone:
             features: Features = source.images.select(np.concatenate(chosen))
         else:
-            fits = zip(agreement.encodings, chosen, strict=True)
+            fits = zip(shared_encoding.encodings, chosen, strict=True)
             features = TableFeatures.join([_encoded(source, *fit) for fit in fits])
         names = [site.name for site in sites]
         rows, subject = (
@@ -51,7 +51,7 @@ class Rows:
             source.cohort.subject,
         )
         subjects = subject.codes[np.concatenate(chosen)].astype(np.int64) if subject else None
-        weights = _weights(source, agreement, np.concatenate(chosen))
+        weights = _weights(source, shared_encoding, np.concatenate(chosen))
         return replace(rows, subjects=subjects, weights=weights)
 
     @classmethod
@@ -101,16 +101,20 @@ def lay_out(
     return rows[order], cells[order], counts
 
 
-def count(sites: Sequence[Site], agreement: Agreement, fold: int) -> np.ndarray:
+def count(sites: Sequence[Site], shared_encoding: SharedEncoding, fold: int) -> np.ndarray:
     """Rows, or their ticks, by (site, part, group, label)."""
-    chosen, _, counts = lay_out(sites, agreement.all_groups, fold)
-    weights = _weights(sites[0].source, agreement, chosen) if agreement.count_ticks else None
+    chosen, _, counts = lay_out(sites, shared_encoding.all_groups, fold)
+    weights = (
+        _weights(sites[0].source, shared_encoding, chosen) if shared_encoding.count_ticks else None
+    )
     return counts if weights is None else lengths(line(weights), counts)
 
 
-def _weights(source: Source, agreement: Agreement, rows: np.ndarray) -> np.ndarray | None:
+def _weights(
+    source: Source, shared_encoding: SharedEncoding, rows: np.ndarray
+) -> np.ndarray | None:
     weights = source.cohort.weights
-    return None if weights is None else weights[rows] / agreement.mean_weight
+    return None if weights is None else weights[rows] / shared_encoding.mean_weight
 
 
 def _encoded(source: Source, encoding: Encoding, rows: np.ndarray) -> TableFeatures:

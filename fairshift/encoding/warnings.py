@@ -8,7 +8,12 @@ import numpy as np
 
 from fairshift.encoding.group_warnings import doubtful_groups
 from fairshift.encoding.inputs import CategoryInput, Encoding
-from fairshift.encoding.survey import ColumnSums, Survey, moments, summed_histogram
+from fairshift.encoding.statistics import (
+    ColumnStatistics,
+    SiteStatistics,
+    moments,
+    summed_histogram,
+)
 from fairshift.errors import listing, marking, pasteable
 from fairshift.settings import Settings
 from fairshift.sites.cohort import blank_warnings
@@ -33,7 +38,7 @@ _ENOUGH_ROWS = 30
 _LARGE_SHARE = 0.2
 _MOST_MARKED = 3
 
-BySite = dict[str, ColumnSums]
+BySite = dict[str, ColumnStatistics]
 
 
 def readings(encoding: Encoding, left_out: dict[str, str]) -> dict[str, str]:
@@ -51,18 +56,18 @@ def readings(encoding: Encoding, left_out: dict[str, str]) -> dict[str, str]:
 
 
 def what_was_left_out(
-    surveys: list[Survey], columns: dict[str, str], one_source: bool
+    per_site: list[SiteStatistics], columns: dict[str, str], one_source: bool
 ) -> list[str]:
     blanks: Counter[str] = Counter()
-    for survey in surveys[:1] if one_source else surveys:
-        blanks.update(survey.left_out)
+    for statistics in per_site[:1] if one_source else per_site:
+        blanks.update(statistics.left_out)
     warnings = blank_warnings(blanks)
     warnings += [f"Column '{name}' was left out: {why}." for name, why in columns.items()]
-    if shared := sum(survey.shared_with_held_out for survey in surveys):
+    if shared := sum(statistics.shared_with_held_out for statistics in per_site):
         warnings.append(
             f"{shared:,} rows were left out: their subjects are in a held-out site too."
         )
-    if any(survey.subjects_repeat for survey in surveys):
+    if any(statistics.subjects_repeat for statistics in per_site):
         warnings.append(REPEATED_SUBJECTS)
     return warnings
 
@@ -73,12 +78,12 @@ def is_about_rows(warning: str) -> bool:
 
 
 def doubtful_columns(
-    surveys: dict[str, Survey], encoding: Encoding, settings: Settings, *, apart: bool
+    per_site: dict[str, SiteStatistics], encoding: Encoding, settings: Settings, *, apart: bool
 ) -> list[str]:
     """Inputs that were perhaps not read as they were meant. Sites `apart` have a survey each."""
     columns: dict[str, BySite] = {}
-    for site, survey in surveys.items():
-        for sums in survey.fits[-1]:
+    for site, statistics in per_site.items():
+        for sums in statistics.fits[-1]:
             columns.setdefault(key(sums.name), {})[site] = sums
     codes = {name for name, sites in columns.items() if any(s.categorical for s in sites.values())}
     words = [one for one in encoding.categorical if key(one.name) not in codes]
@@ -90,15 +95,20 @@ def doubtful_columns(
         warnings += [_wholly_blank(name, columns[key(name)], settings) for name in inputs]
     if _kept_apart(settings):
         warnings += [_other_words(one.name, columns[key(one.name)]) for one in words]
-    return list(filter(None, warnings)) + _suspects(list(surveys.values()), encoding, codes)
+    return list(filter(None, warnings)) + _suspects(list(per_site.values()), encoding, codes)
 
 
-def _suspects(surveys: list[Survey], encoding: Encoding, codes: set[str]) -> list[str]:
+def _suspects(per_site: list[SiteStatistics], encoding: Encoding, codes: set[str]) -> list[str]:
     """What the sites that hold most of the rows have noticed. `codes` are declared categories."""
     rows: Counter[tuple[str, str, str]] = Counter()
-    for survey in surveys:
-        rows.update({(one.column, one.sign, one.of): survey.rows for one in survey.suspects})
-    used, most = set(map(key, encoding.names)), sum(survey.rows for survey in surveys) / 2
+    for statistics in per_site:
+        rows.update(
+            {(one.column, one.sign, one.of): statistics.rows for one in statistics.suspects}
+        )
+    used, most = (
+        set(map(key, encoding.names)),
+        sum(statistics.rows for statistics in per_site) / 2,
+    )
     return [
         _SUSPICIONS[sign].format(column=column, of=of, drop=pasteable("--drop", column))
         for (column, sign, of), count in rows.items()

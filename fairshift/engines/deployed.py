@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from flwr.app import ConfigRecord, Message
 from flwr.serverapp import Grid
 
-from fairshift.encoding.survey import Survey
+from fairshift.encoding.statistics import SiteStatistics
 from fairshift.engines.simulation import POLL_SECONDS, FlowerEngine
 from fairshift.errors import InputError, RunError, listing
 from fairshift.plan import Plan
@@ -37,20 +37,20 @@ class DeployedEngine(FlowerEngine):
         self._served = {nodes[site]: [site] for site in self._sites if site in nodes}
         self._fingerprints: dict[str, int] = {}
 
-    def survey(self, fits: int) -> dict[str, Survey]:
+    def column_statistics(self, fits: int) -> dict[str, SiteStatistics]:
         patience = min(self.timeout, RETURN_SECONDS) if self._begun else self.timeout
         replies = self._gather(ToNode(plan=self._plan, fits=fits), patience)
-        surveys = {site: own for reply in replies for site, own in reply.surveys.items()}
-        unsurveyed = [site for site in self._sites if site not in surveys]
+        per_site = {site: own for reply in replies for site, own in reply.per_site.items()}
+        unsurveyed = [site for site in self._sites if site not in per_site]
         absent = {site: self.failures.get(site, "it sent no survey") for site in unsurveyed}
         if self._begun:
             self._fingerprints = dict(zip(self._sites, self._begun.fingerprints, strict=True))
         elif absent:
             raise _not_ready(absent, replies)
         else:
-            self._fingerprints = {site: own.fingerprint for site, own in surveys.items()}
+            self._fingerprints = {site: own.fingerprint for site, own in per_site.items()}
         self.failures = absent
-        return surveys
+        return per_site
 
     def introduce(self, sent: ToNode) -> list[FromNode]:
         replies = self._gather(sent, self.timeout)

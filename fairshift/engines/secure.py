@@ -8,17 +8,17 @@ from typing import Protocol
 import numpy as np
 
 from fairshift import limits
+from fairshift.aggregation.fixed_point import OUT_OF_RANGE, from_words, word_count
+from fairshift.aggregation.identity import Keyring
+from fairshift.aggregation.masks import CHECK_WORDS, Masker, Offer, unmask
 from fairshift.client.host import Host
 from fairshift.client.members import Members
 from fairshift.client.private import PrivateHost
-from fairshift.encoding.agreement import Agreement
-from fairshift.encoding.survey import Survey
+from fairshift.encoding.shared import SharedEncoding
+from fairshift.encoding.statistics import SiteStatistics
 from fairshift.errors import InputError, RunError, listing, one_line
 from fairshift.packing import Arrays
 from fairshift.plan import Plan
-from fairshift.privacy.fixed_point import OUT_OF_RANGE, from_words, word_count
-from fairshift.privacy.identity import Keyring
-from fairshift.privacy.masks import CHECK_WORDS, Masker, Offer, unmask
 from fairshift.protocol.answers import DIVERGED, Answer
 from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.protocol.questions import Question
@@ -72,29 +72,33 @@ class SecureEngine:
         self._meet(fits=0)
         return [FEDERATION]
 
-    def survey(self, fits: int) -> dict[str, Survey]:
+    def column_statistics(self, fits: int) -> dict[str, SiteStatistics]:
         outlines = {site: own.outline for site, own in self._meet(fits).items() if own.outline}
         self._require_all(outlines.keys(), {})
         form = Form.agreed(outlines, self._settings, fits)
         total = self._total(ToNode(plan=self._plan), form)
-        survey = form.read(total, outlines.values(), self._settings)
+        statistics = form.read(total, outlines.values(), self._settings)
         if histograms := HistogramForm.after(form, total):
-            histograms.complete(survey, self._total(ToNode(plan=self._plan), histograms))
+            histograms.complete(statistics, self._total(ToNode(plan=self._plan), histograms))
         if self.one_source:  # Each site has counted the rows that the whole source lacks.
-            survey.left_out = {why: rows // len(outlines) for why, rows in survey.left_out.items()}
-        return {FEDERATION: survey}
+            statistics.left_out = {
+                why: rows // len(outlines) for why, rows in statistics.left_out.items()
+            }
+        return {FEDERATION: statistics}
 
     @property
     def keys(self) -> dict[str, str]:
         """Who made each member's identity key, by the member's own word."""
         return {site: offer.maker for site, offer in self.offers.items()}
 
-    def count(self, agreement: Agreement) -> dict[str, np.ndarray]:
-        sent = ToNode(plan=self._plan, agreement=agreement.model_dump_json())
+    def count(self, shared_encoding: SharedEncoding) -> dict[str, np.ndarray]:
+        sent = ToNode(plan=self._plan, shared_encoding=shared_encoding.model_dump_json())
         return {FEDERATION: self._total(sent)[COUNTS].astype(np.int64)}
 
-    def ask(self, agreement: Agreement, questions: list[Question]) -> list[Answer]:
-        sent = ToNode(plan=self._plan, agreement=agreement.model_dump_json(), questions=questions)
+    def ask(self, shared_encoding: SharedEncoding, questions: list[Question]) -> list[Answer]:
+        sent = ToNode(
+            plan=self._plan, shared_encoding=shared_encoding.model_dump_json(), questions=questions
+        )
         total, answers = self._total(sent), []
         for at, question in enumerate(questions):
             answer = Answer(sites=[FEDERATION])

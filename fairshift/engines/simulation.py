@@ -9,8 +9,8 @@ import numpy as np
 from flwr.app import Message
 from flwr.serverapp import Grid
 
-from fairshift.encoding.agreement import Agreement
-from fairshift.encoding.survey import Survey
+from fairshift.encoding.shared import SharedEncoding
+from fairshift.encoding.statistics import SiteStatistics
 from fairshift.engines.cluster import WORKER_LOST
 from fairshift.engines.exchange import exchange
 from fairshift.errors import InputError, RunError, listing, one_line
@@ -40,16 +40,18 @@ class FlowerEngine:
         replies = self.introduce(ToNode(plan=self._plan, fits=0))
         return sorted(site for reply in replies for site in reply.sites)
 
-    def survey(self, fits: int) -> dict[str, Survey]:
+    def column_statistics(self, fits: int) -> dict[str, SiteStatistics]:
         replies = self.introduce(ToNode(plan=self._plan, fits=fits))
-        return {site: survey for reply in replies for site, survey in reply.surveys.items()}
+        return {
+            site: statistics for reply in replies for site, statistics in reply.per_site.items()
+        }
 
-    def count(self, agreement: Agreement) -> dict[str, np.ndarray]:
-        replies = self.broadcast(self.envelope(agreement))
+    def count(self, shared_encoding: SharedEncoding) -> dict[str, np.ndarray]:
+        replies = self.broadcast(self.envelope(shared_encoding))
         return {site: counts for reply in replies for site, counts in reply.counts.items()}
 
-    def ask(self, agreement: Agreement, questions: list[Question]) -> list[Answer]:
-        return self.totals(questions, self.broadcast(self.envelope(agreement, questions)))
+    def ask(self, shared_encoding: SharedEncoding, questions: list[Question]) -> list[Answer]:
+        return self.totals(questions, self.broadcast(self.envelope(shared_encoding, questions)))
 
     def introduce(self, sent: ToNode) -> list[FromNode]:
         return self.greet(sent)
@@ -66,9 +68,13 @@ class FlowerEngine:
             for at, question in enumerate(questions)
         ]
 
-    def envelope(self, agreement: Agreement, questions: list[Question] | None = None) -> ToNode:
+    def envelope(
+        self, shared_encoding: SharedEncoding, questions: list[Question] | None = None
+    ) -> ToNode:
         return ToNode(
-            plan=self._plan, agreement=agreement.model_dump_json(), questions=questions or []
+            plan=self._plan,
+            shared_encoding=shared_encoding.model_dump_json(),
+            questions=questions or [],
         )
 
     def greet(self, sent: ToNode, kind: str = "query", nodes: int = 1) -> list[FromNode]:
@@ -126,7 +132,7 @@ class FlowerEngine:
             raise RunError(one_line(str(error))) from None
         except Exception:
             raise RunError("its reply is unreadable") from None
-        named = {*reply.sites, *reply.surveys, *reply.counts, *reply.sealed}
+        named = {*reply.sites, *reply.per_site, *reply.counts, *reply.sealed}
         named.update(*([*answer.sites, *answer.left_out] for answer in reply.answers.values()))
         if foreign := named.difference(self._served.get(node, named)):
             raise RunError(f"it answers for another site, {one_line(listing(sorted(foreign)))}")

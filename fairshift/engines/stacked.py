@@ -2,7 +2,7 @@
 
 from fairshift.client.host import Host
 from fairshift.client.private import PrivateHost
-from fairshift.encoding.agreement import Agreement
+from fairshift.encoding.shared import SharedEncoding
 from fairshift.protocol.answers import Answer
 from fairshift.protocol.questions import Question
 
@@ -11,13 +11,13 @@ class StackedEngine(Host):
     one_source = True
     failures: dict[str, str] = {}
 
-    def ask(self, agreement: Agreement, questions: list[Question]) -> list[Answer]:
-        return self.worker(agreement).answer(questions)
+    def ask(self, shared_encoding: SharedEncoding, questions: list[Question]) -> list[Answer]:
+        return self.worker(shared_encoding).answer(questions)
 
 
 class PrivateStack(PrivateHost):
     one_source = True
     failures: dict[str, str] = {}
 
-    def ask(self, agreement: Agreement, questions: list[Question]) -> list[Answer]:
-        return self.worker(agreement).answer(questions)
+    def ask(self, shared_encoding: SharedEncoding, questions: list[Question]) -> list[Answer]:
+        return self.worker(shared_encoding).answer(questions)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
-from fairshift.encoding.agreement import Agreement
 from fairshift.encoding.inputs import Encoding
+from fairshift.encoding.shared import SharedEncoding
 from fairshift.packing import Record
 from fairshift.plan import Plan
 from fairshift.settings import Settings
@@ -42,9 +42,11 @@ class Architecture(Record):
         )
 
     @classmethod
-    def for_run(cls, plan: Plan, agreement: Agreement) -> Self:
-        shape = cls.of(plan.settings, agreement.encodings)
-        shape.estimated_groups = len(agreement.groups) * plan.method.estimates_group(plan.settings)
+    def for_run(cls, plan: Plan, shared_encoding: SharedEncoding) -> Self:
+        shape = cls.of(plan.settings, shared_encoding.encodings)
+        shape.estimated_groups = len(shared_encoding.groups) * plan.method.estimates_group(
+            plan.settings
+        )
         return shape
 
     @property

@@ -5,8 +5,8 @@ from typing import Literal, Protocol, Self
 
 import numpy as np
 
-from fairshift.encoding.agreement import Agreement
-from fairshift.encoding.survey import Survey
+from fairshift.encoding.shared import SharedEncoding
+from fairshift.encoding.statistics import SiteStatistics
 from fairshift.metrics.tally import Tally
 from fairshift.packing import Arrays, Record
 from fairshift.protocol.questions import Question
@@ -94,10 +94,10 @@ class Engine(Protocol):
     def roll_call(self) -> list[str]:
         """The sites' names, sorted, for a run that may not ask for a survey."""
 
-    def survey(self, fits: int) -> dict[str, Survey]: ...
+    def column_statistics(self, fits: int) -> dict[str, SiteStatistics]: ...
 
-    def count(self, agreement: Agreement) -> dict[str, np.ndarray]:
+    def count(self, shared_encoding: SharedEncoding) -> dict[str, np.ndarray]:
         """Each site's rows by (fold, part, group, label)."""
 
-    def ask(self, agreement: Agreement, questions: list[Question]) -> list[Answer]:
+    def ask(self, shared_encoding: SharedEncoding, questions: list[Question]) -> list[Answer]:
         """For each question, the total of the sites that gave a sound answer."""

@@ -14,10 +14,10 @@ import numpy as np
 from pydantic import Field
 
 from fairshift import seeds
+from fairshift.aggregation.fixed_point import OUT_OF_RANGE, from_limbs, to_limbs
 from fairshift.encoding.histogram import COARSEST_LEVEL, MOST_BARS, Histogram
 from fairshift.errors import Refusal, RunError
 from fairshift.packing import Record
-from fairshift.privacy.fixed_point import OUT_OF_RANGE, from_limbs, to_limbs
 
 UNIT = 2**128
 """Sums count in its inverse. They are exact, so that a repeated value comes back as itself."""

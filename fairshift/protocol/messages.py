@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fairshift.encoding.agreement import Agreement
-from fairshift.encoding.survey import Survey
+from fairshift.aggregation.fixed_point import Shapes
+from fairshift.encoding.shared import SharedEncoding
+from fairshift.encoding.statistics import SiteStatistics
 from fairshift.packing import Record
-from fairshift.privacy.fixed_point import Shapes
 from fairshift.protocol.answers import Answer
 from fairshift.protocol.questions import Question
 from fairshift.protocol.sealed import COUNTS, Call, Sealed
@@ -23,7 +23,7 @@ class ToNode(Record):
     plan: str
     """Every setting, as JSON."""
     fits: int = 1
-    agreement: str | None = None
+    shared_encoding: str | None = None
     """As JSON, so that a node that has seen it need not read it again."""
     questions: list[Question] = []
     call: Call | None = None
@@ -34,8 +34,8 @@ class ToNode(Record):
         return dict(json.loads(self.plan))
 
     @property
-    def agreed(self) -> Agreement:
-        return _agreement(self.agreement or "")
+    def agreed(self) -> SharedEncoding:
+        return _agreement(self.shared_encoding or "")
 
     def masked_terms(self, roles: Roles) -> Shapes:
         """The shape of each term in a masked reply. It follows from the message alone."""
@@ -58,7 +58,7 @@ class FromNode(Record):
     error: str | None = None
     fingerprint: int | None = None
     """Of a deployed site's rows, which may change during a run."""
-    surveys: dict[str, Survey] = {}
+    per_site: dict[str, SiteStatistics] = {}
     counts: dict[str, np.ndarray] = {}
     answers: dict[int, Answer] = {}
     """By the position of their question."""
@@ -69,5 +69,5 @@ class FromNode(Record):
 
 
 @lru_cache(maxsize=1)
-def _agreement(text: str) -> Agreement:
-    return Agreement.model_validate_json(text)
+def _agreement(text: str) -> SharedEncoding:
+    return SharedEncoding.model_validate_json(text)

@@ -7,15 +7,15 @@ from pydantic import Field
 
 from fairshift.explaining.probe import Probe
 from fairshift.metrics.tally import BINS, SUMS
+from fairshift.models.rule import Rule
 from fairshift.packing import Arrays, Record
+from fairshift.postprocessing.own import OwnRule
+from fairshift.postprocessing.sums import Candidates, ScoreHistogram
 from fairshift.protocol.releases import Release
-from fairshift.rules.own import OwnRule
-from fairshift.rules.rule import Rule
-from fairshift.rules.sums import Census, Trial
 from fairshift.sites.splits import Part
 
 NOISY = "noisy"
-Asked = Annotated[Census | Trial | OwnRule, Field(discriminator="kind")]
+Asked = Annotated[ScoreHistogram | Candidates | OwnRule, Field(discriminator="kind")]
 
 
 class Question(Record):

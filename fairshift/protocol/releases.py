@@ -11,9 +11,9 @@ import numpy as np
 from pydantic import AfterValidator, Field, PositiveInt
 from scipy import special
 
+from fairshift.models.effects import Design
+from fairshift.models.rule import Rule
 from fairshift.packing import Record
-from fairshift.privacy.additive import Design
-from fairshift.rules.rule import Rule
 
 LONGEST = 1 - 1e-6
 """What a row's term is clipped to. The rest is room for the rounding of sums."""

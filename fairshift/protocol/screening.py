@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fairshift.encoding.histogram import Histogram
-from fairshift.encoding.survey import Survey
+from fairshift.encoding.statistics import SiteStatistics
 from fairshift.errors import listing
 from fairshift.metrics.tally import Tally
 from fairshift.protocol.answers import DIVERGED, Answer, is_finite
@@ -74,17 +74,17 @@ def are_counts(counts: np.ndarray | None, shape: tuple[int, ...]) -> bool:
     return bool((counts >= 0).all())
 
 
-def is_sound_survey(survey: Survey, fits: int) -> bool:
-    if not 0 <= survey.weight_total < math.inf:
+def are_sound_statistics(statistics: SiteStatistics, fits: int) -> bool:
+    if not 0 <= statistics.weight_total < math.inf:
         return False
-    if survey.backbone and not survey.backbone.is_sound(fits):
+    if statistics.backbone and not statistics.backbone.is_sound(fits):
         return False
-    return len(survey.fits) == (1 if survey.held_out else fits) and all(
+    return len(statistics.fits) == (1 if statistics.held_out else fits) and all(
         len(sums.kinds) == len(Kind)
         and min(*sums.kinds, sums.numbers, sums.squared_deviations, *sums.categories.values()) >= 0
         and not math.isnan(sums.total + sums.squared_deviations)
         and (not sums.histogram or _is_of(sums.histogram, sums.numbers))
-        for columns in survey.fits
+        for columns in statistics.fits
         for sums in columns
     )
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fairshift.aggregation.fixed_point import RAW
+from fairshift.aggregation.masks import Offer
 from fairshift.errors import Refusal
 from fairshift.packing import Record
-from fairshift.privacy.fixed_point import RAW
-from fairshift.privacy.masks import Offer
 from fairshift.protocol.questions import Question
 from fairshift.protocol.sealed_survey import Form, HistogramForm, Outline
 

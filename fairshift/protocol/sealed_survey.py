@@ -5,12 +5,12 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
-from fairshift.encoding.agreement import require_same_columns
-from fairshift.encoding.backbone import BackboneSurvey, FeatureSums, common_weights
-from fairshift.encoding.survey import ColumnSums, Survey
+from fairshift.aggregation.fixed_point import RAW, Shapes
+from fairshift.encoding.backbone import BackboneStatistics, FeatureSums, common_weights
+from fairshift.encoding.shared import require_same_columns
+from fairshift.encoding.statistics import ColumnStatistics, SiteStatistics
 from fairshift.errors import Refusal
 from fairshift.packing import Arrays, Record
-from fairshift.privacy.fixed_point import RAW, Shapes
 from fairshift.protocol import bars
 from fairshift.settings import Roles, Settings
 from fairshift.sites.cohort import role_columns
@@ -18,11 +18,11 @@ from fairshift.sites.suspects import Suspect
 from fairshift.tables.columns import Kind, key, split_cuts
 
 COVERED: dict[type[Record], str] = {
-    Survey: "rows groups positive negative left_out subjects_repeat fingerprint fits decimals "
-    "text_label suspects backbone weight_total",
-    ColumnSums: "name kinds numbers total squared_deviations histogram serial_numbers categories "
-    "categorical",
-    BackboneSurvey: "sha256 fits",
+    SiteStatistics: """rows groups positive negative left_out subjects_repeat fingerprint fits
+        decimals text_label suspects backbone weight_total""",
+    ColumnStatistics: """name kinds numbers total squared_deviations histogram serial_numbers
+        categories categorical""",
+    BackboneStatistics: "sha256 fits",
     FeatureSums: "rows totals squares",
 }
 """The fields that this file carries over. A survey that uses any other is refused."""
@@ -46,18 +46,18 @@ class Outline(Record):
     features: int
 
     @classmethod
-    def of(cls, survey: Survey) -> Self:
-        named: dict[str, set[str]] = {key(sums.name): set() for sums in survey.fits[0]}
-        for columns in survey.fits:
+    def of(cls, statistics: SiteStatistics) -> Self:
+        named: dict[str, set[str]] = {key(sums.name): set() for sums in statistics.fits[0]}
+        for columns in statistics.fits:
             for sums in columns:
                 named[key(sums.name)].update(sums.categories)
-        backbone = survey.backbone
+        backbone = statistics.backbone
         return cls(
-            columns=[sums.name for sums in survey.fits[0]],
+            columns=[sums.name for sums in statistics.fits[0]],
             categories={name: sorted(names) for name, names in named.items()},
-            groups=sorted(survey.groups),
-            positive=sorted(survey.positive),
-            negative=sorted(survey.negative),
+            groups=sorted(statistics.groups),
+            positive=sorted(statistics.positive),
+            negative=sorted(statistics.negative),
             backbone=backbone.sha256 if backbone else None,
             features=max(len(sums.totals) for sums in backbone.fits) if backbone else 0,
         )
@@ -115,25 +115,27 @@ class Form(Record):
             shapes[f"categories/{at}"] = fits, len(names)
         return shapes
 
-    def filled(self, survey: Survey, roles: Roles) -> Arrays:
+    def filled(self, statistics: SiteStatistics, roles: Roles) -> Arrays:
         """One site's terms."""
-        backbone = survey.backbone.fits if survey.backbone else [FeatureSums()] * self.fits
-        _require_covered([survey, *survey.fits[0], *filter(None, [survey.backbone]), *backbone])
-        fits = _in_order(survey, self.columns)
-        suspects = {(key(one.column), one.sign) for one in survey.suspects}
+        backbone = statistics.backbone.fits if statistics.backbone else [FeatureSums()] * self.fits
+        _require_covered(
+            [statistics, *statistics.fits[0], *filter(None, [statistics.backbone]), *backbone]
+        )
+        fits = _in_order(statistics, self.columns)
+        suspects = {(key(one.column), one.sign) for one in statistics.suspects}
         terms: dict[str, Any] = {
-            "rows": survey.rows,
-            "left_out": sum(survey.left_out.values()),
-            "subjects_repeat": survey.subjects_repeat,
-            "label_is_not_text": not survey.text_label,
-            RAW + "fingerprint": np.uint64(survey.fingerprint),
-            RAW + "weight_total": bars.to_wide(survey.weight_total),
+            "rows": statistics.rows,
+            "left_out": sum(statistics.left_out.values()),
+            "subjects_repeat": statistics.subjects_repeat,
+            "label_is_not_text": not statistics.text_label,
+            RAW + "fingerprint": np.uint64(statistics.fingerprint),
+            RAW + "weight_total": bars.to_wide(statistics.weight_total),
             "decimals": [
-                [survey.decimals.get(name) == mark for mark in _MARKS]
+                [statistics.decimals.get(name) == mark for mark in _MARKS]
                 for name in self._written(roles)
             ],
             "suspects": [
-                [survey.rows * ((key(name), sign) in suspects) for sign in _SIGNS]
+                [statistics.rows * ((key(name), sign) in suspects) for sign in _SIGNS]
                 for name in self.columns
             ],
             "categorical": [sums.categorical for sums in fits[0]],
@@ -153,7 +155,9 @@ class Form(Record):
             terms[RAW + "sketches"] = np.array(sketches, np.uint64)
         return {name: np.reshape(terms[name], shape) for name, shape in self.shapes(roles).items()}
 
-    def read(self, total: Arrays, outlines: Iterable[Outline], settings: Settings) -> Survey:
+    def read(
+        self, total: Arrays, outlines: Iterable[Outline], settings: Settings
+    ) -> SiteStatistics:
         """The survey of a site that held every site's rows."""
         every, rows, lacking = list(outlines), int(total["rows"]), int(total["left_out"])
         secret = {"label": settings.label, "attribute": " or ".join(settings.sensitive)}
@@ -163,7 +167,7 @@ class Form(Record):
         )
         sums = [FeatureSums(rows=n, totals=own.tolist(), squares=s) for n, own, s in features]
         sha256 = every[0].backbone
-        return Survey(
+        return SiteStatistics(
             rows=rows,
             held_out=False,
             groups=[name for own in every for name in own.groups],
@@ -186,12 +190,12 @@ class Form(Record):
                 )
                 for at, sign in np.argwhere(total["suspects"] >= rows / 2)
             ],
-            backbone=BackboneSurvey(sha256=sha256, fits=sums) if sha256 else None,
+            backbone=BackboneStatistics(sha256=sha256, fits=sums) if sha256 else None,
         )
 
-    def _column(self, total: Arrays, fit: int, at: int) -> ColumnSums:
+    def _column(self, total: Arrays, fit: int, at: int) -> ColumnStatistics:
         counts = zip(self.categories[at], total[f"categories/{at}"][fit], strict=True)
-        sums = ColumnSums(
+        sums = ColumnStatistics(
             name=self.columns[at],
             kinds=total["kinds"][fit, at].tolist(),
             categories={name: int(count) for name, count in counts if count},
@@ -229,15 +233,15 @@ class HistogramForm(Record):
     def shapes(self, roles: Roles) -> Shapes:
         return {name: table.shape for name, table, _ in self._places()}
 
-    def filled(self, survey: Survey, roles: Roles) -> Arrays:
-        fits = _in_order(survey, self.columns)
+    def filled(self, statistics: SiteStatistics, roles: Roles) -> Arrays:
+        fits = _in_order(statistics, self.columns)
         return {
             name: table.filled(fits[fit][at].histogram) for name, table, (fit, at) in self._places()
         }
 
-    def complete(self, survey: Survey, total: Arrays) -> None:
+    def complete(self, statistics: SiteStatistics, total: Arrays) -> None:
         for name, table, (fit, at) in self._places():
-            survey.fits[fit][at].histogram = table.read(total[name])
+            statistics.fits[fit][at].histogram = table.read(total[name])
 
     def _places(self) -> list[tuple[str, bars.Table, tuple[int, int]]]:
         return [
@@ -248,12 +252,12 @@ class HistogramForm(Record):
         ]
 
 
-def _in_order(survey: Survey, names: list[str]) -> list[list[ColumnSums]]:
-    by_key = [{key(sums.name): sums for sums in columns} for columns in survey.fits]
+def _in_order(statistics: SiteStatistics, names: list[str]) -> list[list[ColumnStatistics]]:
+    by_key = [{key(sums.name): sums for sums in columns} for columns in statistics.fits]
     return [[columns[key(name)] for name in names] for columns in by_key]
 
 
-def _whole(fits: list[list[ColumnSums]]) -> np.ndarray:
+def _whole(fits: list[list[ColumnStatistics]]) -> np.ndarray:
     """Each column's numbers as one bar."""
     whole = [
         (sums.numbers, sums.total / max(sums.numbers, 1), sums.squared_deviations)

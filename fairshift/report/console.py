@@ -69,7 +69,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: 
 def print_setup(plan: Plan, setup: Setup) -> None:
     settings, reading, counts = plan.settings, setup.reading, setup.counts[:, 0]
     by_site, by_group = counts.sum(axis=(1, 2, 3)), counts.sum(axis=(0, 1, 3))
-    names = GroupNames(settings.sensitive, setup.agreement.all_groups)
+    names = GroupNames(settings.sensitive, setup.shared_encoding.all_groups)
 
     def sized(name: str, rows: int, *notes: str) -> str:
         """A private run has counted nothing yet."""
@@ -80,11 +80,11 @@ def print_setup(plan: Plan, setup: Setup) -> None:
         sized(site, rows, *["held out"] * (site in setup.held_out))
         for site, rows in zip(setup.sites, by_site, strict=True)
     )
-    groups = map(sized, map(names, setup.agreement.all_groups), by_group)
+    groups = map(sized, map(names, setup.shared_encoding.all_groups), by_group)
     split = ", ".join(f"{counts[:, part].sum():,} {part.name.lower()}" for part in Part)
     positives = "" if settings.epsilon else f" ({counts[..., 1].sum() / counts.sum():.1%} of rows)"
     inputs = [(name, how) for name, how in reading.columns.items()]
-    backbone = setup.agreement.encodings[0].backbone
+    backbone = setup.shared_encoding.encodings[0].backbone
     images = backbone.reading if backbone else "images"
     print_table(
         ["Column", "Understood as"],

@@ -1,8 +1,8 @@
 """What a site's owner is told of its privacy ledger."""
 
+from fairshift.aggregation.accountant import epsilon_of
+from fairshift.aggregation.ledger import Ledger
 from fairshift.errors import pasteable
-from fairshift.privacy.accountant import epsilon_of
-from fairshift.privacy.ledger import Ledger
 
 
 def spending(site: str, ledger: Ledger, folder: str) -> list[str]:

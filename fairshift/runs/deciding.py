@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fairshift.errors import InputError, listing, pasteable
-from fairshift.rules.rule import Rule, decide_by_site
+from fairshift.models.rule import Rule, decide_by_site
 from fairshift.runs.saved_model import SavedModel
 from fairshift.tables.columns import Column, band_names, named_by, split_cuts
 from fairshift.tables.groups import positions

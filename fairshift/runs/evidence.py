@@ -11,7 +11,7 @@ from fairshift.packing import Arrays
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Answer, Engine
 from fairshift.protocol.questions import Question
-from fairshift.runs.ruling import Ruling
+from fairshift.runs.rules import FittedRules
 from fairshift.runs.setup import Setup
 from fairshift.sites.splits import Part, fit_count
 
@@ -21,7 +21,7 @@ UNSEEN = [Part.VALIDATION, Part.TEST]
 
 @dataclass
 class Evidence:
-    rulings: list[Ruling]
+    rulings: list[FittedRules]
     """One for each fit, or none."""
     validation: SiteTallies = field(default_factory=SiteTallies)
     test: SiteTallies = field(default_factory=SiteTallies)
@@ -42,14 +42,16 @@ class Evidence:
         plan: Plan,
         setup: Setup,
         seen: list[Question],
-        rulings: list[Ruling],
+        rulings: list[FittedRules],
         probing: Question | None = None,
     ) -> Self:
         """`seen` has a question for each fit, about the rows that its model was chosen on."""
         evidence = cls(rulings)
         questions = [one for own in seen for one in evidence._questions(plan, setup, own)]
         for asked in _exchanges(questions + ([probing] if probing else [])):
-            for question, answer in zip(asked, engine.ask(setup.agreement, asked), strict=True):
+            for question, answer in zip(
+                asked, engine.ask(setup.shared_encoding, asked), strict=True
+            ):
                 evidence.missing |= answer.left_out
                 if answer.sites:
                     evidence._add(question, answer, setup)
@@ -75,7 +77,7 @@ class Evidence:
     def _add(self, question: Question, answer: Answer, setup: Setup) -> None:
         tally = answer.tally
         if question.probe:
-            self.drivers = drivers(question.probe, answer.probed, setup.agreement.all_groups)
+            self.drivers = drivers(question.probe, answer.probed, setup.shared_encoding.all_groups)
         elif question.sums:
             self.alternatives.append(answer.sums(0))
         elif question.histograms:

@@ -51,8 +51,8 @@ def _touched_since(config: Path, data: tuple[str, ...]) -> bool:
 
 
 def _has_same_rows(engine: Engine, plan: Plan, folder: RunFolder) -> bool:
-    surveys = engine.survey(fit_count(plan.settings, final_fit=True))
-    fingerprints = {site: survey.fingerprint for site, survey in surveys.items()}
+    per_site = engine.column_statistics(fit_count(plan.settings, final_fit=True))
+    fingerprints = {site: statistics.fingerprint for site, statistics in per_site.items()}
     if folder.rows_digest:
         return rows_digest(fingerprints) == folder.rows_digest
     # Formats 1 and 2 kept only the total over the sites.

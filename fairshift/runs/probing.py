@@ -16,7 +16,7 @@ VALUES = 1_000_000
 
 def probing_question(setup: Setup, seen: Question, seed: int) -> Question | None:
     """`seen` asks about the saved model. Images and very wide tables are not probed."""
-    encoding = setup.agreement.encodings[seen.fold]
+    encoding = setup.shared_encoding.encodings[seen.fold]
     if not 0 < (inputs := len(encoding.names)) <= limits.EXPLAINED_INPUTS:
         return None
     own = setup.counts[:, seen.fold, : Part.TEST].sum(axis=(1, 2, 3)).tolist()

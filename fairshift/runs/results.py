@@ -19,7 +19,7 @@ from fairshift.protocol.screening import describe_absences
 from fairshift.runs import verdicts
 from fairshift.runs.evidence import Evidence
 from fairshift.runs.probing import probing_question
-from fairshift.runs.ruling import Ruling
+from fairshift.runs.rules import FittedRules
 from fairshift.runs.setup import Setup
 from fairshift.sites.splits import Part
 
@@ -32,14 +32,14 @@ class Trained(Record):
     """Its round or epoch."""
     thresholds: np.ndarray | None = None
     """One for each training group, if the method sets its own."""
-    ruling: Ruling | None = None
+    ruling: FittedRules | None = None
 
 
 def evaluate(
     engine: Engine, plan: Plan, setup: Setup, models: list[Trained], *, probed: bool = False
 ) -> dict[str, Any]:
     """`probed` also asks what drives the last model, which is the one that is saved."""
-    settings, groups = plan.settings, setup.agreement.all_groups
+    settings, groups = plan.settings, setup.shared_encoding.all_groups
     questions = [_question(plan, setup, fold, model) for fold, model in enumerate(models)]
     rulings = [model.ruling for model in models if model.ruling]
     probing = probing_question(setup, questions[-1], settings.seed) if probed else None
@@ -107,7 +107,7 @@ def versions() -> dict[str, str]:
 
 def decision_thresholds(plan: Plan, setup: Setup, own: np.ndarray | None = None) -> np.ndarray:
     """For every group. One that training never saw keeps the run's threshold."""
-    thresholds = np.full(len(setup.agreement.all_groups), plan.settings.threshold)
+    thresholds = np.full(len(setup.shared_encoding.all_groups), plan.settings.threshold)
     if own is not None:
         thresholds[: len(own)] = own
     return thresholds

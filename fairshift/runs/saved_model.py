@@ -14,9 +14,9 @@ from fairshift.encoding.inputs import CLIP, Encoding
 from fairshift.encoding.unlabelled import Unlabelled
 from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
+from fairshift.models.rule import Rule
 from fairshift.packing import Record
 from fairshift.plan import Plan, read_config, validated
-from fairshift.rules.rule import Rule
 from fairshift.runs import predictions
 from fairshift.runs.folder import CONFIG, MODEL, WEIGHTS, RunFolder
 from fairshift.runs.results import Trained
@@ -93,7 +93,7 @@ class SavedModel(Record):
 
     @classmethod
     def save(cls, folder: Path, plan: Plan, setup: Setup, model: Trained) -> None:
-        settings, groups = plan.settings, setup.agreement.all_groups
+        settings, groups = plan.settings, setup.shared_encoding.all_groups
         reading, ruling = setup.reading, model.ruling
         cuts = [] if model.thresholds is None else model.thresholds.clip(-1, 2).tolist()
         rule = ruling.shared.rule if ruling else Rule(threshold=settings.threshold, cuts=cuts)
@@ -105,8 +105,8 @@ class SavedModel(Record):
         told = {key(name): settings.decimal for name in columns if settings.decimal}
         description = cls(
             method=settings.method,
-            architecture=Architecture.for_run(plan, setup.agreement),
-            encoding=setup.agreement.encodings[-1],
+            architecture=Architecture.for_run(plan, setup.shared_encoding),
+            encoding=setup.shared_encoding.encodings[-1],
             image=settings.image,
             missing=list(settings.missing),
             label=settings.label or "",

@@ -1,23 +1,26 @@
 """Before training: the sites agree on an encoding and count their cells."""
 
 import numpy as np
+from pydantic import AliasChoices, Field
 
 from fairshift import limits
-from fairshift.encoding.agreement import UNNAMED_GROUP, Agreement, Reading, agree
+from fairshift.encoding.shared import UNNAMED_GROUP, Reading, SharedEncoding, agree
 from fairshift.encoding.warnings import is_about_rows, other_group_names
 from fairshift.encoding.weights import TICKS
 from fairshift.errors import InputError, RunError, listing
 from fairshift.packing import Record
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Engine
-from fairshift.protocol.screening import are_counts, describe_absences, is_sound_survey
+from fairshift.protocol.screening import are_counts, are_sound_statistics, describe_absences
 from fairshift.sites.labels import is_adverse
 from fairshift.sites.splits import Part
 from fairshift.tables.columns import split_cuts
 
 
 class Setup(Record):
-    agreement: Agreement
+    shared_encoding: SharedEncoding = Field(
+        validation_alias=AliasChoices("shared_encoding", "agreement")  # As formats 1 and 2 name it.
+    )
     reading: Reading
     sites: list[str]
     held_out: list[str]
@@ -37,7 +40,7 @@ class Setup(Record):
 
     @property
     def fits(self) -> int:
-        return len(self.agreement.encodings)
+        return len(self.shared_encoding.encodings)
 
     @property
     def training_sites(self) -> list[str]:
@@ -47,7 +50,7 @@ class Setup(Record):
     @property
     def lists_sites(self) -> bool:
         """Whether the sites are few enough for figures of their own."""
-        return limits.can_list(len(self.sites), len(self.agreement.all_groups))
+        return limits.can_list(len(self.sites), len(self.shared_encoding.all_groups))
 
     @property
     def masses(self) -> np.ndarray:
@@ -60,38 +63,40 @@ class Setup(Record):
 
 
 def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
-    surveys = dict(sorted(engine.survey(fits).items()))
-    told = {site: own for site, own in surveys.items() if own.fits or not engine.one_source}
-    if unsound := [site for site, survey in told.items() if not is_sound_survey(survey, fits)]:
+    per_site = dict(sorted(engine.column_statistics(fits).items()))
+    told = {site: own for site, own in per_site.items() if own.fits or not engine.one_source}
+    if unsound := [
+        site for site, statistics in told.items() if not are_sound_statistics(statistics, fits)
+    ]:
         raise RunError(
             f"The survey of {listing(unsound)} makes no sense. Check that every site runs the "
             "server's version of fairshift."
         )
-    agreement, reading = agree(surveys, plan.settings, one_source=engine.one_source)
-    agreement, counts = _count(engine, agreement, list(surveys))
+    shared_encoding, reading = agree(per_site, plan.settings, one_source=engine.one_source)
+    shared_encoding, counts = _count(engine, shared_encoding, list(per_site))
     setup = Setup(
-        agreement=agreement,
+        shared_encoding=shared_encoding,
         reading=reading,
-        sites=list(surveys),
-        held_out=[site for site, survey in surveys.items() if survey.held_out],
-        fingerprints=[survey.fingerprint for survey in surveys.values()],
+        sites=list(per_site),
+        held_out=[site for site, statistics in per_site.items() if statistics.held_out],
+        fingerprints=[statistics.fingerprint for statistics in per_site.values()],
         counts=counts,
         adverse=is_adverse(
             plan.settings.favourable, reading.positive, reading.negatives or [reading.negative]
         ),
     )
     if plan.settings.weight:
-        asked = agreement.model_copy(update={"count_ticks": True})
+        asked = shared_encoding.model_copy(update={"count_ticks": True})
         setup.ticks = _ask_counts(engine, asked, setup.sites)
     by_group = counts[:, 0].sum(axis=(1, 3))
     reading.warnings += other_group_names(
-        setup.sites, agreement.all_groups, by_group, plan.settings
+        setup.sites, shared_encoding.all_groups, by_group, plan.settings
     )
     reading.warnings += plan.method.check(
         plan.settings,
         sites=setup.training_sites,
-        groups=agreement.groups,
-        numbers=agreement.encodings[0].numbers,
+        groups=shared_encoding.groups,
+        numbers=shared_encoding.encodings[0].numbers,
     )
     return setup
 
@@ -99,9 +104,11 @@ def set_up(engine: Engine, plan: Plan, fits: int) -> Setup:
 def check_unchanged(engine: Engine, setup: Setup) -> None:
     """A run may resume only on the rows with which it began."""
     before = dict(zip(setup.sites, setup.fingerprints, strict=True))
-    surveys = engine.survey(setup.fits)
-    changed = [site for site, survey in surveys.items() if survey.fingerprint != before.get(site)]
-    changed += before.keys() - surveys.keys() - engine.failures.keys()
+    per_site = engine.column_statistics(setup.fits)
+    changed = [
+        site for site, statistics in per_site.items() if statistics.fingerprint != before.get(site)
+    ]
+    changed += before.keys() - per_site.keys() - engine.failures.keys()
     if changed:
         raise InputError(
             f"The data of {listing(sorted(changed))} has changed since this run began, so it "
@@ -109,18 +116,22 @@ def check_unchanged(engine: Engine, setup: Setup) -> None:
         )
 
 
-def _count(engine: Engine, named: Agreement, sites: list[str]) -> tuple[Agreement, np.ndarray]:
+def _count(
+    engine: Engine, named: SharedEncoding, sites: list[str]
+) -> tuple[SharedEncoding, np.ndarray]:
     """Rows of groups that no site would name are counted as one more group, if there are any."""
     asked = named.model_copy(update={"unseen_groups": [*named.unseen_groups, UNNAMED_GROUP]})
     counts = _ask_counts(engine, asked, sites)
     unnamed = counts[..., -1, :]
-    agreement = asked if unnamed.any() else named
+    shared_encoding = asked if unnamed.any() else named
     if unnamed[:, :, : Part.TEST].any():
-        agreement = named.model_copy(update={"groups": [*named.groups, UNNAMED_GROUP]})
-    return agreement, counts[..., list(map(asked.all_groups.index, agreement.all_groups)), :]
+        shared_encoding = named.model_copy(update={"groups": [*named.groups, UNNAMED_GROUP]})
+    return shared_encoding, counts[
+        ..., list(map(asked.all_groups.index, shared_encoding.all_groups)), :
+    ]
 
 
-def _ask_counts(engine: Engine, asked: Agreement, sites: list[str]) -> np.ndarray:
+def _ask_counts(engine: Engine, asked: SharedEncoding, sites: list[str]) -> np.ndarray:
     by_site = engine.count(asked)
     shape = len(asked.encodings), len(Part), len(asked.all_groups), 2
     if silent := [site for site in sites if not are_counts(by_site.get(site), shape)]:
@@ -132,7 +143,7 @@ def _ask_counts(engine: Engine, asked: Agreement, sites: list[str]) -> np.ndarra
 
 
 def check_learnable(setup: Setup, plan: Plan) -> None:
-    settings, groups = plan.settings, setup.agreement.all_groups
+    settings, groups = plan.settings, setup.shared_encoding.all_groups
     # The other group or label may be in rows that were left out.
     lost = "".join(f" {warning}" for warning in setup.reading.warnings if is_about_rows(warning))
     if len(groups) < 2:

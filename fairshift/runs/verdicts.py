@@ -12,7 +12,7 @@ from fairshift.metrics.site_verdicts import SiteRows
 from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import Judge, Verdict
 from fairshift.plan import Plan
-from fairshift.runs import ruling
+from fairshift.runs import rules as ruling
 from fairshift.runs.evidence import Evidence
 from fairshift.runs.setup import Setup
 from fairshift.sites.splits import Part
@@ -32,7 +32,10 @@ def judge_run(
     if budget:
         select = rulings[0].goal.select if rulings else None
         judge = Judge(
-            budget.turned(setup.adverse), setup.agreement.all_groups, settings.min_group, select
+            budget.turned(setup.adverse),
+            setup.shared_encoding.all_groups,
+            settings.min_group,
+            select,
         )
         counts = setup.counts[:, 0]
         deciding = tested.counts if setup.held_out else counts[:, : Part.TEST].sum((0, 1))

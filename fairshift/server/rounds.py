@@ -27,13 +27,13 @@ from fairshift.strategies.rule import DecisionRule
 
 def start_fits(plan: Plan, setup: Setup, *, deployed: bool = False) -> list[Fit]:
     """Also meets whatever in the model or the method would stop the first round."""
-    settings, agreement = plan.settings, setup.agreement
+    settings, shared_encoding = plan.settings, setup.shared_encoding
     assert isinstance(plan.method, FedAvg)
-    model = build(Architecture.for_run(plan, agreement), settings.seed)
+    model = build(Architecture.for_run(plan, shared_encoding), settings.seed)
     weights, width = model.weights(), representation_width(model)
     fits = []
-    for fold, encoding in enumerate(agreement.encodings):
-        counts = setup.masses[:, fold, Part.TRAIN, : len(agreement.groups)]
+    for fold, encoding in enumerate(shared_encoding.encodings):
+        counts = setup.masses[:, fold, Part.TRAIN, : len(shared_encoding.groups)]
         training = np.flatnonzero(counts.any(axis=(1, 2)))
         sites = [setup.sites[at] for at in training]
         if (settings.min_sites or 1) > len(sites):
@@ -41,7 +41,7 @@ def start_fits(plan: Plan, setup: Setup, *, deployed: bool = False) -> list[Fit]
                 f"min_sites is {settings.min_sites}, and {len(sites)} sites can train."
             )
         federation = Federation(
-            settings, sites, agreement.groups, counts[training], encoding, width
+            settings, sites, shared_encoding.groups, counts[training], encoding, width
         )
         model.prepare(encoding, federation.cells * plan.method.loss_weights(federation))
         thresholds, buffers = decision_thresholds(plan, setup), model.buffer_names()
@@ -83,13 +83,13 @@ def train_federated(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
         return headline(Tally.sum(one.validation for one in tested))
 
     def ask_to_close() -> list[Answer]:
-        return engine.ask(setup.agreement, [fit.closing_question() for fit in fits])
+        return engine.ask(setup.shared_encoding, [fit.closing_question() for fit in fits])
 
     closing: list[Answer] = []
     for round_number in range(fits[0].progress.round + 1, settings.rounds + 1):
         began = time.perf_counter()
         questions = [fit.training_question(compiled=setup.compiled) for fit in fits]
-        answers = engine.ask(setup.agreement, questions)
+        answers = engine.ask(setup.shared_encoding, questions)
         heed_obstacles(setup, answers)
         feedback = list(map(Fit.absorb, fits, answers))
         line = {

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairshift.packing import Arrays
+from fairshift.postprocessing.goal import Goal
+from fairshift.postprocessing.own import OwnRule
+from fairshift.postprocessing.search import Searching, frontier_searches, search, together
+from fairshift.postprocessing.sums import Candidates, ScoreHistogram
+from fairshift.postprocessing.worth import Bins
 from fairshift.protocol.answers import Answer, Engine
 from fairshift.protocol.questions import Asked, Question
-from fairshift.rules.goal import Goal
-from fairshift.rules.own import OwnRule
-from fairshift.rules.search import Searching, frontier_searches, search, together
-from fairshift.rules.sums import Census, Trial
-from fairshift.rules.worth import Bins
 from fairshift.runs.results import Trained
-from fairshift.runs.ruling import Ruling
+from fairshift.runs.rules import FittedRules
 from fairshift.runs.setup import Setup
 from fairshift.server.fit import BOTH_PARTS, Fit
 from fairshift.sites.splits import Part, fit_count
@@ -36,12 +36,14 @@ class _Asker:
     def ask(self, wanted: Sequence[tuple[int, list[Part], Sequence[Asked]]]) -> list[Answer]:
         """Each item is a fold, its parts, and what to sum over them."""
         questions = [self._question(*one) for one in wanted]
-        answers = self.engine.ask(self.setup.agreement, questions)
+        answers = self.engine.ask(self.setup.shared_encoding, questions)
         for (fold, _, _), answer in zip(wanted, answers, strict=True):
             self.fits[fold].require_enough(answer)
         return answers
 
-    def try_rules(self, parts: list[list[Part]], trials: dict[Key, Trial]) -> Mapping[Key, Arrays]:
+    def try_rules(
+        self, parts: list[list[Part]], trials: dict[Key, Candidates]
+    ) -> Mapping[Key, Arrays]:
         by_fold: dict[int, list[Key]] = {}
         for key in trials:
             by_fold.setdefault(key[0], []).append(key)
@@ -60,14 +62,14 @@ class _Asker:
 
 def fit_rules(
     engine: Engine, setup: Setup, method: DecisionRule, fits: list[Fit], models: list[Trained]
-) -> list[Ruling]:
+) -> list[FittedRules]:
     """One exchange for the census, up to eight for estimated groups, and one for sites' own."""
     asker, settings = _Asker(engine, setup, fits, models), fits[0].federation.settings
-    heads = len(setup.agreement.groups) * method.estimates_group(settings)
+    heads = len(setup.shared_encoding.groups) * method.estimates_group(settings)
     goals = [method.goal(fit.federation, setup.adverse) for fit in fits]
     bins = [Bins.fixed(goal.threshold) for goal in goals]
     wanted = [
-        (fold, [part], [Census(edges=bins[fold].edges, criterion=goal.criterion)])
+        (fold, [part], [ScoreHistogram(edges=bins[fold].edges, criterion=goal.criterion)])
         for fold, goal in enumerate(goals)
         for part in BOTH_PARTS
     ]
@@ -91,7 +93,7 @@ def fit_rules(
     found = together(searches, lambda trials: asker.try_rules(parts, trials))
 
     rulings = [
-        Ruling(shared=found[fold, 0], parts=own, goal=goals[fold], each_site=method.each_site)
+        FittedRules(shared=found[fold, 0], parts=own, goal=goals[fold], each_site=method.each_site)
         for fold, own in enumerate(parts)
     ]
     for (fold, at), fitted in found.items():
@@ -101,7 +103,7 @@ def fit_rules(
     return rulings
 
 
-def _add_own_rules(asker: _Asker, rulings: list[Ruling], heads: int) -> None:
+def _add_own_rules(asker: _Asker, rulings: list[FittedRules], heads: int) -> None:
     asked = [OwnRule.of(replace(one.goal, fallback=one.shared.rule), heads) for one in rulings]
     answers = asker.ask([(fold, rulings[fold].parts, [own]) for fold, own in enumerate(asked)])
     for ruling, own, answer in zip(rulings, asked, answers, strict=True):

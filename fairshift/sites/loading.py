@@ -32,7 +32,7 @@ from fairshift.tables.written_numbers import (
 
 SMALLEST_COUNT = 10
 """The `floor` of a deployed site whose owner has not set another."""
-MOST_REHEARSING_SITES, MOST_SURVEYED_SITES = 100, 1000
+MOST_REHEARSING_SITES, MOST_DESCRIBED_SITES = 100, 1000
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def load_sites(settings: Settings) -> list[Site]:
     ]
     sites = _without_held_out_subjects(sites)
     _check_sizes(sites)
-    return sites if len(sites) <= MOST_SURVEYED_SITES else _with_speakers(sites)
+    return sites if len(sites) <= MOST_DESCRIBED_SITES else _with_speakers(sites)
 
 
 def load_own_site(settings: Settings, name: str, path: Path, floor: int) -> Site:

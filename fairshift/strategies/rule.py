@@ -12,7 +12,7 @@ from fairshift import limits
 from fairshift.criteria import Budget
 from fairshift.errors import InputError
 from fairshift.packing import Arrays
-from fairshift.rules.goal import Goal
+from fairshift.postprocessing.goal import Goal
 from fairshift.settings import AnyBudgetText, Settings
 from fairshift.strategies.fedavg import FedAvg
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from fairshift.rules.goal import Goal
+from fairshift.postprocessing.goal import Goal
 from fairshift.settings import AnyBudgetText, Settings
 from fairshift.strategies.rule import DecisionRule
 

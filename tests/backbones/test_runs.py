@@ -50,10 +50,10 @@ def plan(settings, **more):
 def test_centres_and_scale_come_from_each_folds_training_rows_at_their_angle(settings):
     checked = plan(settings, method="fedavg", rotate=[0, 90], folds=2)
     sites = load_sites(checked.settings)
-    agreement = pipeline.check(StackedEngine(checked, sites), checked).agreement
+    shared_encoding = pipeline.check(StackedEngine(checked, sites), checked).shared_encoding
     embedder = Embedder(sites[0].source.images, Weights.find("weights"))
     assert set(embedder.images.angles) == {0, 90}
-    for fold, encoding in enumerate(agreement.encodings):
+    for fold, encoding in enumerate(shared_encoding.encodings):
         rows = np.concatenate([site.rows[site.parts(fold) == Part.TRAIN] for site in sites])
         raw = embedder.features(rows).astype(float)
         expected = (raw - raw.mean(0)) * ROW_LENGTH / np.sqrt(raw.var(0).sum())
@@ -131,7 +131,7 @@ def test_a_site_of_too_few_people_sends_no_sums_of_features(settings, hospitals)
     grid.nodes[grid.members["oslo"]]["smallest_count"] = 31
     grid.serve(settings | SHORT, Path("run").absolute())
     answers = [json.loads(reply.content["fairshift"]["json"]) for reply in grid.received]
-    sent = {site: own for answer in answers for site, own in answer["surveys"].items()}
+    sent = {site: own for answer in answers for site, own in answer["per_site"].items()}
     assert sent["oslo"]["backbone"]["fits"] == [{"rows": 0, "totals": [], "squares": 0}]
     assert len(sent["bergen"]["backbone"]["fits"][0]["totals"]) == 32
 

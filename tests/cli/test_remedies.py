@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 import fairshift
-from fairshift.encoding.agreement import agree
-from fairshift.encoding.survey import survey
+from fairshift.encoding.shared import agree
+from fairshift.encoding.statistics import site_statistics
 from fairshift.errors import one_line
 from fairshift.plan import resolve
 from fairshift.sites.loading import load_own_site
@@ -110,7 +110,7 @@ def test_a_deployed_site_names_all_its_columns_and_no_value():
     path = Path(saved(with_strays(AWKWARD, stray="secret")))
     settings = resolve(ROLES | {"data": str(path)}, simulate_sites=False).settings
     with pytest.raises(fairshift.InputError, match="secret") as refusal:
-        survey(load_own_site(settings, "oslo", path, floor=10), 1)
+        site_statistics(load_own_site(settings, "oslo", path, floor=10), 1)
     heard = one_line(refusal.value.shareable)
     assert "secret" not in heard
     assert every(heard, "--drop")[1::2] == AWKWARD
@@ -251,9 +251,9 @@ def test_the_column_of_banded_sites_is_named_without_its_cut_points():
 def test_sites_that_spell_the_negative_differently_are_accepted_as_advised(check):
     spelt = [PEOPLE.replace({"hired": {"no": name}}) for name in AWKWARD]
     sites = [sites_of(rows)[0] for rows in spelt]
-    surveys = {str(at): survey(site, 1) for at, site in enumerate(sites)}
+    per_site = {str(at): site_statistics(site, 1) for at, site in enumerate(sites)}
     with pytest.raises(fairshift.InputError) as refusal:
-        agree(surveys, sites[0].source.settings, one_source=False)
+        agree(per_site, sites[0].source.settings, one_source=False)
     files = [saved(rows, f"{at}.csv") for at, rows in enumerate(spelt)]
     mended = check(*files, *ROLE_FLAGS, *every(str(refusal.value), "--negative"))
     assert all(name in reading(mended, "hired") for name in AWKWARD)

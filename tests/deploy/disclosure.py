@@ -15,7 +15,7 @@ PERSON = "Ingrid Quisthaven"
 ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
 
 # Spelled out, so that a new field fails here until docs/privacy.md accounts for it.
-FIELDS = """sites nodes error fingerprint surveys counts answers sealed own_model
+FIELDS = """sites nodes error fingerprint per_site counts answers sealed own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories histogram level bars
     backbone categorical decimals text_label suspects weight_total uncompiled .
@@ -56,7 +56,7 @@ def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
 
     answer = from_content(reply.content, FromNode)
     shapes = [(counts, (1, 3, 3, 2)) for counts in answer.counts.values()]
-    for sums in (sums for survey in answer.surveys.values() for sums in survey.fits[0]):
+    for sums in (sums for statistics in answer.per_site.values() for sums in statistics.fits[0]):
         if sums.histogram:
             assert sums.histogram.rows.min() >= SMALLEST_COUNT
             shapes.append((sums.histogram.bars, (min(len(sums.histogram.bars), MOST_BARS), 3)))

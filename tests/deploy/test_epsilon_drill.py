@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 import fairshift
-from fairshift.privacy.ledger import LEDGER, Ledger
+from fairshift.aggregation.ledger import LEDGER, Ledger
 from tests.deploy.harness import SITES, Federation, until
 from tests.privacy.private_runs import SCHEMA
 from tests.support.tables import site_files

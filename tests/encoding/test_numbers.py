@@ -5,8 +5,8 @@ import pytest
 
 from fairshift.encoding.histogram import Histogram
 from fairshift.encoding.numbers import robust_number
-from fairshift.encoding.survey import survey
-from fairshift.protocol.screening import is_sound_survey
+from fairshift.encoding.statistics import site_statistics
+from fairshift.protocol.screening import are_sound_statistics
 from tests.support.reading import sites_of, understand
 from tests.support.tables import applicants
 
@@ -83,8 +83,8 @@ def test_a_category_counts_its_rows_over_all_the_sites():
     ],
 )
 def test_a_damaged_histogram_is_refused(damage):
-    own = survey(sites_of(ROWS[:200])[0], 1)
-    assert is_sound_survey(own, 1)
+    own = site_statistics(sites_of(ROWS[:200])[0], 1)
+    assert are_sound_statistics(own, 1)
     (histogram,) = [sums.histogram for sums in own.fits[0] if sums.histogram]
     histogram.bars = damage(histogram.bars)
-    assert not is_sound_survey(own, 1)
+    assert not are_sound_statistics(own, 1)

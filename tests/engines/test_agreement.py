@@ -41,8 +41,8 @@ def plain_wfds(plan):
     settings, method = plan.settings, plan.method
     host = StackedEngine(plan, load_sites(settings))
     setup = pipeline.check(host, plan)
-    rows, fit = host.worker(setup.agreement).rows, start_fits(plan, setup)[0]
-    numbers, slots = rows.features.values.shape[1], setup.agreement.encodings[0].slots
+    rows, fit = host.worker(setup.shared_encoding).rows, start_fits(plan, setup)[0]
+    numbers, slots = rows.features.values.shape[1], setup.shared_encoding.encodings[0].slots
 
     def written_out(values, codes):
         flags = one_hot(torch.tensor(codes).long(), slots).sum(-2)

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fairshift.privacy.identity import make_identity, pin
+from fairshift.aggregation.identity import make_identity, pin
 from tests.support.grid import LocalGrid
 
 
@@ -29,7 +29,7 @@ def seeded_noise(monkeypatch):
 
     def restart():
         source = SimpleNamespace(token_bytes=np.random.default_rng(0).bytes)
-        monkeypatch.setattr("fairshift.privacy.noise.secrets", source)
+        monkeypatch.setattr("fairshift.aggregation.noise.secrets", source)
 
     restart()
     return restart

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from fairshift.privacy.accountant import Accountant, cost_of, epsilon_of
-from fairshift.privacy.noise import with_noise
+from fairshift.aggregation.accountant import Accountant, cost_of, epsilon_of
+from fairshift.aggregation.noise import with_noise
 from fairshift.sites.splits import Part
 
 

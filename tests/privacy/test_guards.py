@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from flwr.app import Message
 
+from fairshift.aggregation.identity import make_identity, pin
+from fairshift.aggregation.masks import CHECK_WORDS
 from fairshift.client.worker import Worker
 from fairshift.errors import InputError, RunError
-from fairshift.privacy.identity import make_identity, pin
-from fairshift.privacy.masks import CHECK_WORDS
 from fairshift.protocol.messages import FromNode
 from fairshift.protocol.questions import Question
 from fairshift.protocol.wire import from_content, to_content

@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 
 import fairshift
+from fairshift.aggregation.accountant import cost_of, epsilon_of
+from fairshift.aggregation.identity import make_identity, pin
+from fairshift.aggregation.ledger import LEDGER, Ledger, Run
+from fairshift.aggregation.noise import with_noise
 from fairshift.client.node import answer_as_site
 from fairshift.errors import InputError, Refusal, RunError
-from fairshift.privacy.accountant import cost_of, epsilon_of
-from fairshift.privacy.identity import make_identity, pin
-from fairshift.privacy.ledger import LEDGER, Ledger, Run
-from fairshift.privacy.noise import with_noise
 from fairshift.protocol.messages import ToNode
 from fairshift.protocol.wire import from_content
 from fairshift.sites.splits import Part
@@ -49,11 +49,7 @@ def exchanges(grid, site):
 
 @pytest.mark.parametrize(
     "changes",
-    [
-        {},
-        {"budget": "eo=0.1"},
-        {"budget": "dp=0.1", "use_sensitive": True, "confidence": 0.9},
-    ],
+    [{}, {"budget": "eo=0.1"}, {"budget": "dp=0.1", "use_sensitive": True, "confidence": 0.9}],
 )
 def test_all_that_leaves_has_the_noise_that_adds_up_to_epsilon(
     sites, tmp_path, monkeypatch, changes
@@ -188,7 +184,7 @@ def test_a_server_gets_no_answer_without_noise_or_beyond_its_own_epsilon(sites):
         return {"questions": [question.model_copy(update={"release": release})]}
 
     lies = [
-        ("only with noise", {"questions": [], "agreement": None}),
+        ("only with noise", {"questions": [], "shared_encoding": None}),
         ("only with noise", {"questions": []}),
         ("only with noise", asking()),
         ("only with noise", asking(cost=0)),
@@ -212,7 +208,7 @@ def test_a_refusal_tells_no_count_line_or_value(sites, files):
 KILLED = """
 import os, signal, sys, numpy as np
 from pathlib import Path
-from fairshift.privacy.ledger import Ledger, Run
+from fairshift.aggregation.ledger import Ledger, Run
 
 ledger, run = Ledger(Path(sys.argv[1]), None, 1e-6), Run("run", "", 0.04)
 ledger.answer(run, "first", 0.01, [0], lambda: np.array([7.0]))

@@ -8,11 +8,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairshift.aggregation import fixed_point
+from fairshift.aggregation.fixed_point import (
+    LARGEST,
+    STEP,
+    from_limbs,
+    from_words,
+    to_limbs,
+    to_words,
+)
+from fairshift.aggregation.identity import MOST_MEMBERS, Keyring
+from fairshift.aggregation.masks import Masker, unmask
 from fairshift.errors import Refusal, RunError
-from fairshift.privacy import fixed_point
-from fairshift.privacy.fixed_point import LARGEST, STEP, from_limbs, from_words, to_limbs, to_words
-from fairshift.privacy.identity import MOST_MEMBERS, Keyring
-from fairshift.privacy.masks import Masker, unmask
 from tests.support.uniformity import is_uniform
 
 SITES = "bergen", "oslo", "tromso"

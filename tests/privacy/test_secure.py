@@ -8,10 +8,10 @@ import pytest
 
 import fairshift
 from fairshift import pipeline
+from fairshift.aggregation.fixed_point import STEP
 from fairshift.errors import InputError, RunError
 from fairshift.flower import Strategy
 from fairshift.plan import resolve
-from fairshift.privacy.fixed_point import STEP
 from fairshift.protocol.sealed import FEDERATION
 from fairshift.server.rounds import start_fits
 from tests.support.grid import LocalGrid, model_bytes
@@ -52,9 +52,9 @@ def test_a_rounds_total_is_the_plain_one_to_the_fixed_point_step(files):
     plain, secure = (pipeline.local_engine(plan_for(files, secure=one)) for one in (False, True))
     setup = pipeline.check(plain, plain.plan)
     question = start_fits(plain.plan, setup)[0].training_question()
-    (expected,) = plain.ask(setup.agreement, [question])
+    (expected,) = plain.ask(setup.shared_encoding, [question])
     question.sites = dict.fromkeys(secure.roll_call(), sum(question.sites.values()))
-    (found,) = secure.ask(setup.agreement, [question])
+    (found,) = secure.ask(setup.shared_encoding, [question])
     assert found.total.keys() == expected.total.keys()
     for name, term in expected.total.items():
         # The plain sum of 64-bit floats is itself rounded.
@@ -86,7 +86,7 @@ def test_columns_of_any_scale_are_read_as_without_masks(tmp_path, bins):
     }
     rows.assign(**awkward).to_csv(file := tmp_path / "awkward.csv", index=False)
     plain, secure = (
-        pipeline.check(pipeline.local_engine(plan), plan).agreement.encodings[0]
+        pipeline.check(pipeline.local_engine(plan), plan).shared_encoding.encodings[0]
         for plan in (plan_for([file], site="city", secure=one, **bins) for one in (False, True))
     )
     assert (secure.names, secure.categorical) == (plain.names, plain.categorical)

@@ -13,12 +13,12 @@ from pydantic import ValidationError
 
 from fairshift.client.private import PrivateHost
 from fairshift.datasets.staging import staged
-from fairshift.encoding.agreement import Agreement
+from fairshift.encoding.shared import SharedEncoding
 from fairshift.errors import InputError
+from fairshift.models.effects import Effects
+from fairshift.models.rule import Rule
 from fairshift.plan import resolve
-from fairshift.privacy.additive import Effects
 from fairshift.protocol import releases
-from fairshift.rules.rule import Rule
 from fairshift.server.private.inputs import on_a_grid
 from fairshift.sites.outline import Outline
 from fairshift.sites.splits import Part
@@ -78,7 +78,7 @@ def sums_of(rows, seed, ending=".csv", **forming):
 def sums_under(plan, seed):
     grid = on_a_grid(Outline.of(plan.settings))
     host = PrivateHost.simulating(plan)
-    worker = host.worker(Agreement(groups=["f", "m"], unseen_groups=[], encodings=[grid]))
+    worker = host.worker(SharedEncoding(groups=["f", "m"], unseen_groups=[], encodings=[grid]))
     questions = any_questions(len(Effects(grid)), seed)
     everyone = [worker.people(site, [part]) for site in host.sites for part in Part]
     return [[question.sums(people) for question in questions] for people in everyone]

@@ -3,7 +3,7 @@
 import json
 import re
 
-from fairshift.privacy.masks import CHECK_WORDS
+from fairshift.aggregation.masks import CHECK_WORDS
 from tests.deploy.disclosure import AGREED
 
 # Spelled out, so that a new field fails here until docs/privacy.md accounts for it.

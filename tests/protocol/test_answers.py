@@ -103,7 +103,7 @@ def test_a_rounds_memory_does_not_grow_with_sites_times_weights(monkeypatch):
         setup = pipeline.check(engine, plan)
         question = start_fits(plan, setup)[0].training_question()
         tracemalloc.start()
-        assert len(engine.ask(setup.agreement, [question])[0].sites) == sites
+        assert len(engine.ask(setup.shared_encoding, [question])[0].sites) == sites
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]

@@ -210,7 +210,7 @@ def test_a_node_outside_the_federation_is_never_asked(files, tmp_path):
 @pytest.mark.parametrize(
     ("change", "told"),
     [
-        (lambda answer: [own.fits.clear() for own in answer.surveys.values()], "survey of oslo"),
+        (lambda answer: [own.fits.clear() for own in answer.per_site.values()], "survey of oslo"),
         (lambda answer: [own.fill(-1) for own in answer.counts.values()], "oslo .it sent no sound"),
     ],
 )

@@ -14,7 +14,7 @@ import pytest
 
 import fairshift
 from fairshift import storage
-from fairshift.privacy.identity import make_identity
+from fairshift.aggregation.identity import make_identity
 from fairshift.runs.journal import Journal
 from fairshift.storage import DRAFT
 from tests.support.grid import LocalGrid, model_bytes

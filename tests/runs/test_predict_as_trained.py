@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss
 
 import fairshift
 from fairshift.client.private import PrivateHost
-from fairshift.encoding.agreement import Agreement
+from fairshift.encoding.shared import SharedEncoding
 from fairshift.plan import resolve
 from fairshift.protocol import releases
 from fairshift.sites.splits import Part
@@ -97,8 +97,10 @@ def test_under_epsilon_it_gives_the_scores_that_training_saw(ending, told, monke
     )
 
     host = PrivateHost.simulating(resolve(run.settings))
-    agreement = Agreement(groups=["f", "m"], unseen_groups=[], encodings=[run._model.encoding])
-    seen = scores(scorers[-1], host.worker(agreement).people(host.sites[0], list(Part)))
+    shared_encoding = SharedEncoding(
+        groups=["f", "m"], unseen_groups=[], encodings=[run._model.encoding]
+    )
+    seen = scores(scorers[-1], host.worker(shared_encoding).people(host.sites[0], list(Part)))
     np.testing.assert_allclose(run.predict(path)["score"], seen, atol=1e-9)
 
 

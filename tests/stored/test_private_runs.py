@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import fairshift
+from fairshift.aggregation.ledger import LEDGER, Ledger
 from fairshift.errors import InputError
-from fairshift.privacy.ledger import LEDGER, Ledger
 from tests.support.grid import LocalGrid, history
 
 SITES = "bergen", "oslo", "tromso"

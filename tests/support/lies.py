@@ -6,12 +6,12 @@ from unittest import mock
 
 import numpy as np
 
+from fairshift.aggregation.identity import Keyring
+from fairshift.aggregation.masks import Masker
 from fairshift.engines.simulation import FlowerEngine
-from fairshift.privacy.identity import Keyring
-from fairshift.privacy.masks import Masker
+from fairshift.models.rule import Rule
 from fairshift.protocol.messages import ToNode
 from fairshift.protocol.wire import from_content, to_content
-from fairshift.rules.rule import Rule
 
 
 def swap_a_key(sent, site):

@@ -3,9 +3,9 @@
 from types import SimpleNamespace
 
 from fairshift.datasets.staging import staged
-from fairshift.encoding.agreement import agree
 from fairshift.encoding.rows import Rows
-from fairshift.encoding.survey import survey
+from fairshift.encoding.shared import agree
+from fairshift.encoding.statistics import site_statistics
 from fairshift.plan import resolve
 from fairshift.sites.loading import load_sites
 from tests.support.tables import ROLES
@@ -19,11 +19,11 @@ def sites_of(data, **settings):
 
 def understand(data, **settings):
     sites = sites_of(data, **settings)
-    surveys = {site.name: survey(site, 1) for site in sites}
-    agreement, reading = agree(surveys, sites[0].source.settings, one_source=True)
+    per_site = {site.name: site_statistics(site, 1) for site in sites}
+    shared_encoding, reading = agree(per_site, sites[0].source.settings, one_source=True)
     return SimpleNamespace(
         **dict(reading),
-        groups=agreement.all_groups,
-        encoding=agreement.encodings[0],
-        rows=Rows.encode(sites, agreement),
+        groups=shared_encoding.all_groups,
+        encoding=shared_encoding.encodings[0],
+        rows=Rows.encode(sites, shared_encoding),
     )

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from fairshift.encoding.agreement import Agreement
+from fairshift.aggregation.accountant import Accountant
+from fairshift.encoding.shared import SharedEncoding
 from fairshift.errors import InputError, RunError
 from fairshift.packing import Record
-from fairshift.privacy.accountant import Accountant
 from fairshift.protocol.answers import Engine
 from fairshift.protocol.questions import NOISY, Question
 from fairshift.protocol.releases import Ready, Release, Wanted
@@ -54,7 +54,7 @@ class Asker:
     engine: Engine
     settings: Settings
     setup: Setup
-    agreement: Agreement
+    shared_encoding: SharedEncoding
     progress: Progress
     journal: Journal
 
@@ -78,7 +78,7 @@ class Asker:
     def check_ready(self) -> None:
         """So that no site spends on a run that another would refuse."""
         question = self._question("ready", Ask(Ready(), [], 0), self.setup.sites)
-        (answer,) = self.engine.ask(self.agreement, [question])
+        (answer,) = self.engine.ask(self.shared_encoding, [question])
         if answer.left_out:
             absent = describe_absences(answer.left_out)
             raise InputError(f"A run with epsilon needs every site. Not ready: {absent}.")
@@ -95,7 +95,7 @@ class Asker:
         for ask in asks:
             accountant.spend(kind, ask.share * accountant.allowed, ask.parts)
         questions = [self._question(f"{kind}/{step}", ask, self.sites(ask.parts)) for ask in asks]
-        for ask, answer in zip(asks, self.engine.ask(self.agreement, questions), strict=True):
+        for ask, answer in zip(asks, self.engine.ask(self.shared_encoding, questions), strict=True):
             if answer.left_out:
                 raise RunError(
                     f"A run with epsilon needs every site, and stops after round "

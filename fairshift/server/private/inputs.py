@@ -7,7 +7,7 @@ import numpy as np
 
 from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput
 from fairshift.metrics.noisy import without_negatives
-from fairshift.privacy.additive import Effects
+from fairshift.models.effects import Effects
 from fairshift.protocol.releases import Spread
 from fairshift.sites.outline import Outline
 

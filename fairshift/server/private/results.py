@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from fairshift.aggregation.accountant import epsilon_of
 from fairshift.errors import listing
 from fairshift.metrics import site_verdicts
 from fairshift.metrics.figures import Figures
 from fairshift.metrics.noisy import NoisyJudge, NoisyTally, noisy_figures
 from fairshift.metrics.summary import MOST_SITES_WITH_INTERVALS
 from fairshift.metrics.verdict import Verdict
+from fairshift.models.rule import Rule
 from fairshift.plan import Plan
-from fairshift.privacy.accountant import epsilon_of
 from fairshift.protocol.releases import Decisions, Scores
-from fairshift.rules.rule import Rule
-from fairshift.runs import ruling
+from fairshift.runs import rules as ruling
 from fairshift.runs.results import versions
 from fairshift.runs.verdicts import with_cost
 from fairshift.server.private.asker import Ask
@@ -30,7 +30,7 @@ DROWNED = 100
 def evaluate_privately(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     settings, asker, setup = plan.settings, outcome.asker, outcome.asker.setup
     terms: dict[str, Any] = {
-        "groups": setup.agreement.groups,
+        "groups": setup.shared_encoding.groups,
         "criterion": settings.criterion,
         "adverse": setup.adverse,
         "min_group": settings.min_group,
@@ -131,7 +131,7 @@ def _verdict(
     own, checked, setup = outcome.model.ruling, outcome.checked, outcome.asker.setup
     if not (own and own.goal.budget and checked):
         return None
-    groups = setup.agreement.groups
+    groups = setup.shared_encoding.groups
     judge = NoisyJudge(own.goal.budget, groups, own.goal.min_group, own.goal.select)
     counted = np.isin(np.arange(len(groups)), own.shared.steering)
     on_test = judge.judge(tested, counted)

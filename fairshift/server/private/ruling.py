@@ -8,14 +8,14 @@ from scipy import special
 
 from fairshift.criteria import by_rate
 from fairshift.metrics.noisy import NoisyTally, rebinned, without_negatives
+from fairshift.models.rule import Rule
+from fairshift.postprocessing.goal import Goal, Targets
+from fairshift.postprocessing.known import Curves, choose_cuts, set_targets
+from fairshift.postprocessing.noisy import NoisyLimit, NoisySearch
+from fairshift.postprocessing.search import FittedRule
+from fairshift.postprocessing.worth import Bins
 from fairshift.protocol.releases import Decisions, Response, Scorer, Scores, Turns, Wanted
-from fairshift.rules.goal import Goal, Targets
-from fairshift.rules.known import Curves, choose_cuts, set_targets
-from fairshift.rules.noisy import NoisyLimit, NoisySearch
-from fairshift.rules.rule import Rule
-from fairshift.rules.search import Fitted
-from fairshift.rules.worth import Bins
-from fairshift.runs.ruling import Ruling
+from fairshift.runs.rules import FittedRules
 from fairshift.server.private.asker import Ask, Asker, Noisy
 from fairshift.server.private.scorer import Reach
 from fairshift.sites.splits import Part
@@ -42,15 +42,15 @@ class RuleFitter:
     parts: list[Part]
     share: float
 
-    def fit(self) -> tuple[Ruling, NoisyTally]:
+    def fit(self) -> tuple[FittedRules, NoisyTally]:
         """With what the rule decides on its own rows, counted afresh."""
-        histogram = self._survey()
+        histogram = self._statistics()
         if self.goal.select and not self.goal.budget:
             cuts = self._curves(histogram).free
             histogram = self._closer(histogram, cuts)
         plain = self._curves(histogram)
         unlimited = Rule(threshold=self._bins.edges[plain.free[0]])
-        fitted, limit = Fitted(rule=unlimited, unlimited=unlimited), self._limit(histogram)
+        fitted, limit = FittedRule(rule=unlimited, unlimited=unlimited), self._limit(histogram)
         targets = None
         if limit:
             fitted.limit = limit.budget.limit
@@ -68,7 +68,7 @@ class RuleFitter:
             fitted.confident = bool(borne_out and not targets.rows_needed)
             fitted.rows_needed = targets.rows_needed
         goal = limit.goal if limit else self.goal
-        return Ruling(shared=fitted, parts=self.parts, goal=goal, each_site=False), tally
+        return FittedRules(shared=fitted, parts=self.parts, goal=goal, each_site=False), tally
 
     def _within(
         self, limit: NoisyLimit, targets: Targets, histogram: np.ndarray, unlimited: Rule
@@ -108,7 +108,7 @@ class RuleFitter:
             )
         return search.rule(change)
 
-    def _survey(self) -> np.ndarray:
+    def _statistics(self) -> np.ndarray:
         """The scores by (group, label, bin), on the usual fine bins."""
         groups = self._cells[0]
         edges = self.reach.edges(

@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 import numpy as np
 
+from fairshift.models.effects import Effects
 from fairshift.packing import Record
-from fairshift.privacy.additive import Effects
 from fairshift.protocol.releases import Gradient
 from fairshift.server.private.inputs import Inputs
 

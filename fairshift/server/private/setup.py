@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairshift.encoding.agreement import Agreement, Reading
+from fairshift.encoding.shared import Reading, SharedEncoding
 from fairshift.errors import InputError
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Engine
@@ -52,7 +52,7 @@ def set_up_privately(engine: Engine, plan: Plan, sites: list[str], members: int)
         decimals=dict.fromkeys(map(key, outline.numbers), settings.decimal or "."),
     )
     return Setup(
-        agreement=Agreement(
+        shared_encoding=SharedEncoding(
             groups=outline.groups, unseen_groups=[], encodings=[on_a_grid(outline)]
         ),
         reading=reading,

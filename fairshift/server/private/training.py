@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairshift.aggregation.accountant import Accountant, cost_of, epsilon_of
 from fairshift.metrics.noisy import NoisyTally, without_negatives
 from fairshift.models.architecture import Architecture
+from fairshift.models.effects import Effects
 from fairshift.plan import Plan
-from fairshift.privacy.accountant import Accountant, cost_of, epsilon_of
-from fairshift.privacy.additive import Effects
 from fairshift.protocol.answers import Engine
 from fairshift.protocol.releases import Scorer, Scores
 from fairshift.runs.journal import Journal, Line
@@ -50,23 +50,25 @@ def train_privately(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
     assert settings.epsilon
     progress = Progress(accountant=Accountant(allowed=cost_of(settings.epsilon, settings.delta)))
     progress = Progress.model_validate(journal.state or progress)
-    asker = Asker(engine, settings, setup, setup.agreement, progress, journal)
+    asker = Asker(engine, settings, setup, setup.shared_encoding, progress, journal)
     asker.check_ready()
     # The run's name must outlive a kill, or the ledgers would take the rest for another run.
     journal.save(progress)
 
     confident = isinstance(method, DecisionRule) and method.confidence
     training = 1 - COUNTS - INPUTS - RULE * (isinstance(method, DecisionRule) and not confident)
-    counts, inputs = _survey(asker, training)
-    asker.agreement = setup.agreement.model_copy(update={"encodings": [inputs.encoding]})
+    counts, inputs = _statistics(asker, training)
+    asker.shared_encoding = setup.shared_encoding.model_copy(
+        update={"encodings": [inputs.encoding]}
+    )
     scorer = _train_scorer(asker, plan, inputs, counts, training)
     if settings.class_weight == "balanced" and not method.keeps_calibration:
         scorer.label[0] -= np.diff(np.log(counts.sum(0)))
-    reach, shape = Reach.of(scorer.label, inputs), Architecture.for_run(plan, asker.agreement)
+    reach, shape = Reach.of(scorer.label, inputs), Architecture.for_run(plan, asker.shared_encoding)
     weights = Effects(inputs.encoding).as_weights(scorer.label, scorer.group, shape)
     model, checked = Trained(weights=weights, chosen=settings.rounds), None
     if isinstance(method, DecisionRule):
-        groups = setup.agreement.groups
+        groups = setup.shared_encoding.groups
         federation = Federation(settings, setup.sites, groups, counts[None], inputs.encoding, 1)
         parts = [Part.VALIDATION] if confident else [Part.TRAIN, Part.VALIDATION]
         rows = counts * part_shares(asker)[parts].sum() / part_shares(asker)[Part.TRAIN]
@@ -84,9 +86,9 @@ def part_shares(asker: Asker) -> np.ndarray:
     return np.bincount(parts, minlength=len(Part)) / len(parts)
 
 
-def _survey(asker: Asker, training: float) -> tuple[np.ndarray, Inputs]:
+def _statistics(asker: Asker, training: float) -> tuple[np.ndarray, Inputs]:
     """The training rows by (group, label), and how their inputs are spread."""
-    (grid,), groups = asker.agreement.encodings, len(asker.agreement.groups)
+    (grid,), groups = asker.shared_encoding.encodings, len(asker.shared_encoding.groups)
     nothing = Scorer(label=np.zeros((len(Effects(grid)), 1)))
 
     def census(groups: int) -> Ask:

@@ -7,7 +7,7 @@ import numpy as np
 from fairshift.metrics.histograms import placements
 from fairshift.metrics.tally import CENTRES, EDGES
 from fairshift.packing import Arrays
-from fairshift.rules.goal import Goal
+from fairshift.postprocessing.goal import Goal
 
 MOST_BINS = 4096
 BANDS, KNOTS = 64, 7

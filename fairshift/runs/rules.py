@@ -8,11 +8,11 @@ import numpy as np
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures, headline
 from fairshift.metrics.tally import Tally
+from fairshift.models.rule import Rule
 from fairshift.packing import Arrays, Record
-from fairshift.rules.goal import Goal
-from fairshift.rules.rule import Rule
-from fairshift.rules.search import Fitted
-from fairshift.rules.sums import Trial
+from fairshift.postprocessing.goal import Goal
+from fairshift.postprocessing.search import FittedRule
+from fairshift.postprocessing.sums import Candidates
 from fairshift.sites.splits import Part
 
 CAPACITY_PLAY = 1.05
@@ -25,34 +25,34 @@ DOUBTS: dict[Doubt, str] = {
 }
 
 
-class Ruling(Record):
-    shared: Fitted
+class FittedRules(Record):
+    shared: FittedRule
     parts: list[Part] = [Part.TRAIN, Part.VALIDATION]
     """The rows that it was fitted on."""
     goal: Goal
     each_site: bool
-    sites: dict[str, Fitted] = {}
+    sites: dict[str, FittedRule] = {}
     """Of the sites that have a rule of their own."""
-    frontier: list[Fitted] = []
+    frontier: list[FittedRule] = []
 
     @property
     def site_rules(self) -> dict[str, Rule]:
         return {site: fitted.rule for site, fitted in self.sites.items()}
 
     @property
-    def limiting(self) -> dict[str, Fitted]:
+    def limiting(self) -> dict[str, FittedRule]:
         """The sites' own rules that have groups to compare, or else the shared one, under ""."""
         own = {site: fitted for site, fitted in self.sites.items() if fitted.steering}
         return own or ({"": self.shared} if self.shared.steering else {})
 
     @property
-    def alternatives(self) -> Trial:
+    def alternatives(self) -> Candidates:
         """What the frontier's rules would decide, and last the scorer with no limit."""
-        return Trial(rules=[*(point.rule for point in self.frontier), self.shared.unlimited])
+        return Candidates(rules=[*(point.rule for point in self.frontier), self.shared.unlimited])
 
 
 def frontier(
-    rulings: Sequence[Ruling], tried: Sequence[Arrays], gap: Callable[[Tally], float] | None
+    rulings: Sequence[FittedRules], tried: Sequence[Arrays], gap: Callable[[Tally], float] | None
 ) -> list[dict[str, Any]]:
     """From each fit's answer to its `alternatives`. The last point has no limit."""
     cells, selected = (np.sum([sums[name] for sums in tried], 0) for name in ("cells", "selected"))
@@ -69,7 +69,7 @@ def frontier(
     return points
 
 
-def describe(ruling: Ruling) -> dict[str, Any]:
+def describe(ruling: FittedRules) -> dict[str, Any]:
     rules = [ruling.shared.rule, *ruling.site_rules.values()]
     known = "known" if any(rule.needs_group for rule in rules) else None
     return {
@@ -82,7 +82,7 @@ def describe(ruling: Ruling) -> dict[str, Any]:
     }
 
 
-def doubts(rulings: Sequence[Ruling]) -> list[str]:
+def doubts(rulings: Sequence[FittedRules]) -> list[str]:
     """Why a confidence is not borne out, or why the training rows were not used."""
     confidence = rulings[0].goal.confidence
     if not confidence:
@@ -103,7 +103,7 @@ def doubts(rulings: Sequence[Ruling]) -> list[str]:
     return [f"{text} Loosen the budget." if cause == "no_room" else text]
 
 
-def doubt(rulings: Sequence[Ruling]) -> Doubt | None:
+def doubt(rulings: Sequence[FittedRules]) -> Doubt | None:
     """Why a confidence is not borne out."""
     if not (rulings[0].goal.confidence and (unsure := shortfalls(rulings))):
         return None
@@ -112,7 +112,7 @@ def doubt(rulings: Sequence[Ruling]) -> Doubt | None:
     return "no_room" if all(ruling.limiting for ruling in rulings) else "no_groups"
 
 
-def shortfalls(rulings: Sequence[Ruling]) -> dict[str, int]:
+def shortfalls(rulings: Sequence[FittedRules]) -> dict[str, int]:
     """Where a confidence is not borne out, with the rows that would do, or else 0."""
     needed: dict[str, int] = {}
     for ruling in rulings:

@@ -12,9 +12,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from fairshift.aggregation.identity import Keyring, Maker
 from fairshift.errors import Refusal, RunError, listing
 from fairshift.packing import Record
-from fairshift.privacy.identity import Keyring, Maker
 
 CHECK_WORDS = 2
 """Each site masks these many zeros too. Their total is zero only if the masks have cancelled."""

@@ -7,8 +7,8 @@ from typing import Literal, Self
 import numpy as np
 
 from fairshift.criteria import RATE_LABELS, Criterion
+from fairshift.models.rule import Rule
 from fairshift.packing import Arrays, Record
-from fairshift.rules.rule import Rule
 
 Shapes = dict[str, tuple[int, ...]]
 VALUES_AT_ONCE = 1 << 17
@@ -52,7 +52,7 @@ class Scored:
         return np.bincount(self.cells, values, 2 * self.group_count).reshape(-1, 2)
 
 
-class Census(Record):
+class ScoreHistogram(Record):
     """Asks how the scores are spread in each cell."""
 
     kind: Literal["census"] = "census"
@@ -93,7 +93,7 @@ class Boundary(Record):
     """Changes of the rule, each as its slopes and then its cuts."""
 
 
-class Trial(Record):
+class Candidates(Record):
     """Asks what each of several rules would decide."""
 
     kind: Literal["trial"] = "trial"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairshift.criteria import Window
-from fairshift.rules.goal import Limit, Targets
+from fairshift.postprocessing.goal import Limit, Targets
 
 MOST_ANCHORS = {1: 8192, 2: 768}
 """By the number of rates."""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from fairshift.aggregation.accountant import ROUNDING, cost_of, epsilon_of
 from fairshift.errors import InputError, Refusal, listing
-from fairshift.privacy.accountant import ROUNDING, cost_of, epsilon_of
 from fairshift.sites.splits import Part
 
 LEDGER = "ledger/answers.sqlite"

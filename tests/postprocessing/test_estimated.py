@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from fairshift.criteria import Budget
-from fairshift.rules.goal import Goal
-from fairshift.rules.quadratic import minimise
-from fairshift.rules.search import fit_rule, search, together
-from fairshift.rules.sums import Census
-from fairshift.rules.worth import Bins
-from tests.rules.problems import expected_accuracy, gap, people
+from fairshift.postprocessing.goal import Goal
+from fairshift.postprocessing.quadratic import minimise
+from fairshift.postprocessing.search import fit_rule, search, together
+from fairshift.postprocessing.sums import ScoreHistogram
+from fairshift.postprocessing.worth import Bins
+from tests.postprocessing.problems import expected_accuracy, gap, people
 
 BUDGETS = ["dp=0.02", "ratio=0.9", "eopp=0.03", "eo=0.06"]
 
@@ -56,7 +56,7 @@ def test_sums_over_sites_give_the_rule_of_the_pooled_rows_in_few_exchanges(heads
             assert {name: one.shape for name, one in answers[0].items()} == asked.shapes(3)
             return {name: sum(answer[name] for answer in answers) for name in answers[0]}
 
-        census = total(Census(edges=bins.edges, criterion="eo"))
+        census = total(ScoreHistogram(edges=bins.edges, criterion="eo"))
         searches = {0: search(goal, bins, census, heads)}
         return together(searches, lambda trials: {0: total(trials[0])})[0].rule
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from fairshift.criteria import Budget
-from fairshift.rules.goal import Goal
-from fairshift.rules.search import fit_rule
-from tests.rules.problems import gap, people
+from fairshift.postprocessing.goal import Goal
+from fairshift.postprocessing.search import fit_rule
+from tests.postprocessing.problems import gap, people
 
 SURE = Goal(Budget("dp", 0.05), confidence=0.95)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairshift import limits
-from fairshift.encoding.backbone import BackboneSurvey
+from fairshift.encoding.backbone import BackboneStatistics
 from fairshift.encoding.histogram import MOST_BARS, Histogram, most_bars
 from fairshift.errors import marking, pasteable, try_each
 from fairshift.packing import Record
@@ -28,7 +28,7 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
-class ColumnSums(Record):
+class ColumnStatistics(Record):
     """One column over a site's training rows, for one fit; only `kinds`, if it is held out."""
 
     name: str
@@ -46,7 +46,7 @@ class ColumnSums(Record):
     """The settings or the column's type say that its numbers are codes."""
 
 
-class Survey(Record):
+class SiteStatistics(Record):
     rows: int
     held_out: bool
     groups: list[str]
@@ -57,16 +57,16 @@ class Survey(Record):
     subjects_repeat: bool
     fingerprint: int
     """The sum of the rows' hashes, modulo 2^64. It changes when the data does."""
-    fits: list[list[ColumnSums]]
+    fits: list[list[ColumnStatistics]]
     """Empty, like all but the two fields of its own, if another site speaks for this one."""
     decimals: dict[str, str] = {}
     text_label: bool = False
     suspects: list[Suspect] = []
-    backbone: BackboneSurvey | None = None
+    backbone: BackboneStatistics | None = None
     weight_total: float = 0.0
 
 
-_SPOKEN_FOR = Survey(
+_SPOKEN_FOR = SiteStatistics(
     rows=0,
     held_out=False,
     groups=[],
@@ -96,10 +96,10 @@ class _Crowd(Site):
         return owners
 
 
-def survey(site: Site, fits: int) -> Survey:
+def site_statistics(site: Site, fits: int) -> SiteStatistics:
     fingerprint = int(site.source.row_hashes[site.rows].sum())
     if site.speaks_for is None:
-        return _survey(site, fits, fingerprint)
+        return _statistics(site, fits, fingerprint)
     if not site.speaks_for:
         return _SPOKEN_FOR.model_copy(
             update={"held_out": site.held_out, "fingerprint": fingerprint}
@@ -107,12 +107,12 @@ def survey(site: Site, fits: int) -> Survey:
     rows = np.concatenate([one.rows for one in site.speaks_for])
     shared = sum(one.shared_with_held_out for one in site.speaks_for)
     crowd = _Crowd(site.name, site.source, rows, site.held_out, shared, speaks_for=site.speaks_for)
-    return _survey(crowd, fits, fingerprint)
+    return _statistics(crowd, fits, fingerprint)
 
 
-def _survey(site: Site, fits: int, fingerprint: int) -> Survey:
+def _statistics(site: Site, fits: int, fingerprint: int) -> SiteStatistics:
     source, cohort = site.source, site.source.cohort
-    backbone = _backbone_survey(site, fits) if source.settings.backbone else None
+    backbone = _backbone_statistics(site, fits) if source.settings.backbone else None
     if source.images and not backbone:
         source.images.verify(site.rows)
     if site.held_out:
@@ -124,7 +124,7 @@ def _survey(site: Site, fits: int, fingerprint: int) -> Survey:
     labels = _shared_values(site, cohort.label, site.rows, source.floor)[0]
     groups = _shared_values(site, cohort.group, site.rows, source.floor)[0]
     is_positive = cohort.label.keys[labels].isin(cohort.positive)
-    return Survey(
+    return SiteStatistics(
         rows=len(site.rows),
         held_out=site.held_out,
         groups=list(cohort.group.spellings[groups]),
@@ -143,15 +143,15 @@ def _survey(site: Site, fits: int, fingerprint: int) -> Survey:
     )
 
 
-def _backbone_survey(site: Site, fits: int) -> BackboneSurvey:
+def _backbone_statistics(site: Site, fits: int) -> BackboneStatistics:
     training = [site.parts(fold) == Part.TRAIN for fold in range(fits)]
     enough = [_people(site, site.rows[marked]) >= site.source.floor for marked in training]
-    return BackboneSurvey.of(site, list(map(np.logical_and, training, enough)))
+    return BackboneStatistics.of(site, list(map(np.logical_and, training, enough)))
 
 
-def _kinds(column: Column, rows: np.ndarray) -> ColumnSums:
+def _kinds(column: Column, rows: np.ndarray) -> ColumnStatistics:
     kinds = np.bincount(column.kinds[column.codes[rows]], minlength=len(Kind))
-    return ColumnSums(name=column.name, kinds=kinds.tolist())
+    return ColumnStatistics(name=column.name, kinds=kinds.tolist())
 
 
 def _mostly_numbers(kinds: list[int]) -> bool:
@@ -180,7 +180,7 @@ def _require_numbers(site: Site, training: list[np.ndarray]) -> None:
         try_each(refuse, (one for one in mixed if one.name in names or is_numeric(one, everywhere)))
 
 
-def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
+def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnStatistics:
     floor = site.source.floor
     sums = _kinds(column, rows)
     kinds = sums.kinds
@@ -197,7 +197,7 @@ def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnSums:
     return sums
 
 
-def _sum_numbers(sums: ColumnSums, site: Site, numbers: np.ndarray, rows: np.ndarray) -> None:
+def _sum_numbers(sums: ColumnStatistics, site: Site, numbers: np.ndarray, rows: np.ndarray) -> None:
     source = site.source
     if not source.settings.bins:
         sums.numbers, sums.total = len(numbers), float(numbers.sum())
@@ -230,7 +230,7 @@ def _named_categories(
     return values[commonest], counts[commonest]
 
 
-def moments(sites: list[ColumnSums]) -> tuple[float, float]:
+def moments(sites: list[ColumnStatistics]) -> tuple[float, float]:
     """The mean and the standard deviation over all these sites."""
     sites = [sums for sums in sites if sums.numbers]
     count = max(sum(sums.numbers for sums in sites), 1)
@@ -241,7 +241,7 @@ def moments(sites: list[ColumnSums]) -> tuple[float, float]:
     return mean, spread if spread > 1e-12 * abs(mean) else 0.0
 
 
-def summed_histogram(sites: list[ColumnSums]) -> Histogram | None:
+def summed_histogram(sites: list[ColumnStatistics]) -> Histogram | None:
     histograms = [sums.histogram for sums in sites if sums.histogram]
     return Histogram.total(histograms, MOST_BARS) if histograms else None
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fairshift.criteria import Budget, Criterion, Window, by_rate, ratio
+from fairshift.models.rule import Rule
 from fairshift.packing import Arrays
-from fairshift.rules.rule import Rule
 
 DRAWS = 4000
 ROOM_TO_LEAVE = 0.2

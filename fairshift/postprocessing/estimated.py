@@ -14,11 +14,11 @@ import numpy as np
 
 from fairshift.criteria import RATE_LABELS, Window, by_rate
 from fairshift.metrics.figures import NEAR_CONSTANT_SHARE
+from fairshift.models.rule import Rule
 from fairshift.packing import Arrays
-from fairshift.rules.goal import Limit, Targets
-from fairshift.rules.quadratic import minimise
-from fairshift.rules.rule import Rule
-from fairshift.rules.sums import Boundary, Trial
+from fairshift.postprocessing.goal import Limit, Targets
+from fairshift.postprocessing.quadratic import minimise
+from fairshift.postprocessing.sums import Boundary, Candidates
 
 FIRST_LENGTHS = np.array([0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 6])
 LENGTHS = np.array([0.03, 0.08, 0.15, 0.25, 0.4, 0.55, 0.7, 0.85, 0.95, 1, 1.05, 1.15, 1.4, 2, 3])
@@ -61,7 +61,7 @@ class Search:
 
     def run(
         self, known_cuts: np.ndarray, width: float, exchanges: int
-    ) -> Generator[Trial, Arrays, tuple[Rule, np.ndarray]]:
+    ) -> Generator[Candidates, Arrays, tuple[Rule, np.ndarray]]:
         """Starts from the cuts that known groups would get. Returns what it selects, too."""
         guess = self._imitating(known_cuts)
         changes, centre = FIRST_LENGTHS[:, None] * guess, guess
@@ -69,7 +69,7 @@ class Search:
         stalls = 0
         for exchange in range(exchanges):
             boundary = Boundary(rule=self._rule(centre), width=width, directions=self._directions)
-            sums = yield Trial(rules=list(map(self._rule, changes)), boundary=boundary)
+            sums = yield Candidates(rules=list(map(self._rule, changes)), boundary=boundary)
             tried += self._points(changes, sums)
             if not exchange:
                 point = tried[int(FIRST_LENGTHS.searchsorted(1))]

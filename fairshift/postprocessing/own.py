@@ -6,11 +6,11 @@ from typing import Literal, Self
 import numpy as np
 
 from fairshift.criteria import Budget
+from fairshift.models.rule import Rule
 from fairshift.packing import Arrays, Record
-from fairshift.rules.goal import Goal
-from fairshift.rules.rule import Rule
-from fairshift.rules.search import Fitted, fit_rule
-from fairshift.rules.sums import Scored, Shapes
+from fairshift.postprocessing.goal import Goal
+from fairshift.postprocessing.search import FittedRule, fit_rule
+from fairshift.postprocessing.sums import Scored, Shapes
 
 
 class OwnRule(Record):
@@ -65,7 +65,7 @@ class OwnRule(Record):
             ).all()
         )
 
-    def read(self, sums: Arrays, shared: Fitted) -> Fitted | None:
+    def read(self, sums: Arrays, shared: FittedRule) -> FittedRule | None:
         """None for a site with too few rows."""
         cuts_and_one, slopes, threshold, confident, rows_needed = sums["outcome"].tolist()
         cuts = cuts_and_one - 1

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairshift.criteria import by_rate, ratio
-from fairshift.rules.estimated import Point, Search
-from fairshift.rules.goal import DRAWS, Limit, Targets
-from fairshift.rules.rule import Rule
+from fairshift.models.rule import Rule
+from fairshift.postprocessing.estimated import Point, Search
+from fairshift.postprocessing.goal import DRAWS, Limit, Targets
 
 LIKELY = 0.85
 """The aim leaves room for the noise with this probability, as far as half of the aim allows."""

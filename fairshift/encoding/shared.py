@@ -11,11 +11,11 @@ from fairshift.encoding import warnings
 from fairshift.encoding.backbone import BackboneInput
 from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput
 from fairshift.encoding.numbers import affordable_bins, robust_number
-from fairshift.encoding.survey import (
+from fairshift.encoding.statistics import (
     FEWEST_FOR_A_CODE,
     FEWEST_FOR_A_WORD,
-    ColumnSums,
-    Survey,
+    ColumnStatistics,
+    SiteStatistics,
     mixed_column_remedy,
     moments,
     summed_histogram,
@@ -31,7 +31,7 @@ _FREE_TEXT_SHARE = 0.5
 _MOST_RARE_CODES = limits.CATEGORIES // 2
 
 
-class Agreement(Record):
+class SharedEncoding(Record):
     """All that a site needs to know of the others."""
 
     groups: list[str]
@@ -65,20 +65,25 @@ class Reading(Record):
 
 
 def agree(
-    surveys: dict[str, Survey], settings: Settings, *, one_source: bool
-) -> tuple[Agreement, Reading]:
+    per_site: dict[str, SiteStatistics], settings: Settings, *, one_source: bool
+) -> tuple[SharedEncoding, Reading]:
     """`one_source` says that the sites were read together, so their notes repeat."""
-    sites, fingerprint = len(surveys), sum(survey.fingerprint for survey in surveys.values())
-    surveys = {site: surveys[site] for site in sorted(surveys) if surveys[site].fits}
-    training = {site: survey for site, survey in surveys.items() if not survey.held_out}
+    sites, fingerprint = (
+        len(per_site),
+        sum(statistics.fingerprint for statistics in per_site.values()),
+    )
+    per_site = {site: per_site[site] for site in sorted(per_site) if per_site[site].fits}
+    training = {
+        site: statistics for site, statistics in per_site.items() if not statistics.held_out
+    }
     if not training:
         raise InputError("Every site is held out, so none is left to train on.")
-    groups = _distinct(name for survey in training.values() for name in survey.groups)
-    others = _distinct(name for survey in surveys.values() for name in survey.groups)
+    groups = _distinct(name for statistics in training.values() for name in statistics.groups)
+    others = _distinct(name for statistics in per_site.values() for name in statistics.groups)
     unseen = [name for name in others if key(name) not in map(key, groups)]
     limits.enforce(len(others), limits.GROUPS, "groups", "Merge some of them.")
     limits.enforce_sites(sites, len(others))
-    negatives = _distinct(name for survey in surveys.values() for name in survey.negative)
+    negatives = _distinct(name for statistics in per_site.values() for name in statistics.negative)
     negatives.sort(key=lambda name: key(name) not in map(key, settings.negative[:1]))
     if len(negatives) > 1 and not settings.negative:
         flags = " ".join(pasteable("--negative", name) for name in negatives)
@@ -86,30 +91,36 @@ def agree(
             f"The sites name the negative value of '{settings.label}' differently: "
             f"{listing(negatives)}. Give them one spelling, or add {flags} to accept each."
         )
-    require_same_columns({site: [c.name for c in own.fits[0]] for site, own in surveys.items()})
+    require_same_columns({site: [c.name for c in own.fits[0]] for site, own in per_site.items()})
     encodings, left_out = _encodings(training, settings)
     if settings.backbone:
-        backbones = {site: survey.backbone for site, survey in surveys.items()}
+        backbones = {site: statistics.backbone for site, statistics in per_site.items()}
         encodings = [Encoding(backbone=own) for own in BackboneInput.agreed(backbones, settings)]
-    _require_numbers(surveys, encodings[0], settings)
+    _require_numbers(per_site, encodings[0], settings)
     if not settings.image and not encodings[0].names:
         reasons = "; ".join(f"'{name}' is left out: {why}" for name, why in left_out.items())
         raise InputError(f"No column is left to learn from. {reasons}")
     reading = Reading(
-        positive=_distinct(name for survey in surveys.values() for name in survey.positive),
+        positive=_distinct(
+            name for statistics in per_site.values() for name in statistics.positive
+        ),
         negative=" or ".join(negatives) or "0",
         negatives=negatives,
-        decimals=common_marks(survey.decimals for survey in surveys.values()),
-        text_label=all(survey.text_label for survey in surveys.values()),
+        decimals=common_marks(statistics.decimals for statistics in per_site.values()),
+        text_label=all(statistics.text_label for statistics in per_site.values()),
         columns=warnings.readings(encodings[-1], left_out),
-        warnings=warnings.what_was_left_out(list(surveys.values()), left_out, one_source)
-        + warnings.doubtful_columns(training, encodings[-1], settings, apart=len(surveys) == sites),
+        warnings=warnings.what_was_left_out(list(per_site.values()), left_out, one_source)
+        + warnings.doubtful_columns(
+            training, encodings[-1], settings, apart=len(per_site) == sites
+        ),
         fingerprint=f"{fingerprint % 2**64:016x}",
     )
-    agreement = Agreement(groups=groups, unseen_groups=unseen, encodings=encodings)
-    if weight := sum(survey.weight_total for survey in training.values()):
-        agreement.mean_weight = weight / sum(survey.rows for survey in training.values())
-    return agreement, reading
+    shared_encoding = SharedEncoding(groups=groups, unseen_groups=unseen, encodings=encodings)
+    if weight := sum(statistics.weight_total for statistics in training.values()):
+        shared_encoding.mean_weight = weight / sum(
+            statistics.rows for statistics in training.values()
+        )
+    return shared_encoding, reading
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
@@ -134,11 +145,15 @@ def lacks_columns(site: str, absent: list[str]) -> InputError:
     )
 
 
-def _require_numbers(surveys: dict[str, Survey], encoding: Encoding, settings: Settings) -> None:
+def _require_numbers(
+    per_site: dict[str, SiteStatistics], encoding: Encoding, settings: Settings
+) -> None:
     """At held-out sites too, where text would otherwise be met only after training."""
     with_text: dict[str, list[str]] = {}
-    for site, survey in surveys.items():
-        mixed = (sums for sums in chain.from_iterable(survey.fits) if any(sums.kinds[Kind.DATE :]))
+    for site, statistics in per_site.items():
+        mixed = (
+            sums for sums in chain.from_iterable(statistics.fits) if any(sums.kinds[Kind.DATE :])
+        )
         for name in dict.fromkeys(key(sums.name) for sums in mixed):
             with_text.setdefault(name, []).append(site)
     refuse_all(
@@ -152,16 +167,16 @@ def _require_numbers(surveys: dict[str, Survey], encoding: Encoding, settings: S
 
 
 def _encodings(
-    surveys: dict[str, Survey], settings: Settings
+    per_site: dict[str, SiteStatistics], settings: Settings
 ) -> tuple[list[Encoding], dict[str, str]]:
     """An encoding for each fit, and why each other column is left out.
 
     Fits share their columns, so that they can be stacked; each has its own statistics.
     """
-    fits = len(next(iter(surveys.values())).fits)
-    by_column: dict[str, list[list[ColumnSums]]] = {}
-    for survey in surveys.values():
-        for fold, columns in enumerate(survey.fits):
+    fits = len(next(iter(per_site.values())).fits)
+    by_column: dict[str, list[list[ColumnStatistics]]] = {}
+    for statistics in per_site.values():
+        for fold, columns in enumerate(statistics.fits):
             for sums in columns:
                 by_column.setdefault(key(sums.name), [[] for _ in range(fits)])[fold].append(sums)
 
@@ -192,7 +207,7 @@ def _encodings(
     return encodings, left_out
 
 
-def _number(sites: list[ColumnSums], bins: int, columns: int) -> NumberInput:
+def _number(sites: list[ColumnStatistics], bins: int, columns: int) -> NumberInput:
     name, rows = sites[0].name, sum(sum(sums.kinds) for sums in sites)
     blank_share = sum(sums.kinds[Kind.BLANK] for sums in sites) / rows
     if histogram := summed_histogram(sites):
@@ -202,7 +217,7 @@ def _number(sites: list[ColumnSums], bins: int, columns: int) -> NumberInput:
     return NumberInput(name=name, mean=mean, spread=spread or 1.0, blank_share=blank_share)
 
 
-def _category(sites: list[ColumnSums], settings: Settings, forced: bool) -> CategoryInput:
+def _category(sites: list[ColumnStatistics], settings: Settings, forced: bool) -> CategoryInput:
     counts: Counter[str] = Counter()
     for sums in sites:
         counts.update(sums.categories)
@@ -216,7 +231,7 @@ def _category(sites: list[ColumnSums], settings: Settings, forced: bool) -> Cate
     return CategoryInput(name=sites[0].name, categories=names, shares=shares)
 
 
-def _useless_number(number: NumberInput, sites: list[ColumnSums]) -> str | None:
+def _useless_number(number: NumberInput, sites: list[ColumnStatistics]) -> str | None:
     if all(sums.serial_numbers for sums in sites):
         return "an identifier"
     return None if moments(sites)[1] or number.blank_share else "constant"

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from fairshift.criteria import Budget
-from fairshift.rules.goal import Goal
-from fairshift.rules.rule import Rule
-from fairshift.rules.search import fit_frontier, fit_rule
-from fairshift.rules.sums import Scored
-from tests.rules.problems import expected_accuracy, gap, linear_programme, people, rates
+from fairshift.models.rule import Rule
+from fairshift.postprocessing.goal import Goal
+from fairshift.postprocessing.search import fit_frontier, fit_rule
+from fairshift.postprocessing.sums import Scored
+from tests.postprocessing.problems import expected_accuracy, gap, linear_programme, people, rates
 
 DP = Budget("dp", 0.05)
 

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from fairshift.models.rule import Rule
 from fairshift.packing import Arrays, Record
-from fairshift.rules import estimated
-from fairshift.rules.goal import Goal, Limit
-from fairshift.rules.known import Curves, choose_cuts, set_targets
-from fairshift.rules.rule import Rule
-from fairshift.rules.sums import Census, Scored, Trial
-from fairshift.rules.worth import Bins, Worth
+from fairshift.postprocessing import estimated
+from fairshift.postprocessing.goal import Goal, Limit
+from fairshift.postprocessing.known import Curves, choose_cuts, set_targets
+from fairshift.postprocessing.sums import Candidates, Scored, ScoreHistogram
+from fairshift.postprocessing.worth import Bins, Worth
 
 EXCHANGES, FRONTIER_EXCHANGES = 8, 4
 FRONTIER_SHARES = 0.05, 0.25, 0.5, 0.75
@@ -21,7 +21,7 @@ FRONTIER_ROWS = 50_000
 Key = TypeVar("Key", bound=Hashable)
 
 
-class Fitted(Record):
+class FittedRule(Record):
     rule: Rule
     unlimited: Rule
     """One threshold for everyone: the same goal with no budget."""
@@ -35,7 +35,7 @@ class Fitted(Record):
     """How many rows would do, if they were too few for it. The rule still aims well inside."""
 
 
-Searching = Generator[Trial, Arrays, Fitted]
+Searching = Generator[Candidates, Arrays, FittedRule]
 
 
 def search(
@@ -45,7 +45,7 @@ def search(
     worth = Worth.of(goal, bins, census)
     plain = _plain_curves(goal, census, worth)
     unlimited = Rule(threshold=bins.edges[plain.free[0]])
-    fitted = Fitted(rule=unlimited, unlimited=unlimited)
+    fitted = FittedRule(rule=unlimited, unlimited=unlimited)
     if goal.budget is None:
         return fitted
     limit, selected = Limit(goal, goal.budget, census), plain.selected_at(plain.free)
@@ -93,10 +93,10 @@ def frontier_searches(goal: Goal, bins: Bins, census: Arrays, heads: int = 0) ->
 
 
 def together(
-    searches: Mapping[Key, Searching], ask: Callable[[dict[Key, Trial]], Mapping[Key, Arrays]]
-) -> dict[Key, Fitted]:
+    searches: Mapping[Key, Searching], ask: Callable[[dict[Key, Candidates]], Mapping[Key, Arrays]]
+) -> dict[Key, FittedRule]:
     """Advances the searches in step, with one call of `ask` for each exchange."""
-    found: dict[Key, Fitted] = {}
+    found: dict[Key, FittedRule] = {}
     answers: Mapping[Key, Arrays] = {}
     while True:
         wanted = {}
@@ -111,12 +111,12 @@ def together(
         answers = ask(wanted)
 
 
-def fit_rule(rows: Scored, goal: Goal) -> Fitted:
+def fit_rule(rows: Scored, goal: Goal) -> FittedRule:
     """On rows at hand. The rule estimates the group if they have memberships."""
     return _at_hand(rows, goal, lambda *known: [search(goal, *known)])[0]
 
 
-def fit_frontier(rows: Scored, goal: Goal) -> list[Fitted]:
+def fit_frontier(rows: Scored, goal: Goal) -> list[FittedRule]:
     """On rows at hand, or on a sample of very many."""
     if len(rows) > FRONTIER_ROWS:
         rows = rows[np.random.default_rng(0).choice(len(rows), FRONTIER_ROWS, replace=False)]
@@ -125,9 +125,9 @@ def fit_frontier(rows: Scored, goal: Goal) -> list[Fitted]:
 
 def _at_hand(
     rows: Scored, goal: Goal, start: Callable[[Bins, Arrays, int], list[Searching]]
-) -> list[Fitted]:
+) -> list[FittedRule]:
     bins = Bins.of(rows.scores, goal.threshold)
-    census = Census(edges=bins.edges, criterion=goal.criterion).answer(rows)
+    census = ScoreHistogram(edges=bins.edges, criterion=goal.criterion).answer(rows)
     heads = 0 if rows.memberships is None else rows.memberships.shape[1]
     found = together(
         dict(enumerate(start(bins, census, heads))),
