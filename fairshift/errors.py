@@ -1,11 +1,12 @@
 """The two kinds of failure that reach a user as one plain message."""
 
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from typing import TypeVar
 
 MOST_MISTAKES = 12
+_MOST_CHOICES = 4
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -76,6 +77,12 @@ def marking(column: str, *values: str) -> str:
     if not values:
         return pasteable("--missing", f"{column}=VALUE")
     return " ".join(f"--missing {_in_quotes(f'{column}={value}')}" for value in values)
+
+
+def one_of(flag: str, values: Sequence[str]) -> str:
+    """A sentence that offers the flag with each of the first few values."""
+    choices = " or ".join(pasteable(flag, value) for value in values[:_MOST_CHOICES])
+    return f"For example, {choices} would do."
 
 
 def _in_quotes(word: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairshift.auditing.outputs import Outputs
 from fairshift.auditing.settings import AuditSettings
-from fairshift.errors import InputError
+from fairshift.errors import InputError, marking
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.tables.columns import Column, key, named_by
 from fairshift.tables.files import read_table, tidy
@@ -50,8 +50,7 @@ class Audited(NamedTuple):
         blanks = {prediction.name: prediction.blank} if prediction else {}
         if score:
             score.require_numbers(
-                "Name decisions with --prediction, or mark a blank with "
-                f"--missing {score.name}=VALUE."
+                f"Name decisions with --prediction, or add {marking(score.name)} to mark a blank."
             )
             blanks[score.name] = np.isnan(score.numbers)[score.codes]
         cohort = Cohort.of(table, settings, blanks)

@@ -48,10 +48,14 @@ def main() -> None:
     """Exits with 2 for a user's mistake, 1 for a run that failed, and 130 when interrupted."""
     warnings = logging.StreamHandler()
     warnings.setFormatter(logging.Formatter("Warning: %(message)s"))
-    logging.getLogger("fairshift").handlers = [warnings]
+    log = logging.getLogger("fairshift")
+    earlier, log.handlers = log.handlers, [warnings]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
     except (InputError, RunError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | PermissionError) else 1)
+    finally:
+        # The handler holds this call's stream, which a caller in the same process may close.
+        log.handlers = earlier

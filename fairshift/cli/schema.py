@@ -27,10 +27,11 @@ def schema(
     from fairshift.sites.by_schema import expected_columns
     from fairshift.sites.drafting import draft
     from fairshift.storage import write_text
+    from fairshift.tables.columns import MissingRule
     from fairshift.tables.files import read_table, tidy
 
     told = validated(Settings, settings)
-    marked = [rule.partition("=")[0] for rule in told.missing]
+    marked = map(MissingRule, told.missing)
     needed = [*told.drop, *told.categorical, *marked, *filter(None, [told.subject])]
     if data in PRESETS:
         frame = tidy(PRESETS[data].read(), needed, data)

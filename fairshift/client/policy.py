@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 from fairshift.aggregation.identity import Keyring
 from fairshift.aggregation.ledger import LEDGER, Ledger
 from fairshift.backbones.names import full_name
-from fairshift.errors import InputError, Refusal, suggest
+from fairshift.errors import InputError, Refusal, pasteable, suggest
 from fairshift.methods import FEDERATED
 from fairshift.plan import Plan, method_name, resolve, validated
 from fairshift.settings import Delta, Epsilon, FileFormat, Names, Settings
@@ -91,7 +91,8 @@ class Policy(FileFormat):
         if not run.epsilon:
             return
         if self.subject and name_key(run.subject or "") != name_key(self.subject):
-            raise Refusal(f"It protects people, and answers only with --subject {self.subject}.")
+            flags = pasteable("--subject", self.subject)
+            raise Refusal(f"It protects people, and answers only with {flags} given.")
         limited = self.max_epsilon or "honest_sites" in self.model_fields_set
         if limited and run.honest_sites > self.honest_sites:
             raise Refusal(f"It assumes at most honest_sites={self.honest_sites}.")

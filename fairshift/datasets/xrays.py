@@ -230,7 +230,7 @@ def _coded(cells: pd.Series, meanings: Mapping[str, str]) -> pd.Series:
 
 def _numbers(cells: pd.Series) -> pd.Series:
     column = Column.parse(str(cells.name), cells)
-    column.require_numbers("Mend them, or leave them blank.")
+    column.require_numbers("Mend them, or leave them blank.", markable=False)
     return pd.Series(column.numbers[column.codes], cells.index)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import combinations
 
 from fairshift.errors import listing, marking
-from fairshift.tables.columns import key, split_cuts
+from fairshift.tables.columns import band_names, key, split_cuts
 from fairshift.tables.groups import AND, UNNAMED_GROUP
 
 _LIKE_A_BLANK = re.compile(
@@ -36,7 +36,7 @@ def doubtful_groups(rows: Mapping[str, int], sensitive: Sequence[str]) -> list[s
     return [
         warning
         for spec, counted in zip(sensitive, values, strict=True)
-        if not split_cuts(spec)[1]
+        if not ((cuts := split_cuts(spec)[1]) and counted.keys() <= set(band_names(cuts)))
         for warning in _warnings(spec, counted)
     ]
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fairshift.encoding.backbone import FEATURE_COLUMNS, BackboneInput
-from fairshift.errors import marking, try_each
+from fairshift.errors import try_each
 from fairshift.packing import Record
 from fairshift.tables.columns import Column
 
@@ -132,7 +132,7 @@ class Encoding(Record):
     def encode(self, column: Callable[[str], Column], rows: np.ndarray) -> TableFeatures:
         def of_numbers(number: NumberInput) -> Column:
             found = column(number.name)
-            found.require_numbers(f"Mend them, or add {marking(found.name)} to mark a blank.", rows)
+            found.require_numbers(rows=rows)
             return found
 
         numeric = zip(self.numeric, try_each(of_numbers, self.numeric), strict=True)

@@ -23,6 +23,7 @@ from fairshift.encoding.statistics import (
 from fairshift.errors import InputError, listing, pasteable, refuse_all
 from fairshift.packing import Record
 from fairshift.settings import Settings
+from fairshift.sites.loading import lacks_columns
 from fairshift.tables.columns import Kind, key
 from fairshift.tables.groups import UNNAMED_GROUP as UNNAMED_GROUP
 from fairshift.tables.written_numbers import common_marks
@@ -135,14 +136,6 @@ def require_same_columns(columns: dict[str, list[str]]) -> None:
     held = {site: set(map(key, own)) for site, own in columns.items()}
     absent = {site: [name for name in names if key(name) not in held[site]] for site in held}
     refuse_all(lacks_columns(site, own) for site, own in absent.items() if own)
-
-
-def lacks_columns(site: str, absent: list[str]) -> InputError:
-    flags = " ".join(pasteable("--drop", name) for name in absent)
-    return InputError(
-        f"Site '{site}' has no column {listing(map(repr, absent))}, which another site has. "
-        f"Give it that too, or add {flags} to leave that out everywhere."
-    )
 
 
 def _require_numbers(

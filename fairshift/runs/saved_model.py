@@ -189,7 +189,7 @@ class SavedModel(Record):
         """Scores; and each group's probability, if that is asked for and the model has it."""
         if self.architecture is None:
             column = table[self.score_column or ""]
-            column.require_numbers(f"Mark a blank with --missing {column.name}=VALUE.")
+            column.require_numbers()
             scores = column.numbers[column.codes]
             self._warn_of_strange_scores(scores[np.isfinite(scores)])
             return scores, None

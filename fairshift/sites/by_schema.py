@@ -6,7 +6,7 @@ import pandas as pd
 
 from fairshift.settings import Privacy, Settings
 from fairshift.sites.outline import Outline, listed
-from fairshift.tables.columns import TEXT, Column, key
+from fairshift.tables.columns import TEXT, Column, MissingRule, key, named_by
 from fairshift.tables.files import CATEGORIES
 from fairshift.tables.header import Header
 from fairshift.tables.statistical import Expected
@@ -18,7 +18,7 @@ def within_schema(frame: pd.DataFrame, settings: Settings, source: str) -> pd.Da
         return frame
     columns = Outline.of(settings).columns
     Header(columns, source).find([list(frame.columns)])
-    marked = [rule.partition("=")[0] for rule in settings.missing]
+    marked = named_by(map(MissingRule, settings.missing), frame.columns)
     named = filter(None, [*columns, *marked, *settings.drop, settings.subject, settings.weight])
     wanted = set(map(key, named))
     known = listed_values(settings)

@@ -1,16 +1,16 @@
 """A table with its roles applied: each row's label, group, site, subject and weight."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, marking, try_each
 from fairshift.settings import Roles
 from fairshift.sites.labels import positive_keys
-from fairshift.tables.columns import Column, key, split_cuts
+from fairshift.tables.columns import Column, MissingRule, column_of, key
 from fairshift.tables.table import Table
 
 
@@ -35,24 +35,30 @@ class Cohort:
     @classmethod
     def of(cls, table: Table, roles: Roles, blanks: Mapping[str, np.ndarray] | None = None) -> Self:
         """`blanks` marks the rows that lack a value in further columns that must be filled."""
-        label = table.banded(roles.label) if roles.label else _no_label(table.rows)
-        sensitive = [table.banded(spec) for spec in roles.sensitive]
-        site = table.banded(roles.site) if roles.site else None
-        subject = table.identifiers(roles.subject) if roles.subject else None
-        weight = table[roles.weight] if roles.weight else None
+        require_distinct_roles(roles, table)
+        readers: list[Callable[[], Column | None]] = [
+            lambda: table.banded(roles.label) if roles.label else _no_label(table.rows),
+            *(partial(table.banded, spec) for spec in roles.sensitive),
+            lambda: table.banded(roles.site) if roles.site else None,
+            lambda: table.identifiers(roles.subject) if roles.subject else None,
+            lambda: _weights(table[roles.weight]) if roles.weight else None,
+        ]
+        label, *attributes, site, subject, weight = try_each(lambda read: read(), readers)
+        assert label
+        sensitive = list(filter(None, attributes))
         own = [(one.name, one.blank) for one in (label, *sensitive, site, subject) if one]
         lacks = [(f"'{name}' is blank", rows) for name, rows in (*own, *(blanks or {}).items())]
         rows, left_out = _usable([*lacks, *(_weightless(weight) if weight else ())], table.rows)
         label = label.take(rows)
         positive = positive_keys(label, roles, table.cuts(roles.label)) if roles.label else []
-        attributes = [column.take(rows) for column in sensitive]
+        sensitive = [column.take(rows) for column in sensitive]
         return cls(
             rows=rows,
             label=label,
             positive=positive,
             labels=label.keys.isin(positive).astype(np.int8)[label.codes],
-            attributes=attributes,
-            group=table.groups(attributes),
+            attributes=sensitive,
+            group=table.groups(sensitive),
             site=site.take(rows) if site else None,
             subject=subject.take(rows) if subject else None,
             weight=weight.take(rows) if weight else None,
@@ -87,13 +93,23 @@ def role_columns(roles: Roles, *, needs_label: bool = True) -> list[str]:
         )
     if not roles.sensitive:
         raise InputError("Name the groups' column with --sensitive.")
-    if roles.label and _bare(roles.label) in map(_bare, roles.sensitive):
+    specs = [roles.label, *roles.sensitive, roles.site, roles.subject, roles.weight]
+    named = list(filter(None, specs))
+    # Only the table can tell whether q:1 and q:2 are two columns, or one with cut points.
+    require_distinct_roles(roles, set(map(key, named)))
+    return [*named, *map(MissingRule, roles.missing)]
+
+
+def require_distinct_roles(roles: Roles, columns: Container[str]) -> None:
+    """`columns` holds the keys of the table's names."""
+
+    def used_by(*specs: str | None) -> set[str]:
+        return {key(column_of(spec, columns)) for spec in specs if spec}
+
+    if used_by(roles.label) & used_by(*roles.sensitive):
         raise InputError(f"'{roles.label}' cannot be both --label and --sensitive.")
-    named = list(filter(None, [roles.label, *roles.sensitive, roles.site, roles.subject]))
-    if roles.weight and key(roles.weight) in map(_bare, named):
+    if used_by(roles.weight) & used_by(roles.label, *roles.sensitive, roles.site, roles.subject):
         raise InputError(f"'{roles.weight}' has another role already, so it cannot be --weight.")
-    marked = [rule.partition("=")[0] for rule in roles.missing]
-    return [*named, *filter(None, [roles.weight]), *marked]
 
 
 def blank_warnings(left_out: dict[str, int]) -> list[str]:
@@ -105,10 +121,6 @@ def blank_warnings(left_out: dict[str, int]) -> list[str]:
 
 def _no_label(rows: int) -> Column:
     return Column.of_names("", np.zeros(rows, np.int32), ["0"])
-
-
-def _bare(spec: str) -> str:
-    return key(split_cuts(spec)[0])
 
 
 def _usable(lacks: list[tuple[str, np.ndarray]], rows: int) -> tuple[np.ndarray, dict[str, int]]:
@@ -123,16 +135,21 @@ def _usable(lacks: list[tuple[str, np.ndarray]], rows: int) -> tuple[np.ndarray,
     return np.flatnonzero(usable), left_out
 
 
-def _weightless(weight: Column) -> list[tuple[str, np.ndarray]]:
-    """The rows that would count for nothing, by the reason."""
-    remedy = f"Mend them, or leave those rows out with --missing {weight.name}=VALUE."
+def _weights(weight: Column) -> Column:
+    """The same column, if all that it holds can be weights."""
+    remedy = f"Mend them, or add {marking(weight.name)} to leave those rows out."
     weight.require_numbers(remedy)
-    weights = weight.numbers[weight.codes]
-    if len(negative := np.flatnonzero(weights < 0)):
+    if len(negative := np.flatnonzero(weight.numbers[weight.codes] < 0)):
         raise InputError(
             f"The weight '{weight.name}' is negative in {len(negative):,} of its rows. {remedy}",
-            found=f"Found: {weight.take(negative).counted()}.",
+            found=weight.take(negative).as_blanks(),
         )
+    return weight
+
+
+def _weightless(weight: Column) -> list[tuple[str, np.ndarray]]:
+    """The rows that would count for nothing, by the reason."""
+    weights = weight.numbers[weight.codes]
     return [
         (f"the weight '{weight.name}' is blank", np.isnan(weights)),
         (f"the weight '{weight.name}' is 0", weights == 0),

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairshift.errors import InputError, listing, marking, pasteable
+from fairshift.errors import InputError, listing, marking, one_of, pasteable
 from fairshift.settings import Roles
 from fairshift.tables.columns import PLACEHOLDERS, Column, Kind, band_names, value_keys
 
 YES_NO_PAIRS = (("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"))
 _YAML_WORDS = {"true": "yes", "false": "no"}
 """YAML reads an unquoted yes as True."""
-_MOST_CHOICES = 4
 
 
 def positive_keys(label: Column, roles: Roles, cuts: Sequence[float]) -> list[str]:
@@ -63,7 +62,7 @@ def is_adverse(favourable: str | None, positive: Sequence[str], negative: Sequen
     known = [*positive, *negative]
     raise InputError(
         f"{pasteable('--favourable', favourable)} is no value of the label. "
-        f"Give one of {listing(known)}. {_one_of('--favourable', known)}"
+        f"Give one of {listing(known)}. {one_of('--favourable', known)}"
     )
 
 
@@ -75,7 +74,7 @@ def _matched(label: Column, given: Sequence[str], flag: str) -> list[str]:
         raise _refusal(
             label,
             f"No value of '{label.name}' matches {flag} {', '.join(given)}.",
-            _one_of(flag, list(label.spellings)),
+            one_of(flag, list(label.spellings)),
         )
     return keys
 
@@ -83,7 +82,7 @@ def _matched(label: Column, given: Sequence[str], flag: str) -> list[str]:
 def _choices(label: Column, *, is_label: bool) -> str:
     """An audit without labels reads its decisions in the same way."""
     if len(label.keys) <= 2 or (label.kinds != Kind.NUMBER).any():
-        return _one_of("--positive", list(label.spellings))
+        return one_of("--positive", list(label.spellings))
     if not is_label:
         score = pasteable("--score", label.name)
         return f"If it holds scores, name it with {score} in place of --prediction."
@@ -91,11 +90,6 @@ def _choices(label: Column, *, is_label: bool) -> str:
     middle = max(numbers[len(numbers) // 2], np.unique(numbers)[1])
     cut = pasteable("--label", f"{label.name}:{middle:.15g}")
     return f"Or give a cut point, as {cut} does."
-
-
-def _one_of(flag: str, values: Sequence[str]) -> str:
-    choices = " or ".join(pasteable(flag, value) for value in values[:_MOST_CHOICES])
-    return f"For example, {choices} would do."
 
 
 def _for_the_rarest(label: Column, unnamed: set[str]) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 from fairshift import limits
 from fairshift.datasets import aif360, images
 from fairshift.datasets.presets import PRESETS
-from fairshift.errors import InputError, listing, suggest
+from fairshift.errors import InputError, listing, pasteable, refuse_all, suggest
 from fairshift.settings import Settings
 from fairshift.sites import partitions, splits
 from fairshift.sites.by_schema import expected_columns, within_schema
@@ -136,6 +136,25 @@ def load_own_site(settings: Settings, name: str, path: Path, floor: int) -> Site
     return site
 
 
+def require_known_drops(settings: Settings, columns: list[str]) -> None:
+    """A column to drop is in some file or in the schema. It need not be in both."""
+    known = [*columns, *(settings.schema.names if settings.schema else ())]
+    keys = set(map(key, known))
+    refuse_all(
+        InputError(f"There is no column '{name}' to drop. {suggest(name, dict.fromkeys(known))}")
+        for name in settings.drop
+        if key(name) not in keys
+    )
+
+
+def lacks_columns(site: str, absent: list[str]) -> InputError:
+    flags = " ".join(pasteable("--drop", name) for name in absent)
+    return InputError(
+        f"Site '{site}' has no column {listing(map(repr, absent))}, which another site has. "
+        f"Give it that too, or add {flags} to leave that out everywhere."
+    )
+
+
 def _with_speakers(sites: list[Site]) -> list[Site]:
     """One for those that train, and one for those that are held out."""
     crowds: dict[bool, list[Site]] = {False: [], True: []}
@@ -165,18 +184,14 @@ def _read_source(
         frames.append(frame)
         rows += len(frame)
         limits.enforce_table(rows, len(names))
-    for name in settings.drop:
-        if key(name) not in names and floor is None:
-            raise InputError(
-                f"There is no column '{name}' to drop. {suggest(name, names.values())}"
-            )
+    if floor is None:
+        require_known_drops(settings, list(names.values()))
     inputs = _input_names(settings, names)
-    for origin, frame in zip(data, frames, strict=True):
-        if absent := [f"'{name}'" for name in inputs if name not in frame]:
-            raise InputError(
-                f"Site '{file_stem(Path(origin))}' has no column {listing(absent)}, which "
-                "another site has. Add it, or leave it out everywhere with --drop."
-            )
+    refuse_all(
+        lacks_columns(file_stem(Path(origin)), absent)
+        for origin, frame in zip(data, frames, strict=True)
+        if (absent := [name for name in inputs if name not in frame])
+    )
     files = (file_stem(Path(origin)) for origin in data)
     currencies = {file: frame.attrs[CURRENCIES] for file, frame in zip(files, frames, strict=True)}
     for warning in other_currencies(currencies):

@@ -13,7 +13,7 @@ from fairshift import limits
 from fairshift.errors import InputError, pasteable, refuse_all, suggest, try_each
 from fairshift.schema import Schema
 from fairshift.settings import Settings
-from fairshift.sites.cohort import role_columns
+from fairshift.sites.cohort import require_distinct_roles, role_columns
 from fairshift.sites.labels import positive_keys
 from fairshift.tables.columns import TEXT, Column, band_names, column_of, key, named_by, split_cuts
 from fairshift.tables.groups import intersect
@@ -47,6 +47,7 @@ class Outline:
         schema = settings.schema
         assert schema
         role_columns(settings)
+        require_distinct_roles(settings, set(map(key, schema.names)))
         twice = set(schema.names) - set({key(name): name for name in schema.names}.values())
         refuse_all(
             InputError(f"The schema has the column '{name}' twice.") for name in sorted(twice)

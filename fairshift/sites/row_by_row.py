@@ -20,9 +20,9 @@ from fairshift.errors import InputError, Refusal
 from fairshift.settings import Settings
 from fairshift.sites import partitions, splits
 from fairshift.sites.by_schema import expected_columns
-from fairshift.sites.loading import file_names, held_out_sites
+from fairshift.sites.loading import file_names, held_out_sites, require_known_drops
 from fairshift.sites.outline import Outline, Role
-from fairshift.tables.columns import Column, key, row_hashes
+from fairshift.tables.columns import Column, MissingRule, key, row_hashes
 from fairshift.tables.delimited import JOINED_LINES
 from fairshift.tables.files import read_table, tidy
 from fairshift.tables.frames import as_text, cell_texts
@@ -63,7 +63,12 @@ class _File:
     ) -> Self:
         outline = Outline.of(settings)
         form = settings.model_copy(update={"reader_version": 2 if as_in_0_2 else 3})
-        frames = [_read(origin, form, outline, deployed=deployed) for origin in origins]
+        used = [*outline.columns, *filter(None, [settings.subject])]
+        frames = [_read(origin, form, used, deployed=deployed) for origin in origins]
+        if not deployed:
+            require_known_drops(settings, [name for frame in frames for name in frame.columns])
+        keys = list(dict.fromkeys(map(key, used)))
+        frames = [frame.rename(columns=key)[keys] for frame in frames]
         owners = np.repeat(np.arange(len(frames)), list(map(len, frames)))
         if as_in_0_2:
             text = pd.concat(frames, ignore_index=True).apply(as_text)
@@ -224,10 +229,8 @@ def load_own_private_site(settings: Settings, name: str, path: Path) -> PrivateS
     )
 
 
-def _read(origin: str, settings: Settings, outline: Outline, *, deployed: bool) -> pd.DataFrame:
-    """The columns that the run uses, under their keys."""
-    marked = [rule.partition("=")[0] for rule in settings.missing]
-    needed = [*outline.columns, *filter(None, [settings.subject]), *marked]
+def _read(origin: str, settings: Settings, used: list[str], *, deployed: bool) -> pd.DataFrame:
+    needed = [*used, *map(MissingRule, settings.missing)]
     if origin in PRESETS:
         frame = tidy(PRESETS[origin].read(), needed, origin)
     else:
@@ -236,4 +239,4 @@ def _read(origin: str, settings: Settings, outline: Outline, *, deployed: bool) 
     if lines := frame.attrs.get(JOINED_LINES):
         # One row's stray quote would decide whether other people's rows are read.
         raise InputError(f"With --epsilon, a value cannot hold rows. Mend {lines}.")
-    return frame.rename(columns=key)[list(dict.fromkeys(map(key, needed)))]
+    return frame

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairshift.errors import InputError, listing
+from fairshift.errors import InputError, listing, marking
 
 TEXT: Final = "string[pyarrow]"
 WHITE = "[ \t\n\r\f\v\0\u00a0\u2000-\u200b\u202f\u3000\ufeff]"
@@ -37,6 +37,7 @@ _FULL_WIDTH = str.maketrans("０１２３４５６７８９．－＋", "01234567
 _GUARDED = "^'([=+@-])"
 """The apostrophe with which `write_csv` keeps a cell from being a formula."""
 _EXACT_DIGITS = 15
+_MOST_MARKED = 3
 _LARGEST = 1e100
 """A larger value stands for something else, and its square would overflow the sums."""
 
@@ -66,10 +67,19 @@ def matches(text: pd.Series | pd.Index, pattern: str) -> np.ndarray:
     )
 
 
+class MissingRule(str):
+    """COLUMN=VALUE, from --missing. Among a table's needed columns, it stands for its column."""
+
+    @property
+    def readings(self) -> list[tuple[str, str]]:
+        """Each column and value that it could mean, since either may hold an = of its own."""
+        return [(self[:at], self[at + 1 :]) for at, letter in enumerate(self) if letter == "="]
+
+
 def marked_missing(rules: Sequence[str], name: str) -> list[str]:
     """The values that rules of the form COLUMN=VALUE make blanks in this column."""
-    parts = [rule.partition("=") for rule in rules]
-    return [value for column, _, value in parts if key(column) == key(name)]
+    readings = [reading for rule in rules for reading in MissingRule(rule).readings]
+    return [value for column, value in readings if key(column) == key(name)]
 
 
 @dataclass(frozen=True)
@@ -161,18 +171,29 @@ class Column:
         shown = [f"'{self.spellings[at]}' ({counts[at]:,})" for at in order[:12]]
         return listing(shown + [""] * (len(order) - len(shown)))
 
-    def require_numbers(self, remedy: str, rows: np.ndarray | slice = slice(None)) -> None:
+    def as_blanks(self) -> str:
+        """For a message: the values with their counts, and the flags that blank them, if few do."""
+        found = f"Found: {self.counted()}."
+        if len(self.keys) > _MOST_MARKED:
+            return found
+        return f"{found} Here, {marking(self.name, *self.spellings)} marks them as blanks."
+
+    def require_numbers(
+        self, remedy: str = "", rows: np.ndarray | slice = slice(None), *, markable: bool = True
+    ) -> None:
+        """`markable` says that the command takes --missing, which is the remedy by default."""
         if (self.kinds[self.codes[rows]] > Kind.NUMBER).any():
-            strays = np.flatnonzero(self.kinds[self.codes] > Kind.NUMBER)
+            strays = self.take(np.flatnonzero(self.kinds[self.codes] > Kind.NUMBER))
+            remedy = remedy or f"Mend them, or add {marking(self.name)} to mark a blank."
             raise InputError(
                 f"Column '{self.name}' should hold numbers, and holds something else in "
-                f"{len(strays):,} of its rows. {remedy}",
-                found=f"Found: {self.take(strays).counted()}.",
+                f"{len(strays.codes):,} of its rows. {remedy}",
+                found=strays.as_blanks() if markable else f"Found: {strays.counted()}.",
             )
 
     def banded(self, cuts: Sequence[float]) -> Self:
         """A cut point opens the upper band."""
-        self.require_numbers("Cut points need numbers; mark others with --missing COLUMN=VALUE.")
+        self.require_numbers(f"Cut points need numbers; add {marking(self.name)} to mark a blank.")
         names = [*band_names(cuts), ""]
         bands = np.searchsorted(cuts, self.numbers, side="right")
         bands[np.isnan(self.numbers)] = len(names) - 1
@@ -205,6 +226,9 @@ def split_cuts(spec: str) -> tuple[str, list[float]]:
 
 def column_of(spec: str, keys: Container[str]) -> str:
     """The column that 'age:25,60' refers to, unless one of these columns has that very name."""
+    if isinstance(spec, MissingRule):
+        names = [name for name, _ in spec.readings]
+        return next((name for name in names if key(name) in keys), names[0])
     return spec if key(spec) in keys else split_cuts(spec)[0]
 
 

@@ -12,7 +12,7 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from fairshift import limits
-from fairshift.errors import InputError, listing, suggest
+from fairshift.errors import InputError, listing, one_of, suggest
 from fairshift.settings import FileFormat, Roles
 from fairshift.storage import replacing
 from fairshift.tables.columns import WHITE, key, matches
@@ -169,7 +169,7 @@ def _read_workbook(path: Path, wanted: Header, sheet: str | None) -> pd.DataFram
     if len(tables) > 1:
         raise InputError(
             f"Several sheets of {path.name} hold such a table. Choose one with --sheet.",
-            found=f"Found: {listing(tables)}.",
+            found=f"Found: {listing(tables)}. {one_of('--sheet', list(tables))}",
         )
     if not tables:
         raise max(refusals, key=lambda refused: refused[0])[1]

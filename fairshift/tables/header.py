@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairshift.errors import InputError, listing, suggest
+from fairshift.errors import MOST_MISTAKES, InputError, listing, suggest
 from fairshift.tables.columns import column_of, key
 
 HEADER_SEARCH_LINES = 100
@@ -50,4 +50,6 @@ class Header:
                 f"Its file has no column {names} in its header, which is the first line with two "
                 "or more cells. Add the column there, or change the run's settings."
             )
-        return InputError(message, found=suggest(first, [cell.strip() for cell in cells]))
+        known = [cell.strip() for cell in cells]
+        hints = dict.fromkeys(suggest(name, known) for name in absent[:MOST_MISTAKES])
+        return InputError(message, found=" ".join(hints))

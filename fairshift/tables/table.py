@@ -33,6 +33,9 @@ class Table:
         self._files = np.zeros(self.rows, np.int8) if files is None else files
         self._parsed: dict[str, Column] = {}
 
+    def __contains__(self, name: object) -> bool:
+        return key(str(name)) in self._cells
+
     def __getitem__(self, name: str) -> Column:
         """The column as quantities: numbers that are equal are one value."""
         wanted = key(name)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairshift.errors import InputError, listing
+from fairshift.errors import InputError, listing, try_each
 from fairshift.settings import Roles
 from fairshift.tables import currencies
 from fairshift.tables.columns import (
@@ -69,9 +69,9 @@ def plain_numbers(
         one.marks == {"."} and remembered.get(key(name)) == "," for name, one in columns.items()
     ):
         remembered = {}  # This file was saved in another way than training's.
-    rewritten, decimals = {}, {}
+    try_each(lambda name: columns[name].require_one_scale(f"Column '{name}' of {source}"), columns)
+    rewritten, decimals, in_doubt = {}, {}, {}
     for name, column in columns.items():
-        column.require_one_scale(f"Column '{name}' of {source}")
         marks, unclear = column.marks, column.unclear()
         if len(marks) != 1 and (told := roles.decimal or remembered.get(key(name))):
             marks = {told}
@@ -79,14 +79,17 @@ def plain_numbers(
             usual = not frame.attrs.get(LOCALISED) and not unclear.str.contains(",").any()
             marks = evident | ({"."} if usual else set())
         if len(marks) != 1 and len(unclear):
-            raise InputError(
-                f"In column '{name}' of {source}, the mark could set off decimals or thousands. "
-                "Say which mark is the decimal one, with --decimal , or --decimal .",
-                found=f"Found: {unclear.iloc[0]}",
-            )
+            in_doubt[f"'{name}'"] = unclear.iloc[0]
         rewritten[name] = column.rewrite(max(marks, default="."))
         if len(marks) == 1:
             decimals[key(name)] = max(marks)
+    if in_doubt:
+        raise InputError(
+            f"In {'column' if len(in_doubt) == 1 else 'columns'} {listing(in_doubt)} of {source}, "
+            "the mark could set off decimals or thousands. Say which mark is the decimal one, "
+            "with --decimal , or --decimal .",
+            found=f"Found: {next(iter(in_doubt.values()))}",
+        )
     plain = pd.DataFrame({name: rewritten.get(str(name), cells) for name, cells in frame.items()})
     plain.attrs[DECIMALS] = decimals
     plain.attrs[CURRENCIES] = {

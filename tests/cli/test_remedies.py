@@ -260,7 +260,9 @@ def test_sites_that_spell_the_negative_differently_are_accepted_as_advised(check
 
 
 def test_small_groups_are_let_in_or_left_out_as_advised(cli):
-    rows = applicants(900, groups="abc").assign(risk=lambda rows: rows["skill"].rank(pct=True))
+    rows = applicants(900, groups=list("abc")).assign(
+        risk=lambda rows: rows["skill"].rank(pct=True)
+    )
     command = ["repair", "rows.csv", "--score", "risk", "--sensitive", "sex", "--out", "out"]
     saved(rows[:50])
     small = [*command, "--budget", "dp=0.3"]
@@ -296,7 +298,7 @@ def test_each_sheet_that_is_offered_can_be_chosen(check):
     chosen = offers(check(*command).err.partition("Found:")[2], "--sheet")
     assert [name for _, name in chosen] == list(sheets)
     for flags in chosen:
-        assert f"{sheets[flags[1]]} rows" in check(*command, *flags).out
+        assert f"({sheets[flags[1]]})\nRows:" in check(*command, *flags).out
 
 
 @pytest.mark.parametrize("private", [[], ["--epsilon", "5"]])
