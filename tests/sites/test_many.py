@@ -29,7 +29,7 @@ def rows():
 def test_one_survey_for_all_is_the_sum_of_theirs(rows, settings, monkeypatch):
     monkeypatch.setattr(loading, "MOST_REHEARSING_SITES", 0)
     apart = fairshift.train("wards.csv", **SETTINGS | settings)
-    monkeypatch.setattr(loading, "MOST_SURVEYED_SITES", 5)
+    monkeypatch.setattr(loading, "MOST_DESCRIBED_SITES", 5)
     LocalGrid.simulating(3).serve(SETTINGS | settings | {"data": "wards.csv"}, "together")
     together = fairshift.load("together")
     assert together.metrics["data"] == apart.metrics["data"]
