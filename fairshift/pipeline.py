@@ -1,6 +1,7 @@
 """One run from its plan to its folder, in this process or through Flower."""
 
 import os
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,13 +13,15 @@ from fairshift.models.classifier import choose_device
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Engine
 from fairshift.report.page import write_report
+from fairshift.results.evaluation import evaluate
 from fairshift.runs import privacy
+from fairshift.runs.evidence import collect
 from fairshift.runs.folder import CHECKPOINT, METRICS, REPORT, RunFolder
 from fairshift.runs.journal import Journal, Watcher
-from fairshift.runs.results import Trained, evaluate
+from fairshift.runs.results import Trained
 from fairshift.runs.saved_model import SavedModel
 from fairshift.runs.setup import Setup, check_learnable, check_unchanged, set_up
-from fairshift.server.private.results import describe_spending, evaluate_privately
+from fairshift.server.private.results import collect_privately
 from fairshift.server.private.setup import check_same_sites, set_up_privately
 from fairshift.server.private.training import train_privately
 from fairshift.server.rounds import start_fits, train_federated
@@ -111,19 +114,17 @@ def _complete(
     engine: Engine, plan: Plan, setup: Setup, journal: Journal, *, probed: bool = False
 ) -> tuple[Setup, Trained, dict[str, Any]]:
     """The model to save, and the metrics. A private run's setup gains its encoding on the way."""
-    described = privacy.describe(plan, _keys(engine), one_source=engine.one_source)
+    accountant = None
     if plan.settings.epsilon:
         outcome = train_privately(engine, plan, setup, journal)
-        metrics = evaluate_privately(plan, outcome)
-        metrics["privacy"] = described | describe_spending(outcome)
-        return (
-            setup.model_copy(update={"shared_encoding": outcome.asker.shared_encoding}),
-            outcome.model,
-            metrics,
-        )
-    models = _train(engine, plan, setup, journal)
-    metrics = evaluate(engine, plan, setup, models, probed=probed)
-    return setup, models[-1], metrics | {"privacy": described}
+        models, evidence = [outcome.model], collect_privately(plan, outcome)
+        setup = setup.model_copy(update={"shared_encoding": outcome.asker.shared_encoding})
+        accountant = outcome.asker.progress.accountant
+    else:
+        models = _train(engine, plan, setup, journal)
+        evidence = collect(engine, plan, setup, models, probed=probed)
+    described = privacy.describe(plan, _keys(engine), accountant, one_source=engine.one_source)
+    return setup, models[-1], evaluate(replace(evidence, privacy=described))
 
 
 def _keys(engine: Engine) -> dict[str, str]:

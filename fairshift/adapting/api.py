@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fairshift.adapting.settings import AdaptSettings, RepairSettings, RuleSettings
 from fairshift.datasets.presets import PRESETS
@@ -137,7 +137,7 @@ def _require_outside(out: str | Path | None, source: Path) -> None:
 
 
 def _write(
-    kind: str,
+    kind: Literal["adapt", "repair"],
     source: Source,
     data: Data | None,
     settings: RuleSettings,

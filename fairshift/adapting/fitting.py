@@ -10,10 +10,10 @@ from fairshift.auditing.outputs import are_probabilities, decision_threshold
 from fairshift.criteria import Budget, by_rate
 from fairshift.errors import InputError, listing, pasteable
 from fairshift.models.rule import decide_by_site
+from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.own import OwnRule
 from fairshift.postprocessing.search import fit_frontier, fit_rule
-from fairshift.runs.rules import FittedRules
 from fairshift.sites.cohort import blank_warnings
 from fairshift.tables.columns import Column
 
@@ -70,7 +70,7 @@ def _goal(source: Source, rows: Rows, budget: Budget | None) -> Goal:
         aim=settings.aim,
         min_group=settings.min_group,
         calibrate=rows.cohort.labelled,
-        cost=None if column or source.origin.get("class_weight") == "balanced" else threshold,
+        cost=None if column or source.origin.class_weight == "balanced" else threshold,
     )
 
 

@@ -3,24 +3,26 @@
 from typing import Any
 
 from fairshift.adapting.fitting import fit
+from fairshift.adapting.measuring import collect
 from fairshift.adapting.rows import Rows
 from fairshift.adapting.source import Source
-from fairshift.adapting.verdict import evaluate
 from fairshift.auditing.outputs import Values
+from fairshift.postprocessing.fitted import FittedRules
 from fairshift.report.page import write_report
+from fairshift.results.context import Kind
+from fairshift.results.evaluation import evaluate
 from fairshift.runs.folder import METRICS, MODEL, WEIGHTS, RunFolder
-from fairshift.runs.rules import FittedRules
 from fairshift.runs.saved_model import SavedModel
 from fairshift.storage import write_bytes, write_json
 
 
-def write_folder(folder: RunFolder, kind: str, source: Source, rows: Rows) -> None:
+def write_folder(folder: RunFolder, kind: Kind, source: Source, rows: Rows) -> None:
     model, settings, cohort = source.model, rows.settings, rows.cohort
     values = Values(model.positive, [model.negative, *settings.negative])
     if cohort.labelled:
         values = Values.of(cohort.label, cohort.positive)
     ruling = fit(source, rows, settings.limit(values.is_adverse(settings.favourable)))
-    metrics = {"kind": kind} | evaluate(source, rows, ruling, values)
+    metrics = evaluate(collect(kind, source, rows, ruling, values))
     weights = source.folder and model.architecture and (source.folder / WEIGHTS).read_bytes()
 
     with folder.rewriting() as draft:

@@ -1,20 +1,22 @@
 """The model whose scores get a new rule, and the options that it hands on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from fairshift.adapting.settings import RepairSettings
+from fairshift.adapting.settings import RepairSettings, RuleSettings
 from fairshift.auditing.earlier import Direction
 from fairshift.encoding.inputs import Encoding
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml
+from fairshift.results.context import Origin
 from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import FORMAT_1
+from fairshift.sites.cohort import Cohort
 from fairshift.storage import read_json
-from fairshift.tables.columns import key
+from fairshift.tables.columns import Column, key
 
 _SHARED_KEYS = "negative", "favourable", "site", "subject", "weight", "min_group"
 _REPLACES = {
@@ -75,16 +77,27 @@ class Source:
         return self.model.groups or list(self.metrics.get("test", {}).get("groups", ()))
 
     @property
-    def origin(self) -> dict[str, Any]:
+    def origin(self) -> Origin:
         """Of the scores, however many rules they have had since."""
         if "origin" in self.metrics or not self.model.architecture:
-            return dict(self.metrics.get("origin") or {})
-        return {
-            "method": self.model.method,
-            "data": self.config.get("data", []),
-            "class_weight": self.config.get("class_weight", "none"),
-            "private": bool((self.metrics.get("privacy") or {}).get("epsilon")),
-        }
+            return Origin(**self.metrics.get("origin") or {})
+        return Origin(
+            method=self.model.method,
+            data=self.config.get("data", []),
+            class_weight=self.config.get("class_weight", "none"),
+            private=bool((self.metrics.get("privacy") or {}).get("epsilon")),
+        )
+
+    def was_trained_on(
+        self, settings: RuleSettings, cohort: Cohort, columns: Sequence[Column]
+    ) -> bool:
+        trained = {Path(name).resolve() for name in self.origin.data}
+        return any(Path(name).resolve() in trained for name in settings.data)
+
+    def warnings(self, settings: RuleSettings) -> list[str]:
+        if self.model.sites and not settings.each_site:
+            return ["This file's one rule takes the place of the sites' own rules."]
+        return []
 
     def inherited(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Its options, less those that the `given` ones replace."""

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fairshift.encoding.statistics import (
 )
 from fairshift.errors import listing, marking, pasteable
 from fairshift.settings import Settings
-from fairshift.sites.cohort import blank_warnings
+from fairshift.sites.cohort import Cohort, blank_warnings
 from fairshift.tables.columns import Kind, key
 
 REPEATED_SUBJECTS = (
@@ -68,6 +69,17 @@ def what_was_left_out(
             f"{shared:,} rows were left out: their subjects are in a held-out site too."
         )
     if any(statistics.subjects_repeat for statistics in per_site):
+        warnings.append(REPEATED_SUBJECTS)
+    return warnings
+
+
+def of_cohort(cohort: Cohort, sensitive: Sequence[str]) -> list[str]:
+    """For one file, whose rows are all at hand."""
+    rows = dict(zip(cohort.group.spellings, np.bincount(cohort.group.codes).tolist(), strict=True))
+    warnings = blank_warnings(cohort.left_out) + doubtful_groups(rows, sensitive)
+    if len(rows) < 2:
+        warnings.append(f"'{cohort.group.name}' has one group only, so every gap is undefined.")
+    if cohort.subjects_repeat:
         warnings.append(REPEATED_SUBJECTS)
     return warnings
 

@@ -10,7 +10,7 @@ from scipy.interpolate import PchipInterpolator
 from fairshift.criteria import GAP_KEYS, impact_ratio, ratio, spread
 from fairshift.errors import listing
 from fairshift.metrics import rates
-from fairshift.metrics.figures import Figures, figures
+from fairshift.metrics.figures import Figures, Ranking, figures
 from fairshift.metrics.histograms import placements
 from fairshift.metrics.intervals import DRAWS
 from fairshift.metrics.tally import Tally
@@ -120,11 +120,11 @@ def noisy_figures(
     tally: NoisyTally,
     groups: Sequence[str],
     *,
-    scores: tuple[np.ndarray, float] | None = None,
+    ranking: Ranking | None = None,
     with_intervals: bool = True,
     **terms: Any,
 ) -> Figures:
-    """As `figures`. `scores` is a histogram as (label, bin), and the spread of its noise."""
+    """As `figures`."""
     values = figures(tally, groups, with_intervals=False, **terms)
     clear = np.asarray(tally.rows.any(1))
     for own in (values, *values["groups"].values()):
@@ -137,8 +137,8 @@ def noisy_figures(
         by_group = tally.group_intervals(reference, adverse=terms["adverse"])
         for at, own in enumerate(values["groups"].values()):
             own["intervals"] = _known({name: ends[at] for name, ends in by_group.items()}, own)
-    if scores:
-        values["auroc"], values["intervals"]["auroc"] = _auroc(*scores)
+    if ranking:
+        values["auroc"], values["intervals"]["auroc"] = ranking.areas["auroc"], ranking.interval
     values["undefined"] = dict.fromkeys(values["undefined"], DROWNED)
     values["undefined"] |= {name: NOT_RELEASED for name in OF_SCORES.split() if name in values}
     values["undefined"] = {k: why for k, why in values["undefined"].items() if values[k] is None}
@@ -188,8 +188,8 @@ def _plausible(released: np.ndarray, noise: float, prior: float) -> np.ndarray:
     return random.gamma(counts + prior) + 1e-9
 
 
-def _auroc(histogram: np.ndarray, noise: float) -> tuple[float, list[float]]:
-    """The order within a bin is unknown. The interval reaches from chance to the trend there."""
+def noisy_ranking(histogram: np.ndarray, noise: float) -> Ranking:
+    """From scores by (label, bin). Within a bin, the interval reaches from chance to the trend."""
     edges = np.arange(histogram.shape[1] + 1.0)
     finer = np.linspace(0, edges[-1], _PIECES * len(edges))
     counts = np.array([without_negatives(own, max(own.sum(), 1)) for own in histogram])
@@ -203,7 +203,7 @@ def _auroc(histogram: np.ndarray, noise: float) -> tuple[float, list[float]]:
     shares = drawn / drawn.sum(-1, keepdims=True).clip(1e-9)
     areas = (shares[:, 1] * (shares[:, 0].cumsum(-1) - shares[:, 0] / 2)).sum(-1)
     ends = _around(area, np.r_[areas, areas + 2 * within]).clip(0, 1)
-    return float(area), ends.tolist()
+    return Ranking({"auroc": float(area)}, ends.tolist())
 
 
 def _around(estimate: np.ndarray, draws: np.ndarray) -> np.ndarray:

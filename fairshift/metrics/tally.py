@@ -1,7 +1,7 @@
 """Sums per (group, label). The tally of a federation equals that of its pooled rows."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any, Self
 
@@ -98,6 +98,13 @@ class Tally(Record):
         """The sum over the first dimension."""
         histogram = None if self.histogram is None else self.histogram.sum(0)
         return type(self)(sums=self.sums.sum(0), histogram=histogram)
+
+    def merged(self, members: Sequence[list[int]]) -> Self:
+        """With a group for each list of this tally's groups."""
+        sums = np.stack([self.sums[own].sum(0) for own in members])
+        if (histogram := self.histogram) is None:
+            return type(self)(sums=sums)
+        return type(self)(sums=sums, histogram=np.stack([histogram[own].sum(0) for own in members]))
 
     def first_groups(self, count: int) -> Self:
         return self[..., :count, :, :]

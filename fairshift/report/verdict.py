@@ -12,7 +12,7 @@ from fairshift.report.commands import Command, Commands
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standing, Standings
 from fairshift.report.wording import counted, number, percent, quoted, several
-from fairshift.runs.rules import DOUBTS
+from fairshift.results.rules import DOUBTS
 
 EXAMPLE_LIMIT = 0.05
 _NOISE = "the rows are too few for the noise of this epsilon."

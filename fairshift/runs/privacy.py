@@ -1,10 +1,12 @@
 """What a run's privacy settings rule out, and what metrics.json says of them."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from fairshift.aggregation.accountant import Accountant, epsilon_of
 from fairshift.errors import InputError
 from fairshift.plan import Plan
+from fairshift.results.context import Privacy
+from fairshift.sites.splits import Part
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.needs import Needs
 from fairshift.strategies.rule import DecisionRule
@@ -37,16 +39,32 @@ def refuse_unmaskable(plan: Plan) -> None:
             raise InputError(f"With --secure the server learns only totals, but {reason}.")
 
 
-def describe(plan: Plan, keys: Mapping[str, str], *, one_source: bool) -> dict[str, Any]:
+def describe(
+    plan: Plan, keys: Mapping[str, str], accountant: Accountant | None = None, *, one_source: bool
+) -> Privacy:
     """`keys` says, for each member of a secure run, who made its identity key."""
-    setting = "simulation" if one_source else "deployment"
-    return {
-        "setting": "pooled" if plan.method.family == "central" else setting,
-        "secure": plan.settings.secure,
-        "keys": dict(keys),
-        "no_figures_by_site": NOT_BY_SITE if plan.settings.secure else None,
-        "epsilon": None,
-        "delta": None,
-        "unit": None,
-        "spent": {},
-    }
+    settings = plan.settings
+    privacy = Privacy(
+        setting="simulation" if one_source else "deployment",
+        secure=settings.secure,
+        keys=dict(keys),
+        no_figures_by_site=NOT_BY_SITE if settings.secure else None,
+        epsilon=None,
+        delta=None,
+        unit=None,
+        spent={},
+    )
+    if plan.method.family == "central":
+        privacy.setting = "pooled"
+    if accountant:
+        privacy.epsilon, privacy.delta = settings.epsilon, settings.delta
+        privacy.unit = "person" if settings.subject else "row"
+        privacy.mu, privacy.honest_sites = accountant.cost**0.5, settings.honest_sites
+        privacy.epsilon_if_one_site_is_honest = epsilon_of(
+            accountant.cost * settings.honest_sites, settings.delta
+        )
+        privacy.spent = {
+            kind: {part.name.lower(): costs[part] / accountant.allowed for part in Part}
+            for kind, costs in accountant.spent.items()
+        }
+    return privacy

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairshift.packing import Arrays
+from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.own import OwnRule
 from fairshift.postprocessing.search import Searching, frontier_searches, search, together
@@ -14,7 +15,6 @@ from fairshift.postprocessing.worth import Bins
 from fairshift.protocol.answers import Answer, Engine
 from fairshift.protocol.questions import Asked, Question
 from fairshift.runs.results import Trained
-from fairshift.runs.rules import FittedRules
 from fairshift.runs.setup import Setup
 from fairshift.server.fit import BOTH_PARTS, Fit
 from fairshift.sites.splits import Part, fit_count

@@ -12,8 +12,7 @@ from fairshift.criteria import Budget
 from fairshift.metrics.figures import figures
 from fairshift.metrics.intervals import for_impact_ratio
 from fairshift.metrics.verdict import Judge, headline
-from fairshift.runs.evidence import Evidence
-from fairshift.runs.verdicts import _unlike_the_folds
+from fairshift.results.verdicts import _unlike_the_folds
 from tests.report.pages import FAIR, UNFAIR, tally
 from tests.support.tables import ROLES, applicants
 
@@ -93,7 +92,7 @@ def test_a_limit_that_leaves_nothing_to_learn_is_not_called_met():
 def test_a_saved_model_that_decides_unlike_the_folds_is_a_warning():
     def warnings(selected):
         saved = tally((4000, selected - 200, 500, 200), (0, 0, 0, 0))
-        return _unlike_the_folds(Evidence([], seen={5: saved}), tally((4000, 385, 500, 200)), 5)
+        return _unlike_the_folds(saved, tally((4000, 385, 500, 200)))
 
     assert not warnings(600)
     assert "selects 21.0% of its rows" in warnings(945)[0]

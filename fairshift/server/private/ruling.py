@@ -9,13 +9,13 @@ from scipy import special
 from fairshift.criteria import by_rate
 from fairshift.metrics.noisy import NoisyTally, rebinned, without_negatives
 from fairshift.models.rule import Rule
+from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal, Targets
 from fairshift.postprocessing.known import Curves, choose_cuts, set_targets
 from fairshift.postprocessing.noisy import NoisyLimit, NoisySearch
 from fairshift.postprocessing.search import FittedRule
 from fairshift.postprocessing.worth import Bins
 from fairshift.protocol.releases import Decisions, Response, Scorer, Scores, Turns, Wanted
-from fairshift.runs.rules import FittedRules
 from fairshift.server.private.asker import Ask, Asker, Noisy
 from fairshift.server.private.scorer import Reach
 from fairshift.sites.splits import Part

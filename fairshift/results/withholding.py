@@ -51,6 +51,7 @@ def withhold_for_labels(summary: dict[str, Any]) -> None:
     _withhold(summary, sorted(numbers - set(NEED_NO_LABELS)), "there are no labels")
     summary["shift"] = None
     for figures in (test, *summary["sites"].values()):
+        figures["near_constant"] |= figures["selection_rate"] in (0, 1)
         figures["notes"] = _notes(figures)
 
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from fairshift.metrics import site_verdicts
 from fairshift.metrics.figures import Figures
+from fairshift.metrics.noisy import NoisyJudge, NoisyTally
 from fairshift.metrics.site_verdicts import SiteRows
 from fairshift.metrics.tally import Tally
 from fairshift.metrics.verdict import Judge, Verdict
-from fairshift.plan import Plan
-from fairshift.runs import rules as ruling
-from fairshift.runs.evidence import Evidence
-from fairshift.runs.setup import Setup
+from fairshift.results import rules as ruling
+from fairshift.results.evidence import Evidence
 from fairshift.sites.splits import Part
 
 UNLIKE_SHARE, UNLIKE_ERRORS = 0.15, 3
@@ -23,26 +22,17 @@ itself, and by this many standard errors."""
 
 
 def judge_run(
-    plan: Plan, setup: Setup, evidence: Evidence, sites: Mapping[str, Tally], test: Figures
+    evidence: Evidence, sites: Mapping[str, Tally], test: Figures
 ) -> tuple[dict[str, Any], list[str]]:
     """The `budget` and `rule` of metrics.json, and warnings. `sites` are those that were heard."""
-    settings, rulings, budget = plan.settings, evidence.rulings, plan.method.limit()
-    tested = Tally.sum(evidence.test.sums().values())
-    verdict, gap, warnings = None, None, _unlike_the_folds(evidence, tested, settings.folds)
-    if budget:
+    rulings, tested = evidence.rules, evidence.test.total
+    verdict, gap, warnings = None, None, _unlike_the_folds(evidence.final_fit, tested)
+    if budget := evidence.budget:
         select = rulings[0].goal.select if rulings else None
-        judge = Judge(
-            budget.turned(setup.adverse),
-            setup.shared_encoding.all_groups,
-            settings.min_group,
-            select,
-        )
-        counts = setup.counts[:, 0]
-        deciding = tested.counts if setup.held_out else counts[:, : Part.TEST].sum((0, 1))
-        counted = judge.counted(deciding)
-        verdict = _verdict(
-            judge, setup, evidence, sites, judge.judge(tested, counted), test, counted
-        )
+        judge = Judge(budget.turned(evidence.adverse), evidence.groups, evidence.min_group, select)
+        counts = np.sum(list(evidence.counts.values()), 0)
+        counted = judge.counted(tested.counts if evidence.held_out else counts)
+        verdict = _verdict(judge, evidence, sites, judge.judge(tested, counted), test, counted)
         gap = partial(judge.gap, counted=counted)
 
     described = None
@@ -63,29 +53,66 @@ def judge_run(
 
 def _verdict(
     judge: Judge,
-    setup: Setup,
     evidence: Evidence,
     sites: Mapping[str, Tally],
     tested: dict[str, Any],
     test: Figures,
     counted: np.ndarray,
 ) -> Verdict:
-    rulings = evidence.rulings
+    rulings = evidence.rules
     saw_training = not rulings or any(Part.TRAIN in one.parts for one in rulings)
     rows = "training and validation" if saw_training else "validation"
-    chosen = judge.least_fair(list(evidence.seen.values()))
+    chosen = judge.least_fair(evidence.fitted)
     verdict = judge.verdict(chosen, tested, test, counted, rows)
-    each, held = {}, set(setup.held_out)
-    for site, counts in zip(setup.sites, setup.counts[:, 0], strict=True):
+    each = {}
+    for site, counts in evidence.counts.items():
         if site in sites:
-            held_out = site in held
-            deciding = counts.sum(0) if held_out else counts[: Part.TEST].sum(0)
-            each[site] = SiteRows(deciding, sites[site], evidence.seen_at.get(site, ()), held_out)
+            held_out = site in evidence.held_out
+            deciding = sites[site].counts if held_out else counts
+            each[site] = SiteRows(deciding, sites[site], evidence.fitted_at.get(site, ()), held_out)
     each_site = bool(rulings and rulings[0].each_site)
     judged = site_verdicts.judge_sites(judge, each, each_site=each_site)
     if each_site:
         return site_verdicts.under_own_rules(judge, verdict, judged)
     return site_verdicts.under_one_rule(judge, verdict, judged)
+
+
+def judge_noisy_run(
+    evidence: Evidence, sites: Mapping[str, Tally], test: Figures
+) -> tuple[dict[str, Any], list[str]]:
+    if not evidence.rules:
+        return {"budget": None, "rule": None}, []
+    (own,), (checked,), tested = evidence.rules, evidence.fitted, evidence.test.total
+    doubts = ruling.doubts([own])
+    described: dict[str, Any] = ruling.describe(own) | {"frontier": []}
+    described["confident"] = not doubts if described["confidence"] else None
+    warnings = doubts + ruling.missed_capacity(own.goal.select, test)
+    if not own.goal.budget:
+        return {"budget": None, "rule": described}, warnings
+    assert isinstance(checked, NoisyTally)
+    judge = NoisyJudge(own.goal.budget, evidence.groups, own.goal.min_group, own.goal.select)
+    counted = np.isin(np.arange(len(evidence.groups)), own.shared.steering)
+    on_test = judge.judge(tested, counted)
+    chosen = judge.judge(checked, counted) | {"near_constant": on_test["near_constant"]}
+    rows = " and ".join(part.name.lower().replace("train", "training") for part in own.parts)
+    verdict = judge.verdict(chosen, on_test, test, counted, rows)
+    noise = judge.noise_in(checked, counted)
+    if verdict["met"] and noise > own.goal.budget.gap:
+        verdict["met"] = False
+        verdict["summary"] = (
+            f"{judge.subject} was NOT shown to be met: the noise alone can move it by {noise:.3f}. "
+            f"On the test rows it is {judge.describe(on_test, in_full=True)}. Raise epsilon, add "
+            f"rows, or loosen the budget.{judge.too_small(verdict)}"
+        )
+    each = {
+        site: SiteRows(np.outer(counted, [judge.min_group, 0]), one, (), site in evidence.held_out)
+        for site, one in sites.items()
+    }
+    verdict = site_verdicts.under_one_rule(judge, verdict, site_verdicts.judge_sites(judge, each))
+    verdict["summary"] = verdict["summary"].replace("--each-site gives", "`fairshift adapt` gives")
+    verdict = with_cost(judge, verdict, tested, None) | {"noise": noise}
+    warnings += [verdict["summary"]] if verdict["refuted"] or not verdict["met"] else []
+    return {"budget": verdict, "rule": described}, warnings
 
 
 def with_cost(
@@ -106,11 +133,10 @@ def with_cost(
     return verdict | {"cost": cost, "summary": verdict["summary"] + text}
 
 
-def _unlike_the_folds(evidence: Evidence, tested: Tally, folds: int | None) -> list[str]:
+def _unlike_the_folds(saved: Tally | None, tested: Tally) -> list[str]:
     """No test row measured the fit on all rows, so it should at least decide like the others."""
-    if not folds or folds not in evidence.seen:
+    if saved is None:
         return []
-    saved = evidence.seen[folds]
     own, measured = (one.selected.sum() / one.rows.sum() for one in (saved, tested))
     rarer = max(min(own, 1 - own), min(measured, 1 - measured))
     error = np.sqrt(rarer * (1 - rarer) / min(saved.rows.sum(), tested.rows.sum()))

@@ -1,4 +1,4 @@
-"""The rules that one fit returns, and what metrics.json says of them."""
+"""What metrics.json says of the fitted rules."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -8,11 +8,8 @@ import numpy as np
 from fairshift.errors import listing
 from fairshift.metrics.figures import Figures, headline
 from fairshift.metrics.tally import Tally
-from fairshift.models.rule import Rule
-from fairshift.packing import Arrays, Record
-from fairshift.postprocessing.goal import Goal
-from fairshift.postprocessing.search import FittedRule
-from fairshift.postprocessing.sums import Candidates
+from fairshift.packing import Arrays
+from fairshift.postprocessing.fitted import FittedRules
 from fairshift.sites.splits import Part
 
 CAPACITY_PLAY = 1.05
@@ -23,32 +20,6 @@ DOUBTS: dict[Doubt, str] = {
     "no_room": "no useful rule leaves room for the sampling error",
     "no_groups": "fewer than two groups have enough of the rows that it compares",
 }
-
-
-class FittedRules(Record):
-    shared: FittedRule
-    parts: list[Part] = [Part.TRAIN, Part.VALIDATION]
-    """The rows that it was fitted on."""
-    goal: Goal
-    each_site: bool
-    sites: dict[str, FittedRule] = {}
-    """Of the sites that have a rule of their own."""
-    frontier: list[FittedRule] = []
-
-    @property
-    def site_rules(self) -> dict[str, Rule]:
-        return {site: fitted.rule for site, fitted in self.sites.items()}
-
-    @property
-    def limiting(self) -> dict[str, FittedRule]:
-        """The sites' own rules that have groups to compare, or else the shared one, under ""."""
-        own = {site: fitted for site, fitted in self.sites.items() if fitted.steering}
-        return own or ({"": self.shared} if self.shared.steering else {})
-
-    @property
-    def alternatives(self) -> Candidates:
-        """What the frontier's rules would decide, and last the scorer with no limit."""
-        return Candidates(rules=[*(point.rule for point in self.frontier), self.shared.unlimited])
 
 
 def frontier(

@@ -1,0 +1,1 @@
+"""The last stage: from what was measured to metrics, a verdict and warnings, all as data."""

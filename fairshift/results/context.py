@@ -1,0 +1,53 @@
+"""What results say of their own making. `evaluate` passes these on as they are."""
+
+from typing import Literal
+
+from fairshift.packing import Record
+
+Kind = Literal["run", "audit", "adapt", "repair"]
+
+
+class Data(Record):
+    """How the data was understood."""
+
+    positive: list[str]
+    negative: str
+    columns: dict[str, str]
+    fingerprint: str
+    """The sum of the rows' hashes. Empty under differential privacy."""
+    site_fingerprints: list[str] = []
+    """The same for each training site that is a file of its own."""
+    negatives: list[str] = []
+    decimals: dict[str, str] = {}
+    text_label: bool = False
+    decisions: dict[Literal["positive", "negative"], list[str]] | None = None
+    """How they are spelled, where an audit is given a column of them."""
+
+
+class Privacy(Record):
+    """What protected the rows, and how much of a privacy budget was spent."""
+
+    setting: Literal["pooled", "simulation", "deployment"]
+    secure: bool
+    keys: dict[str, str]
+    """For each member of a secure aggregation, who made its identity key."""
+    no_figures_by_site: str | None
+    epsilon: float | None
+    delta: float | None
+    unit: Literal["row", "person"] | None
+    spent: dict[str, dict[str, float]]
+    """The share of the privacy budget, by the kind of release and then by the part."""
+    mu: float | None = None
+    honest_sites: int = 1
+    epsilon_if_one_site_is_honest: float | None = None
+
+
+class Origin(Record):
+    """The training behind scores that have had a new rule since. Empty for a user's own scores."""
+
+    method: str = ""
+    data: list[str] = []
+    class_weight: str = "none"
+    private: bool = False
+    fingerprints: list[str] = []
+    """Of the files whose rows trained the model."""
