@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 from scipy.special import expit
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fairshift
 from fairshift import InputError
@@ -52,8 +53,13 @@ def test_auditing_the_predictions_for_the_test_rows_gives_the_runs_own_figures(s
     tested = [site.rows[site.parts(0) == Part.TEST] for site in sites_of(rows, site="city")]
     scored = run.predict(rows.iloc[np.concatenate(tested)])
     audited = fairshift.audit(scored, **ROLES, score="score", prediction="prediction").metrics
-    for name in ("rows", "accuracy", "cross_entropy", "auroc", "equalized_odds_gap"):
+    for name in ("rows", "accuracy", "cross_entropy", "equalized_odds_gap"):
         assert audited["test"][name] == pytest.approx(run.metrics["test"][name])
+    # An audit has every score, and a run only their histogram.
+    for name, measure in (("auroc", roc_auc_score), ("auprc", average_precision_score)):
+        exact = measure(scored["hired"] == "yes", scored["score"])
+        assert audited["test"][name] == pytest.approx(exact, abs=1e-12)
+        assert run.metrics["test"][name] == pytest.approx(exact, abs=0.002)
 
 
 def test_the_command_writes_every_row_in_order_with_its_cells_as_they_were(cli, run):
