@@ -39,7 +39,7 @@ def blank_unlisted(frame: pd.DataFrame, known: Mapping[str, Sequence[str]]) -> p
         if key(name) in known:
             found = Column.parse(name, frame[name])
             blank = "" if frame[name].dtype == TEXT else None
-            kept[name] = frame[name].where(found.keys.isin(known[key(name)])[found.codes], blank)
+            kept[name] = frame[name].where(found.among(known[key(name)])[found.codes] >= 0, blank)
     return kept
 
 

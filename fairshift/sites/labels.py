@@ -6,7 +6,7 @@ import numpy as np
 
 from fairshift.errors import InputError, listing, marking, one_of, pasteable
 from fairshift.settings import Roles
-from fairshift.tables.columns import PLACEHOLDERS, Column, Kind, band_names, value_keys
+from fairshift.tables.columns import PLACEHOLDERS, Column, Kind, band_names, respelled, value_keys
 
 YES_NO_PAIRS = (("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"))
 _YAML_WORDS = {"true": "yes", "false": "no"}
@@ -55,9 +55,9 @@ def is_adverse(favourable: str | None, positive: Sequence[str], negative: Sequen
     """Whether --favourable names a negative value of the label."""
     if favourable is None:
         return False
-    wanted = value_keys([favourable])[0]
+    wanted = respelled(value_keys([favourable])[0])
     for adverse, values in ((False, positive), (True, negative)):
-        if {wanted, _YAML_WORDS.get(wanted)} & set(value_keys(values)):
+        if {wanted, _YAML_WORDS.get(wanted)} & set(map(respelled, value_keys(values))):
             return adverse
     known = [*positive, *negative]
     raise InputError(

@@ -19,7 +19,16 @@ from fairshift.sites import partitions, splits
 from fairshift.sites.by_schema import expected_columns, within_schema
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.sites.suspects import Suspect, find_suspects
-from fairshift.tables.columns import TEXT, Column, Kind, key, named_by, row_hashes, value_keys
+from fairshift.tables.columns import (
+    TEXT,
+    Column,
+    Kind,
+    key,
+    named_by,
+    respelled,
+    row_hashes,
+    value_keys,
+)
 from fairshift.tables.files import CATEGORIES, PARQUET, file_stem, read_table, tidy
 from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import (
@@ -279,7 +288,7 @@ def held_out_sites(settings: Settings, site: Column) -> set[str]:
     names |= {key(name): name for name in site.spellings}
     chosen = set()
     for name, as_value in zip(settings.hold_out, value_keys(settings.hold_out), strict=True):
-        found = names.get(key(name)) or names.get(as_value)
+        found = names.get(key(name)) or names.get(respelled(as_value))
         if name == "each" and not found:
             raise InputError("--hold-out each makes several runs. Use `fairshift compare`.")
         if not found:

@@ -119,7 +119,7 @@ class _File:
         """Each row's value among the role's, or -1."""
         column = self.table[role.column] if role.cuts else self.table.words(role.column)
         named = column.banded(role.cuts) if role.cuts else column
-        found = role.values.keys.get_indexer(named.keys)[named.codes]
+        found = named.among(role.values.keys)[named.codes]
         mention(found < 0, column, "are left out, for a value that the schema lacks")
         return found
 
@@ -165,7 +165,7 @@ class _File:
                 mention(far, column, f"lie far outside {low:g} to {high:g} (check the unit)")
         for name, known in self.outline.categories.items():
             column = inputs[name] = self.table.input(name, categorical=True)
-            unlisted = ~column.keys.isin(known)[column.codes]
+            unlisted = column.among(known)[column.codes] < 0
             if unlisted.mean() > MENTIONED_SHARE:
                 mention(unlisted, column, "count as rare, for a value that the schema lacks")
         return inputs

@@ -36,6 +36,14 @@ _SHORTEST = r"0|-?[1-9][0-9]*(?:\.[0-9]*[1-9])?|-?0\.0{0,3}[1-9](?:[0-9]*[1-9])?
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．－＋", "0123456789.-+")  # noqa: RUF001
 _GUARDED = "^'([=+@-])"
 """The apostrophe with which `write_csv` keeps a cell from being a formula."""
+_TIME_SPELLINGS = {
+    r"(:[0-9]{2}\.[0-9]*[1-9])0+\b": r"\1",
+    r"(:[0-9]{2})\.0+\b": r"\1",
+    r"([0-9]) 00:00:00$": r"\1",
+    r"^([0-9]+ days)$": r"\1 00:00:00",
+    r"^(-[0-9]+ days)$": r"\1 +00:00:00",
+}
+"""pandas writes a date or a duration as precisely as the others in its column need."""
 _EXACT_DIGITS = 15
 _MOST_MARKED = 3
 _LARGEST = 1e100
@@ -53,6 +61,20 @@ def key(name: str) -> str:
     """The form in which the names of columns, groups and sites are compared."""
     words = re.sub(WHITE, " ", unicodedata.normalize("NFKC", name)).split()
     return re.sub(_GUARDED, r"\1", " ".join(words)).casefold()
+
+
+def respelled(text: str) -> str:
+    """The one spelling that a stored date, time or duration gets, whatever its neighbours are."""
+    for form, spelling in _TIME_SPELLINGS.items():
+        text = re.sub(form, spelling, text)
+    return text
+
+
+def respelled_times(texts: pd.Series) -> pd.Series:
+    """`respelled`, for a whole column at once."""
+    for form, spelling in _TIME_SPELLINGS.items():
+        texts = texts.str.replace(form, spelling, regex=True)
+    return texts
 
 
 def holds_numbers(cells: pd.Series) -> bool:
@@ -99,7 +121,7 @@ class Column:
         text, numbers = _shortened(trimmed(distinct))
         comparable = _folded(text)
         if missing:
-            blank = comparable.isin(value_keys(missing)).to_numpy()
+            blank = comparable.isin(value_keys([*missing, *map(respelled, missing)])).to_numpy()
             text, comparable = text.mask(blank, ""), comparable.mask(blank, "")
             numbers[blank] = np.nan
         return cls.merged(name, codes, comparable, text, numbers)
@@ -151,12 +173,25 @@ class Column:
         """
         known = pd.Index(list(keys), dtype=TEXT)
         by_spelling = known.get_indexer(pd.Index(_folded(pd.Series(self.spellings, dtype=TEXT))))
-        return np.where(by_spelling < 0, known.get_indexer(self.keys), by_spelling)
+        return np.where(by_spelling < 0, self.among(keys), by_spelling)
+
+    def among(self, keys: Sequence[str] | pd.Index) -> np.ndarray:
+        """As `positions_in`, by each value's key alone. `keys` may spell a time in another way."""
+        known = pd.Series(list(keys), dtype=TEXT)
+        found = pd.Index(known).get_indexer(self.keys)
+        if (found < 0).any():
+            times = respelled_times(known).drop_duplicates()
+            places = np.append(times.index, -1)[pd.Index(times).get_indexer(self.keys)]
+            found = np.where(found < 0, places, found)
+        return found
 
     def keys_of(self, values: Sequence[str]) -> list[str]:
         """The keys that values from the settings have, or would have, in this column."""
-        own = zip(map(key, values), value_keys(values), strict=True)
-        return [spelled if spelled in self.keys else number for spelled, number in own]
+        keys = []
+        for spelled, number in zip(map(key, values), value_keys(values), strict=True):
+            held = (one for one in (spelled, respelled(spelled)) if one in self.keys)
+            keys.append(next(held, number))
+        return keys
 
     def take(self, rows: np.ndarray) -> Self:
         """The same column over some of its rows, without the values that no longer occur."""

@@ -10,16 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from fairshift.errors import InputError
-from fairshift.tables.columns import TEXT, holds_numbers, key
+from fairshift.tables.columns import TEXT, holds_numbers, key, respelled, respelled_times
 
 _FLOAT_DIGITS = 15
 _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
-_PADDING = {
-    r"(:[0-9]{2}\.[0-9]*[1-9])0+\b": r"\1",
-    r"(:[0-9]{2})\.0+\b": r"\1",
-    r" \+?00:00:00$": "",
-}
-"""What pandas adds to a date or a duration when another in its column is more precise."""
 
 
 def as_pandas(data: Any) -> pd.DataFrame | None:
@@ -97,10 +91,7 @@ def cell_texts(cells: pd.Series) -> pd.Series:
     if cells.dtype == object:
         return as_text(pd.Series(map(_text_of, cells), cells.index, object, name=cells.name))
     text = as_text(cells)
-    if cells.dtype.kind in "Mm":
-        for padding, kept in _PADDING.items():
-            text = text.str.replace(padding, kept, regex=True)
-    return text
+    return respelled_times(text) if cells.dtype.kind in "Mm" else text
 
 
 def as_text(cells: pd.Series) -> pd.Series:
@@ -130,11 +121,11 @@ def _text_of(cell: object) -> object:
     if isinstance(cell, bool | str) or pd.isna(cell) is True:
         return cell
     if isinstance(cell, timedelta | np.timedelta64):
-        return _unpadded(pd.Timedelta(cell))
+        return respelled(str(pd.Timedelta(cell)))
     if isinstance(cell, np.datetime64):
-        return _unpadded(pd.Timestamp(cell))
+        return respelled(str(pd.Timestamp(cell)))
     if isinstance(cell, date | time):
-        return _unpadded(cell)
+        return respelled(str(cell))
     if isinstance(cell, int | np.integer):
         return str(cell)
     if isinstance(cell, Decimal) and cell.is_finite() and cell != Decimal(repr(float(cell))):
@@ -144,13 +135,6 @@ def _text_of(cell: object) -> object:
         # A stored 1.234 must never pass for 1234.
         return f"{text}0" if _LIKE_THOUSANDS.fullmatch(text) else text
     return cell
-
-
-def _unpadded(moment: object) -> str:
-    text = str(moment)
-    for padding, kept in _PADDING.items():
-        text = re.sub(padding, kept, text)
-    return text
 
 
 def _padded(cell: object) -> object:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairshift import limits
-from fairshift.tables.columns import Column, key, value_keys
+from fairshift.tables.columns import Column, key, respelled, value_keys
 
 AND = " & "
 UNNAMED_GROUP = "(rare groups)"
@@ -58,4 +58,4 @@ def _quoted(value: str) -> str:
 
 
 def _by_value(name: str) -> tuple[str, ...]:
-    return tuple(value_keys(name.split(AND)))
+    return tuple(map(respelled, value_keys(name.split(AND))))

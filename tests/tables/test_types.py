@@ -13,6 +13,10 @@ from hypothesis import strategies as st
 
 import fairshift
 from fairshift import InputError
+from fairshift.settings import Roles
+from fairshift.sites.labels import is_adverse
+from fairshift.tables.groups import positions
+from fairshift.tables.row_by_row import RowByRowTable
 from tests.support.reading import sites_of, understand
 from tests.support.tables import QUICK, ROLES, applicants
 
@@ -155,6 +159,39 @@ def test_a_duration_is_a_number_of_days(dtype):
     (site,) = sites_of(ROWS.assign(stay=stays))
     stay = site.source.inputs["stay"]
     np.testing.assert_array_equal(stay.numbers[stay.codes[:3]], [1.5, -0.25, np.nan])
+
+
+DAY, NOON = pd.Timedelta(days=1), pd.Timedelta(hours=12)
+MIDNIGHT = pd.Timestamp(2024, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("cells", "spelled"),
+    [
+        ([DAY, 2 * DAY], "1 days"),
+        ([-DAY, DAY], "-1 days"),
+        ([DAY, NOON], "1 days 00:00:00"),
+        ([MIDNIGHT, MIDNIGHT + NOON], "2024-01-01 00:00:00"),
+        ([NOON + DAY / 172_800, NOON], "0 days 12:00:00.500000"),
+    ],
+)
+def test_a_time_may_be_named_as_pandas_spells_it_in_its_column(cells, spelled):
+    """Release 0.2 took those spellings, so programs, schemas and stored models hold them."""
+    rows = ROWS.assign(t=cells * 60)
+    first, both = [1, 0] * 60, rows["t"][:2].astype(str).tolist()
+    assert both[0] == spelled
+
+    (site,) = sites_of(rows, label="t", positive=spelled, favourable=spelled)
+    assert site.source.cohort.labels.tolist() == first
+    assert not is_adverse(spelled, site.source.cohort.positive, [])
+    (held,) = [site for site in sites_of(rows, site="t", hold_out=spelled) if site.held_out]
+    assert held.rows.tolist() == list(range(0, 120, 2))
+
+    table = RowByRowTable(rows, Roles())
+    column = table.input("t", categorical=True)
+    assert column.positions_in(both[::-1])[column.codes].tolist() == first
+    assert positions(column, both[::-1]).tolist() == first
+    assert RowByRowTable(rows, Roles(missing=f"t={spelled}")).words("t").blank.tolist() == first
 
 
 def test_a_named_index_is_a_column():
