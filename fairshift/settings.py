@@ -39,7 +39,7 @@ FORMAT_1: dict[str, Any] = {
     "honest_sites": 1,
 }
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
-FORMAT_2: dict[str, Any] = {"reader_version": 2}
+FORMAT_2: dict[str, Any] = {"reader_version": 2, "backbone_version": 1}
 """The same for format 2, with the settings whose defaults have changed since."""
 STORED_DEFAULTS = {1: FORMAT_2 | FORMAT_1, 2: FORMAT_2}
 LATER_SETTINGS = STORED_DEFAULTS[1].keys()
@@ -137,6 +137,7 @@ class Settings(Privacy, Roles):
     image_size: int = Field(64, ge=16, le=limits.IMAGE_SIZE)
     rotate: Annotated[tuple[int, ...], BeforeValidator(_as_numbers)] = ()
     backbone: str | None = None
+    backbone_version: int = Field(2, ge=1, le=2)
 
     clients: int | None = Field(None, ge=1, le=limits.SITES)
     partition: str = "iid"

@@ -16,8 +16,17 @@ from fairshift.sites.loading import Site
 
 ROW_LENGTH = 4.0
 """That of a table's row of 16 standardised numbers, so that the same learning rates serve."""
-FEATURE_COLUMNS = 3 * ROW_LENGTH**2
-"""Most of what the features vary with is beside the outcome, so they get a tighter prior."""
+
+
+def feature_columns(settings: Settings) -> float:
+    """How many of a table's columns the features count as. The more, the tighter their prior."""
+    return ROW_LENGTH**2 * (1 if settings.backbone_version > 1 else 3)
+
+
+def input_unit(settings: Settings, width: int) -> float:
+    """The standard deviation of a typical input, which is 1 for a table's numbers."""
+    scaled = settings.backbone and settings.backbone_version > 1
+    return ROW_LENGTH / math.sqrt(width) if scaled else 1.0
 
 
 class FeatureSums(Record):

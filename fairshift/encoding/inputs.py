@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fairshift.encoding.backbone import FEATURE_COLUMNS, BackboneInput
+from fairshift.encoding.backbone import BackboneInput
 from fairshift.errors import try_each
 from fairshift.packing import Record
 from fairshift.tables.columns import Column
@@ -104,11 +104,6 @@ class Encoding(Record):
     def numbers(self) -> int:
         """How many a row gives the model."""
         return self.backbone.width if self.backbone else len(self.numeric)
-
-    @property
-    def columns(self) -> float:
-        """How many inputs of variance 1 a row amounts to. The more, the tighter their prior."""
-        return FEATURE_COLUMNS if self.backbone else len(self.names)
 
     def knots(self, most: int) -> np.ndarray:
         """Standardised, as (number, knot). A row ends in copies of its last knot, or is all 0."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
+from fairshift.encoding.backbone import feature_columns
 from fairshift.encoding.inputs import Encoding
 from fairshift.encoding.shared import SharedEncoding
 from fairshift.packing import Record
@@ -25,6 +26,7 @@ class Architecture(Record):
     knots: int = 0
     """The most that any number has, in any fold."""
     columns: float = 1
+    """How many inputs of variance 1 a row amounts to. The more, the tighter their prior."""
 
     @classmethod
     def of(cls, settings: Settings, encodings: Sequence[Encoding]) -> Self:
@@ -38,7 +40,9 @@ class Architecture(Record):
             precision=settings.precision,
             shrunk=settings.shrunk,
             knots=max((len(one.knots) for own in encodings for one in own.numeric), default=0),
-            columns=max(encodings[0].columns, 1),
+            columns=feature_columns(settings)
+            if settings.backbone
+            else max(len(encodings[0].names), 1),
         )
 
     @classmethod

@@ -90,6 +90,7 @@ class WfdsPenalty(FedAvg):
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         from fairshift.client.objectives import SoftGap, worst_fair
+        from fairshift.encoding.backbone import input_unit
 
         inputs, settings = batch.inputs, batch.settings
         if self.pgd_steps and self.perturb == "all":
@@ -97,13 +98,14 @@ class WfdsPenalty(FedAvg):
         encode, values = model.encoder_at(inputs.codes), inputs.values
         gap = SoftGap(batch.cells, batch.groups, settings.criterion, values, _importance(batch))
         if self.pgd_steps and values.numel():
+            unit = input_unit(settings, values.shape[-1])
             with model.frozen_statistics():
                 values = worst_fair(
                     lambda moved: gap(model.logits(encode(moved))),
                     values,
                     steps=self.pgd_steps,
-                    step_size=self.pgd_step_size,
-                    radius=self.pgd_radius,
+                    step_size=self.pgd_step_size * unit,
+                    radius=self.pgd_radius * unit,
                     pixels=settings.pixels,
                 )
         representation = encode(values)

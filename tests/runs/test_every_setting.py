@@ -81,6 +81,7 @@ OTHER_VALUE = {
 TESTED_ELSEWHERE = {
     "which rows there are": "data encoding decimal sheet reader_version label positive negative "
     "sensitive site subject missing image rotate backbone clients partition hold_out folds schema",
+    "needs a backbone": "backbone_version",
     "also sets the report's figures": "criterion min_group favourable",
     "picks among rounds, and may pick the same": "selection",
     "how it runs": "method engine device min_sites round_timeout secure compile",
