@@ -16,7 +16,7 @@ from fairshift.datasets.schemas import SCHEMAS
 from fairshift.errors import InputError, suggest
 from fairshift.methods import FEDERATED, REGISTERED, Method, find_method
 from fairshift.schema import Schema
-from fairshift.settings import LATER_SETTINGS, STORED_DEFAULTS, Names, Settings
+from fairshift.settings import FATDM_2, LATER_SETTINGS, STORED_DEFAULTS, Names, Settings
 from fairshift.storage import check_format
 
 DEFAULT_CLIENTS = 5
@@ -227,6 +227,9 @@ def written_by_user(config: str | Path | None) -> dict[str, Any]:
 def as_stored(values: Mapping[str, Any], stored_format: int) -> dict[str, Any]:
     """Settings that were stored in this format, with what gives their behaviour today."""
     meant = _qualified(STORED_DEFAULTS.get(stored_format, {})) | dict(values)
+    is_fatdm = method_name(values) in ("fatdm", "fatdm-cyclegan") or "tell_cell" in values
+    if stored_format <= 2 and is_fatdm:
+        meant = FATDM_2 | meant
     if stored_format == 1 and (method_name(values) == "constrained" or "multiplier_step" in values):
         meant.pop("selection", None)  # Whatever it said, the best round within the budget was kept.
     return meant

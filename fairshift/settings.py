@@ -41,6 +41,8 @@ FORMAT_1: dict[str, Any] = {
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
 FORMAT_2: dict[str, Any] = {"reader_version": 2, "backbone_version": 1}
 """The same for format 2, with the settings whose defaults have changed since."""
+FATDM_2 = {"invariance_layer": "representation", "invariance_weight": 0.1, "translator": "gan"}
+"""FATDM's own settings, as formats 1 and 2 meant them."""
 STORED_DEFAULTS = {1: FORMAT_2 | FORMAT_1, 2: FORMAT_2}
 LATER_SETTINGS = STORED_DEFAULTS[1].keys()
 """Those that came after the first release."""

@@ -24,6 +24,8 @@ class PooledBatch:
     logits: Tensor
     represent: Callable[[Inputs], Tensor]
     """The encoder g, for further rows."""
+    head: Callable[[Tensor], Tensor]
+    """The head h, which turns their representation into logits."""
     progress: float
     """The share of the training steps that came before this one."""
 

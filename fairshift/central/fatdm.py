@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fairshift.central.erm import Erm
 from fairshift.central.translators.recipe import Recipe
@@ -18,11 +18,16 @@ if TYPE_CHECKING:
     from fairshift.central.batch import PooledBatch
     from fairshift.central.sources import Sources
 
+PAPER_WEIGHT = 0.1
+"""The paper's γ. A table's logit gets the 1 of the authors' code, which stalls an image model."""
+
 
 class Fatdm(Recipe, Erm):
-    """Adds invariance_weight · (MSE(g(x), g(m^y(x))) + MSE(g(x), g(m^{y,a}(x)))).
+    """Adds invariance_weight · (MSE(f(x), f(m^y(x))) + MSE(f(x), f(m^{y,a}(x)))).
 
     The maps m carry a row to another source domain, and keep its label, or its label and group.
+    f gives the logit, or the representation as in the paper. A model can evade a penalty on its
+    representation, by shrinking that and letting its head scale it back.
     """
 
     aligns_domains = True
@@ -48,22 +53,61 @@ class Fatdm(Recipe, Erm):
         },
     }
 
-    invariance_weight: float = Field(0.1, ge=0)
+    invariance_layer: Literal["logit", "representation"] = "logit"
+    invariance_weight: float = Field(1.0, ge=0)
+    translator: Literal["gan", "moments", "rotation"] = "moments"
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        values = super().defaults(given)
+        # Whoever gives a setting of the GAN wants the GAN.
+        if given.get("image") or given.keys() & Recipe.model_fields.keys():
+            values["translator"] = "gan"
+        # Of images, only the known rotation's translations are exact enough to tie the logit to.
+        inexact = given.get("image") and given.get("translator") != "rotation"
+        if inexact or given.get("profile") == "paper":
+            values["invariance_layer"] = "representation"
+        if given.get("image") or given.get("invariance_layer") == "representation":
+            values["invariance_weight"] = PAPER_WEIGHT
+        return values
 
     def start(self, sources: Sources) -> nn.Module:
-        from fairshift.central.translators.cache import translations
+        from torch import nn
 
-        recipe = Recipe(**self.model_dump(include=set(Recipe.model_fields)))
-        return translations(self.gan, recipe, sources)
+        from fairshift.central.translators import cache, moments, picture, rotation
+        from fairshift.central.translators.task import Task
+
+        tasks = Task.both(sources)
+        if self.translator == "gan":
+            recipe = Recipe(**self.model_dump(include=set(Recipe.model_fields)))
+            maps = cache.translations(self.gan, recipe, tasks)
+        elif self.translator == "moments":
+            maps = [moments.Moments(task) for task in tasks]
+        else:
+            maps = [rotation.Rotation(task) for task in tasks]
+        if sources.folder:
+            picture.write_evidence(maps, sources.folder)
+        return nn.ModuleList(maps)
 
     def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
-        from torch.nn import functional
+        from torch.nn.functional import mse_loss
 
         loss = batch.losses.mean()
-        for translated in kept:
-            moved = batch.represent(translated(batch.positions))
-            loss = loss + self.invariance_weight * functional.mse_loss(moved, batch.representation)
+        for translator in kept:
+            moved = batch.represent(translator(batch.positions, batch.progress))
+            if self.invariance_layer == "logit":
+                distance = mse_loss(batch.head(moved), batch.logits)
+            else:
+                distance = mse_loss(moved, batch.representation)
+            loss = loss + self.invariance_weight * distance
         return loss
+
+    def idle(self, settings: Settings) -> dict[str, str]:
+        idle = super().idle(settings)
+        if self.translator != "gan":
+            reason = f"translator={self.translator} trains no network. Use translator=gan"
+            idle |= dict.fromkeys(Recipe.model_fields, reason)
+        return idle
 
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
@@ -72,7 +116,27 @@ class Fatdm(Recipe, Erm):
             raise InputError(
                 "translator_layers=convolutional is for images without a backbone. Use dense."
             )
-        return super().check(settings, sites=sites, groups=groups, numbers=numbers)
+        if self.translator == "moments" and settings.pixels:
+            raise InputError(
+                "translator=moments moves a table's numbers or a backbone's features, not pixels. "
+                "Use translator=gan."
+            )
+        if self.translator == "rotation" and not settings.rotate:
+            raise InputError(
+                "translator=rotation is for sites that --rotate forms. Leave it out, or give that."
+            )
+        warnings = super().check(settings, sites=sites, groups=groups, numbers=numbers)
+        if self.translator == "moments" and not numbers:
+            warnings.append(
+                "translator=moments moves numbers, and this table has none, so the model is that "
+                "of --method erm. translator=gan moves categories too."
+            )
+        if self.translator == "rotation":
+            warnings.append(
+                "translator=rotation is told the shift: it turns each image to the other source "
+                "sites' angles. The results do not show that a shift can be learnt from the data."
+            )
+        return warnings
 
 
 class FatdmCycleGan(Fatdm):
@@ -92,3 +156,12 @@ class FatdmCycleGan(Fatdm):
             "critic_steps": 1,
         },
     }
+
+    translator: Literal["gan", "moments", "rotation"] = "gan"
+
+    @field_validator("translator")
+    @classmethod
+    def _require_gan(cls, translator: str) -> str:
+        if translator != "gan":
+            raise ValueError("this method's translator is CycleGAN; use --method fatdm")
+        return translator

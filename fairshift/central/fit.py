@@ -120,6 +120,7 @@ class Fit:
             representation=representation,
             logits=model.logits(representation),
             represent=self._represent,
+            head=model.logits,
             progress=progress,
         )
         loss = (batch.losses if head_alone else self.method.loss(batch, self.kept)).mean()

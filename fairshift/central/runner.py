@@ -74,6 +74,7 @@ def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal
         report=lambda line: journal.record(line, journal.state),
         folder=journal.folder if fold == setup.fits - 1 else None,
         weights=rows.weights_of(chosen),
+        images=rows.images,
     )
     counts = setup.masses[:, fold, Part.TRAIN, : sources.groups]
     pooled = Federation(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fairshift.datasets.images import ImageSet
 from fairshift.encoding.inputs import Encoding
 from fairshift.encoding.rows import Features
 from fairshift.models.classifier import Classifier, representation_width
@@ -33,6 +34,8 @@ class Sources:
     folder: Path | None
     """The run's folder, if this fit's model is the one that is saved there."""
     weights: np.ndarray | None = None
+    images: ImageSet | None = None
+    """Those behind `features`."""
 
     def shuffled(self, random: np.random.Generator) -> np.ndarray:
         """One epoch. A row comes as often as it weighs, so every term of a loss is weighted."""

@@ -34,14 +34,17 @@ class Rows:
     """Equal numbers for the rows of one person."""
     weights: np.ndarray | None = None
     """With a mean of about 1 over the federation."""
+    images: ImageSet | None = None
+    """Those behind `features`, whether these are their pixels or a backbone's features."""
 
     @classmethod
     def encode(cls, sites: Sequence[Site], shared_encoding: SharedEncoding) -> Self:
         source, groups = sites[0].source, shared_encoding.all_groups
         layouts = [lay_out(sites, groups, fold) for fold in range(len(shared_encoding.encodings))]
         chosen, cells, counts = zip(*layouts, strict=True)
-        if source.images and not source.settings.backbone:
-            features: Features = source.images.select(np.concatenate(chosen))
+        images = source.images.select(np.concatenate(chosen)) if source.images else None
+        if images is not None and not source.settings.backbone:
+            features: Features = images
         else:
             fits = zip(shared_encoding.encodings, chosen, strict=True)
             features = TableFeatures.join([_encoded(source, *fit) for fit in fits])
@@ -52,7 +55,7 @@ class Rows:
         )
         subjects = subject.codes[np.concatenate(chosen)].astype(np.int64) if subject else None
         weights = _weights(source, shared_encoding, np.concatenate(chosen))
-        return replace(rows, subjects=subjects, weights=weights)
+        return replace(rows, subjects=subjects, weights=weights, images=images)
 
     @classmethod
     def of(

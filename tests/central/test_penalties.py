@@ -41,6 +41,7 @@ def batch(domains, *, z=None, logits=None, labels=None, weights=None, progress=1
         representation=decimals(z or [[0]] * rows).requires_grad_(),
         logits=decimals(logits or [0] * rows),
         represent=lambda inputs: 2 * inputs,
+        head=lambda representation: representation.sum(-1) - 3,
         progress=progress,
     )
 
@@ -159,7 +160,10 @@ def test_g2dm_has_another_fixed_projection_for_each_domain():
 
 
 def test_fatdm_pulls_a_row_towards_both_of_its_translations():
-    maps = [lambda positions: decimals([[1], [1]]), lambda positions: decimals([[0], [3]])]
+    maps = [lambda *_: decimals([[1], [1]]), lambda *_: decimals([[0], [3]])]
+    rows = batch([0, 1], z=[[2], [4]])
     # g doubles, so z = (2, 4) meets (2, 2) and (0, 6).
-    loss = Fatdm(invariance_weight=0.1).loss(batch([0, 1], z=[[2], [4]]), maps)
+    loss = Fatdm(invariance_weight=0.1, invariance_layer="representation").loss(rows, maps)
     assert loss.item() == approx(LN2 + 0.1 * (4 / 2 + 8 / 2))
+    # h takes 3 off, so the logits (0, 0) meet (−1, −1) and (−3, 3).
+    assert Fatdm().loss(rows, maps).item() == approx(LN2 + 2 / 2 + 18 / 2)

@@ -54,9 +54,16 @@ def test_the_loop_agrees_with_plain_pytorch(rows):
     torch.testing.assert_close(fit.model.state_dict(), model.state_dict(), rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("method", CENTRAL)
+def briefly(name):
+    """A method, or `moments` for FATDM with that translator."""
+    if name == "moments":
+        return {"method": "fatdm", "translator": name, "epochs": 2, "hold_out": "unseen"}
+    return for_method(BRIEF, name)
+
+
+@pytest.mark.parametrize("method", [*CENTRAL, "moments"])
 def test_nothing_of_the_held_out_site_reaches_the_model(method, rows, monkeypatch):
-    settings, unseen = for_method(BRIEF, method), rows["domain"] == "unseen"
+    settings, unseen = briefly(method), rows["domain"] == "unseen"
     before = model_bytes(rows, "before", **settings)
     rows.loc[unseen, "y"] = 1 - rows["y"]
     rows.loc[unseen, ["cause", "shortcut"]] *= -1000
@@ -77,10 +84,12 @@ def test_no_held_out_image_reaches_the_model(monkeypatch):
     assert model_bytes(manifest, "after", method="fatdm", **settings) == before
 
 
-@pytest.mark.parametrize(("method", "stop"), [("groupdro", 2), ("fatdm", 3), ("dann", 4)])
+@pytest.mark.parametrize(
+    ("method", "stop"), [("groupdro", 2), ("fatdm", 3), ("moments", 2), ("dann", 4)]
+)
 def test_a_resumed_run_gives_the_same_bytes(method, stop, rows, monkeypatch):
     """Epoch 3 is the first of the head alone."""
-    settings, train = for_method(BRIEF, method) | {"sequential": True}, Fit.train
+    settings, train = briefly(method) | {"sequential": True}, Fit.train
     whole, trained = model_bytes(rows, "whole", **settings), []
 
     def stopping(fit, epoch):
@@ -140,8 +149,9 @@ def test_training_rows_fixes_their_count_whatever_the_sources(rows):
 
 def test_every_method_gives_finite_figures_of_its_own_though_a_domain_has_one_cell(rows):
     rows.loc[rows["domain"] == "weak", ["y", "a"]] = 0
-    losses = {measure(rows, **for_method(BRIEF, name))["test"]["cross_entropy"] for name in CENTRAL}
-    assert len(losses) == len(CENTRAL) and np.isfinite(list(losses)).all()
+    names = [*CENTRAL, "moments"]
+    losses = {measure(rows, **briefly(name))["test"]["cross_entropy"] for name in names}
+    assert len(losses) == len(names) and np.isfinite(list(losses)).all()
 
 
 def test_one_source_domain_serves_erm_alone(rows):
@@ -156,6 +166,8 @@ def test_one_source_domain_serves_erm_alone(rows):
     [
         ({"profile": "paper"}, "builds networks for images"),
         ({"translator_layers": "convolutional"}, "is for images"),
+        ({"translator": "rotation"}, "for sites that --rotate forms"),
+        ({"method": "fatdm-cyclegan", "translator": "moments"}, "translator is CycleGAN"),
         ({"sequential": True, "model": "logistic"}, "a logistic model has none"),
         ({"method": "fatdm-cyclegan", "site": None, "clients": 11}, "11 source sites"),
     ],

@@ -1,4 +1,4 @@
-"""Stage 1 of FATDM: what the maps learn, and how they are kept."""
+"""Stage 1 of FATDM: what the GANs learn, and how they are kept."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +37,7 @@ def misses(translated, columns):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["fatdm", "fatdm-cyclegan"])
 def test_cells_that_move_in_opposite_directions_each_reach_their_target(name):
-    method = resolve({"method": name} | ROLES).method
+    method = resolve({"method": name, "translator": "gan"} | ROLES).method
     by_label, by_both = method.start(sources_of(opposite_cells()))
     x = by_label.task.sources.encoding.names.index("x")
     # Each cell starts 1.94 standard deviations from its target.
@@ -47,24 +47,28 @@ def test_cells_that_move_in_opposite_directions_each_reach_their_target(name):
 
 @pytest.mark.slow
 def test_networks_that_are_not_told_the_cell_match_the_mixture_only():
-    by_label, _ = Fatdm(tell_cell=False, translator_steps=400).start(sources_of(opposite_cells()))
+    by_label, _ = Fatdm(translator="gan", tell_cell=False, translator_steps=400).start(
+        sources_of(opposite_cells())
+    )
     assert min(misses(by_label, [by_label.task.sources.encoding.names.index("x")])) > 1
 
 
 @pytest.mark.slow
-def test_fatdm_beats_erm_where_a_shortcut_turns_round():
-    # Curves would learn the shortcut's sign, which is the same in both sources.
-    rows, plain = fading_shortcut(), {"bins": 0, "server_optimizer": "average"}
-    erm, gentle, firm = (
-        measure(rows, hold_out="unseen", **plain, **settings)["test"]["accuracy"]
+@pytest.mark.parametrize("gan", [{}, {"translator_steps": 500}])
+def test_fatdm_beats_erm_where_a_shortcut_turns_round(gan):
+    rows = fading_shortcut()
+    erm, evaded, usual, firm = (
+        measure(rows, hold_out="unseen", **settings)["test"]["accuracy"]
         for settings in (
             {"method": "erm"},
-            {"method": "fatdm", "translator_steps": 500},
-            {"method": "fatdm", "translator_steps": 500, "invariance_weight": 10},
+            {"method": "fatdm", "invariance_layer": "representation", "invariance_weight": 10}
+            | gan,
+            {"method": "fatdm"} | gan,
+            {"method": "fatdm", "invariance_weight": 10} | gan,
         )
     )
     # The cause alone gives 0.84.
-    assert erm + 0.05 < gentle < 0.7 < firm
+    assert max(erm, evaded) + 0.3 < usual < 0.8 < firm
 
 
 @pytest.mark.slow
@@ -106,7 +110,7 @@ def test_a_row_goes_only_to_a_domain_that_has_its_cell(kind):
     rows.loc[(rows["domain"] != "strong") & (rows["y"] == 1), "a"] = 0
     rows.loc[rows["domain"] == "weak", "y"] = 0
     sources = sources_of(rows)
-    _, translated = kind(translator_steps=8).start(sources)
+    _, translated = kind(translator="gan", translator_steps=8).start(sources)
     targets, alone = translated.task.targets, sources.cells == 3
     assert set(zip(targets, sources.cells, strict=True)) <= set(
         zip(sources.domains, sources.cells, strict=True)
@@ -119,7 +123,7 @@ def test_a_row_goes_only_to_a_domain_that_has_its_cell(kind):
 
 def test_a_translated_category_is_one_of_its_own_column(table):
     sources = sources_of(table, label="hired", sensitive="sex", clients=2)
-    translated, _ = Fatdm(translator_steps=2).start(sources)
+    translated, _ = Fatdm(translator="gan", translator_steps=2).start(sources)
     positions = np.arange(len(sources.rows))
     before, after = sources.inputs(positions).codes, translated(positions).codes
     sizes = torch.tensor(translated.task.layout.categories)
@@ -143,7 +147,11 @@ def test_a_sweep_shares_its_translators_and_other_rows_do_not(cache, monkeypatch
 @BOTH
 def test_an_interrupted_stage_goes_on_to_the_same_translations(kind, monkeypatch):
     monkeypatch.setattr(gan, "STEPS_BETWEEN_CHECKPOINTS", 4)
-    sources, method, steps = sources_of(opposite_cells(200)), kind(translator_steps=12), []
+    sources, method, steps = (
+        sources_of(opposite_cells(200)),
+        kind(translator="gan", translator_steps=12),
+        [],
+    )
     whole = [own.rows.tobytes() for own in method.start(sources)]
 
     def stop_once(line):
@@ -160,7 +168,7 @@ def test_an_interrupted_stage_goes_on_to_the_same_translations(kind, monkeypatch
 
 @pytest.mark.parametrize("ending", [".npy", ".safetensors"])
 def test_a_damaged_cache_is_named(ending, cache):
-    sources, method = sources_of(opposite_cells(100)), Fatdm(translator_steps=2)
+    sources, method = sources_of(opposite_cells(100)), Fatdm(translator="gan", translator_steps=2)
     method.start(sources)
     (stored,) = cache.glob("*/label.npy")
     content = stored.with_suffix(ending).read_bytes()
@@ -172,14 +180,16 @@ def test_a_damaged_cache_is_named(ending, cache):
 
 def test_a_diverging_translator_is_an_error_with_a_remedy():
     with pytest.raises(RunError, match="lower translator_learning_rate"):
-        Fatdm(translator_steps=8, translator_learning_rate=1e30).start(
+        Fatdm(translator="gan", translator_steps=8, translator_learning_rate=1e30).start(
             sources_of(opposite_cells(100))
         )
 
 
 def test_the_run_folder_gets_the_means_of_a_table():
     sources = sources_of(opposite_cells(400))
-    by_label, _ = Fatdm(translator_steps=2).start(replace(sources, folder=Path("run")))
+    by_label, _ = Fatdm(translator="gan", translator_steps=2).start(
+        replace(sources, folder=Path("run"))
+    )
     positions = np.arange(len(sources.rows))
     before, after = sources.inputs(positions).values[:, 0], by_label(positions).values[:, 0]
     home, sent = ((sources.domains == domain) & (sources.cells % 2 == 1) for domain in (0, 1))
@@ -191,7 +201,7 @@ def test_the_run_folder_gets_the_means_of_a_table():
 @pytest.mark.slow
 def test_the_run_folder_gets_a_picture_of_images():
     sources = sources_of(pictures.scans(), **pictures.ROLES, rotate=[0, 90], image_size=16)
-    Fatdm(translator_steps=2).start(replace(sources, folder=Path("run")))
+    Fatdm(translator="gan", translator_steps=2).start(replace(sources, folder=Path("run")))
     with Image.open("run/translations.png") as picture:
         assert picture.size == (8 * 16, 3 * 16)
         first = np.asarray(picture)[:16, :16] / 127.5 - 1

@@ -68,6 +68,8 @@ OTHER_VALUE = {
     "penalty_weight": 1.0,
     "warm_up": 0.0,
     "invariance_weight": 2.0,
+    "invariance_layer": "representation",
+    "translator": "rotation",
     "translator_layers": "convolutional",
     "translator_steps": 4,
     "translator_batch_size": 8,
@@ -93,8 +95,8 @@ REFUSED = {
     "federated": "",
     "central": "rounds local_steps batches fraction server_learning_rate profile",
     "constrained": "pgd_step_size pgd_radius perturb reference smoothing_layer kernel_width",
-    "fatdm": "translator_layers",
-    "fatdm-cyclegan": "translator_layers",
+    "fatdm": "translator translator_layers",
+    "fatdm-cyclegan": "translator translator_layers",
 }
 """The values above that mean nothing for a table, a family or a method. All others must run."""
 

@@ -1,4 +1,4 @@
-"""Stage 1 runs once for a set of source rows. Its checkpoints and its output are cached."""
+"""A GAN is trained once for a set of source rows. Its checkpoints and its output are cached."""
 
 import hashlib
 import math
@@ -7,14 +7,12 @@ from pathlib import Path
 import safetensors
 import safetensors.numpy
 from filelock import FileLock
-from torch import nn
 
 from fairshift import seeds
-from fairshift.central.sources import Sources
 from fairshift.central.torch_state import restore, snapshot
-from fairshift.central.translators.gan import Gan, Task
-from fairshift.central.translators.picture import write_evidence
+from fairshift.central.translators.gan import Gan
 from fairshift.central.translators.recipe import Recipe
+from fairshift.central.translators.task import Task, Translator
 from fairshift.central.translators.translated import Translated, chunks, write_translated
 from fairshift.datasets.presets import cache_folder
 from fairshift.errors import InputError, RunError
@@ -28,18 +26,17 @@ VERSION = 1
 """Raise it when the same rows and settings would give other translations."""
 
 
-def translations(gan: str, recipe: Recipe, sources: Sources) -> nn.ModuleList:
-    """The training rows under m^y and under m^{y,a}. `gan` is the import path of a `Gan`."""
-    tasks = Task.both(sources)
+def translations(gan: str, recipe: Recipe, tasks: list[Task]) -> list[Translator]:
+    """The training rows under each task's map. `gan` is the import path of a `Gan`."""
     root = cache_folder() / "translators"
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = root / _key(gan, recipe, tasks[-1])
-    maps = []
+    maps: list[Translator] = []
     for task in tasks:
         path = folder / f"{task.name}.npy"
         with FileLock(folder / "lock"):
             if not path.exists():
-                with seeded(seeds.derive(sources.settings.seed, "translator", task.name)):
+                with seeded(seeds.derive(task.sources.settings.seed, "translator", task.name)):
                     translator = import_object(gan)(task, recipe)
                 _train(translator, path.with_suffix(".safetensors"))
                 write_translated(translator, path)
@@ -47,9 +44,7 @@ def translations(gan: str, recipe: Recipe, sources: Sources) -> nn.ModuleList:
             maps.append(Translated(task, path))
         except (ValueError, EOFError) as error:
             raise _damaged(path, error) from None
-    if sources.folder:
-        write_evidence(maps, sources.folder)
-    return nn.ModuleList(maps)
+    return maps
 
 
 def _key(gan: str, recipe: Recipe, task: Task) -> str:

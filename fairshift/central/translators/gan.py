@@ -1,76 +1,21 @@
-"""What both kinds of translator share: the rows that they match, and their training loop."""
+"""What StarGAN and CycleGAN share: their optimisers and their training loop."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fairshift import seeds
-from fairshift.central.sources import Sources
 from fairshift.central.torch_state import adam
-from fairshift.central.translators.networks import Layout
 from fairshift.central.translators.recipe import Recipe
+from fairshift.central.translators.task import Task
 
 CYCLE_WEIGHT = 10
 DECAYING_SHARE = 1 / 3
 RISING_SHARE = 2 / 3
 STEPS_BETWEEN_CHECKPOINTS = 250
-
-
-@dataclass(frozen=True)
-class Task:
-    """To match the domains within each cell: a label for m^y, a (group, label) for m^{y,a}."""
-
-    name: str
-    sources: Sources
-    cells: np.ndarray
-    cell_count: int
-
-    @classmethod
-    def both(cls, sources: Sources) -> list["Task"]:
-        return [
-            cls("label", sources, sources.cells % 2, 2),
-            cls("label-and-group", sources, sources.cells, 2 * sources.groups),
-        ]
-
-    @cached_property
-    def layout(self) -> Layout:
-        shape = self.sources.model.architecture
-        categories = tuple(map(len, self.sources.encoding.slot_shares))
-        return Layout(shape.image_size, shape.numbers, categories)
-
-    @cached_property
-    def members(self) -> list[list[np.ndarray]]:
-        """The positions of the rows in each cell of each domain."""
-        domains = range(len(self.sources.names))
-        own = (np.flatnonzero(self.cells == cell) for cell in range(self.cell_count))
-        return [[rows[self.sources.domains[rows] == domain] for domain in domains] for rows in own]
-
-    @cached_property
-    def targets(self) -> np.ndarray:
-        """For each row, a random other domain that has its cell; its own if there is none."""
-        random = seeds.stream(self.sources.settings.seed, "targets", self.name)
-        targets = self.sources.domains.copy()
-        for by_domain in self.members:
-            present = [domain for domain, rows in enumerate(by_domain) if len(rows)]
-            for domain in present:
-                if others := [other for other in present if other != domain]:
-                    targets[by_domain[domain]] = random.choice(others, len(by_domain[domain]))
-        return targets
-
-    def draw(self, random: np.random.Generator, positions: np.ndarray, size: int) -> np.ndarray:
-        """Of these rows, with replacement. A row comes as often as it weighs."""
-        if self.sources.weights is None:
-            return random.choice(positions, size)
-        weights = self.sources.weights[positions].astype(float)
-        return random.choice(positions, size, p=weights / weights.sum())
-
-    def rows(self, positions: np.ndarray) -> Tensor:
-        return self.sources.inputs(positions).dense(sum(self.layout.categories)).values.float()
 
 
 class Gan(nn.Module, ABC):

@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from fairshift.central.translators.translated import Translated
+from fairshift.central.translators.task import Translator
 from fairshift.runs.folder import TRANSLATED_IMAGES, TRANSLATIONS
 from fairshift.storage import replacing, write_json
 
 IMAGES, TABLE_ROWS, SMALLEST_SET, MOST_POINTS = 8, 5000, 20, 200
 
 
-def write_evidence(maps: list[Translated], folder: Path) -> None:
+def write_evidence(maps: list[Translator], folder: Path) -> None:
     """Of images, some from each domain, and under each its two translations."""
-    task, count = maps[0].task, len(maps[0].rows)
+    task, count = maps[0].task, len(maps[0].task.cells)
     most = IMAGES if task.layout.image_size else TABLE_ROWS
     positions = np.linspace(0, count - 1, min(most, count)).astype(int)
     if not task.layout.image_size:
@@ -28,7 +28,7 @@ def write_evidence(maps: list[Translated], folder: Path) -> None:
     write_json(folder / TRANSLATIONS, {"sites": np.take(task.sources.names, domains).tolist()})
 
 
-def _means(translated: Translated, positions: np.ndarray) -> list[list[float]]:
+def _means(translated: Translator, positions: np.ndarray) -> list[list[float]]:
     """An input's mean in a domain's cell, and in the rows sent there, before and after."""
     task = translated.task
     before = task.rows(positions).cpu().numpy()

@@ -1,4 +1,4 @@
-"""The settings that shape a translator. With the source rows and the seed, they key the cache."""
+"""The settings that shape a GAN. With the source rows and the seed, they key the cache."""
 
 from typing import Literal
 

@@ -1,14 +1,15 @@
-"""The training rows, each carried to another domain. They stay on disk until a batch needs them."""
+"""The training rows, each carried by a GAN to another domain, on disk until a batch needs them."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fairshift import seeds
-from fairshift.central.translators.gan import Gan, Task
+from fairshift.central.translators.gan import Gan
+from fairshift.central.translators.task import Task, Translator
 from fairshift.encoding.inputs import CLIP
 from fairshift.models.layers import Inputs
 from fairshift.storage import replacing
@@ -16,15 +17,17 @@ from fairshift.storage import replacing
 VALUES_AT_ONCE = 1 << 19
 
 
-class Translated(nn.Module):
-    def __init__(self, task: Task, path: Path) -> None:
-        super().__init__()
-        self.task, self.rows = task, np.asarray(np.load(path, mmap_mode="r"))
+class Translated(Translator):
+    """A row was translated once, so it has the same target at every step."""
 
-    def forward(self, positions: np.ndarray) -> Inputs:
-        rows, tensor = self.rows[positions], self.task.sources.model.tensor
-        codes = None if self.task.layout.image_size else tensor(rows["codes"].copy())
-        return Inputs(tensor(rows["values"].copy()), codes)
+    def __init__(self, task: Task, path: Path) -> None:
+        super().__init__(task)
+        self.rows = np.asarray(np.load(path, mmap_mode="r"))
+
+    def forward(self, positions: np.ndarray, step: float | None = None) -> Inputs:
+        rows = self.rows[positions]
+        codes = None if self.task.layout.image_size else rows["codes"].copy()
+        return self.inputs(rows["values"].copy(), codes)
 
 
 def chunks(task: Task) -> Iterator[np.ndarray]:
