@@ -28,11 +28,15 @@ class Header:
             lines = lines or eligible
             first = next((lines[at] for at in eligible if widths[at] > 1), lines[0])
             eligible = [at for at in eligible if lines[at] == first]
-        absent = {at: self._absent(rows[at]) for at in eligible}
+        if not self.needed:
+            return max(eligible, key=lambda at: widths[at])
+        absent = {}
+        for at in eligible:
+            absent[at] = self._absent(rows[at])
+            if not absent[at]:
+                return at
         best = min(eligible, key=lambda at: (len(absent[at]), -widths[at]))
-        if absent[best]:
-            raise self._refusal(absent[best], rows[best])
-        return next(at for at in eligible if not absent[at]) if self.needed else best
+        raise self._refusal(absent[best], rows[best])
 
     def _absent(self, cells: Sequence[str]) -> list[str]:
         keys = set(map(key, cells))

@@ -3,11 +3,13 @@
 import json
 import re
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 import yaml
 
 import fairshift
@@ -33,7 +35,12 @@ AWKWARD = [
 ]
 PEOPLE = applicants(300).drop(columns="city")
 FAST = ["--engine", "stacked", "--rounds", "2"]
-awkward = pytest.mark.parametrize("name", AWKWARD)
+command_of = cache(typer.main.get_command)
+HARDEST = 'it\'s "so"', "a=b", "t:10"
+awkward = pytest.mark.parametrize(
+    "name",
+    [name if name in HARDEST else pytest.param(name, marks=pytest.mark.slow) for name in AWKWARD],
+)
 
 
 def offers(text, flag):
@@ -78,6 +85,12 @@ def reading(result, name):
 def metrics_of(result):
     assert result.status == 0, result.err
     return json.loads(Path("out/metrics.json").read_text("utf-8"))
+
+
+@pytest.fixture(autouse=True)
+def _quick(no_report, monkeypatch):
+    """Typer would build every command again for each of several hundred calls."""
+    monkeypatch.setattr(typer.main, "get_command", command_of)
 
 
 @pytest.fixture
