@@ -6,9 +6,9 @@ import torch
 from fairshift import pipeline
 from fairshift.engines.stacked import StackedEngine
 from fairshift.models.layers import Inputs
+from fairshift.results.summary import Table
 from fairshift.sites.loading import load_sites
 from fairshift.studies.markup import markdown
-from fairshift.studies.tables import Table
 
 ACS = {
     "label": "PINCP",

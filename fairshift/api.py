@@ -71,7 +71,7 @@ def train_with(
         plan, folder = prepared
 
         from fairshift.engines.launcher import head_start
-        from fairshift.report.console import print_run
+        from fairshift.report.closing import print_results
         from fairshift.report.progress import watching
         from fairshift.runs.finished import refuse_new_data
         from fairshift.runs.journal import Watcher
@@ -89,7 +89,7 @@ def train_with(
         run = load(folder.home)
         metrics = run.metrics
     if progress:
-        print_run(metrics, folder.home)
+        print_results(folder.home, watcher.told)
     else:
         for warning in metrics["warnings"]:
             logging.getLogger("fairshift").warning(warning)

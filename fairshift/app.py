@@ -35,14 +35,12 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift.engines.deployed import DeployedEngine
     from fairshift.engines.secure import SecureEngine
     from fairshift.engines.simulation import FlowerEngine
-    from fairshift.report.console import print_run
+    from fairshift.report.closing import print_results
     from fairshift.report.progress import LogWatcher
     from fairshift.runs.finished import refuse_new_data
-    from fairshift.runs.folder import METRICS
     from fairshift.runs.journal import Journal, Watcher
     from fairshift.runs.out_folder import COMMAND, WRITER
     from fairshift.runs.request import prepare
-    from fairshift.storage import read_json
 
     given = {key.replace("-", "_"): value for key, value in run_config.items() if value != ""}
     switches = "resume", "overwrite", "claimed"
@@ -53,7 +51,7 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     locks = [] if claimed else [WRITER] if nodes else [COMMAND, WRITER]
     how: dict[str, Any] = {"flower": True, "simulate_sites": not nodes, "locks": locks}
     with prepare(given, config, out, resume=resume, overwrite=overwrite, **how) as (plan, folder):
-        finished = resume and folder.finished
+        finished, watcher = resume and folder.finished, LogWatcher()
         goes_on = resume and nodes and not finished
         begun = Journal(folder.path, Watcher()).setup if goes_on else None
         line = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
@@ -61,7 +59,7 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
         if finished:
             refuse_new_data(plan, folder, lambda: engine, deployed=bool(nodes))
         else:
-            setup, journal = pipeline.begin(engine, plan, folder, LogWatcher(), resume=resume)
+            setup, journal = pipeline.begin(engine, plan, folder, watcher, resume=resume)
             pipeline.finish(engine, plan, setup, journal, folder)
         pipeline.conclude(folder)
-        print_run(read_json(folder.home / METRICS), folder.home)
+        print_results(folder.home, watcher.told)

@@ -15,7 +15,7 @@ from fairshift.client.array_site import ArraySite
 from fairshift.encoding.inputs import Encoding
 from fairshift.engines.simulation import FlowerEngine
 from fairshift.errors import InputError
-from fairshift.metrics.figures import headline
+from fairshift.metrics.compute import headline
 from fairshift.plan import SHARED, resolve
 from fairshift.protocol.messages import ToNode
 from fairshift.protocol.screening import describe_absences
@@ -92,7 +92,7 @@ class Strategy(strategy.Strategy):
         figures = headline(self._fit.absorb(answer).train)
         weights = {name: torch.tensor(value) for name, value in self._fit.progress.weights.items()}
         defined = {name: value for name, value in figures.items() if value is not None}
-        return ArrayRecord(weights), MetricRecord(defined)
+        return ArrayRecord(weights), MetricRecord({**defined})
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid

@@ -12,6 +12,7 @@ from fairshift.errors import InputError
 from fairshift.models.classifier import choose_device
 from fairshift.plan import Plan
 from fairshift.protocol.answers import Engine
+from fairshift.report.document import as_json
 from fairshift.report.page import write_report
 from fairshift.results.evaluation import evaluate
 from fairshift.runs import privacy
@@ -124,7 +125,7 @@ def _complete(
         models = _train(engine, plan, setup, journal)
         evidence = collect(engine, plan, setup, models, probed=probed)
     described = privacy.describe(plan, _keys(engine), accountant, one_source=engine.one_source)
-    return setup, models[-1], evaluate(replace(evidence, privacy=described))
+    return setup, models[-1], as_json(evaluate(replace(evidence, privacy=described)))
 
 
 def _keys(engine: Engine) -> dict[str, str]:

@@ -165,9 +165,9 @@ def _write(
 
 def _finish(run: Run, progress: bool) -> Run:
     if progress:
-        from fairshift.report.audit_console import print_audit
+        from fairshift.report.closing import print_results
 
-        print_audit(run.metrics, run.settings, run.folder)
+        print_results(run.folder)
     else:
         for warning in run.metrics["warnings"]:
             logging.getLogger("fairshift").warning(warning)

@@ -14,7 +14,7 @@ from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.own import OwnRule
 from fairshift.postprocessing.search import fit_frontier, fit_rule
-from fairshift.sites.cohort import blank_warnings
+from fairshift.sites.cohort import rows_left_out
 from fairshift.tables.columns import Column
 
 
@@ -97,7 +97,7 @@ def _require_rows(rows: Rows, budget: Budget | None) -> None:
         raise InputError(
             f"A budget needs two groups in '{group.name}' with at least {least} rows each. Add "
             f"rows{f' of {listing(absent)}' if absent else ''}{lower}.",
-            found=" ".join([f"Found: {group.counted()}.", *blank_warnings(rows.cohort.left_out)]),
+            found=f"Found: {group.counted()}. {rows_left_out(rows.cohort.left_out)}",
         )
     if (np.count_nonzero(by_rate(cells[large], budget.criterion), axis=1) < 2).any():
         kind = "positive" if np.count_nonzero(cells[large, 1]) < 2 else "negative"

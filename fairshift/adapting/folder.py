@@ -8,6 +8,7 @@ from fairshift.adapting.rows import Rows
 from fairshift.adapting.source import Source
 from fairshift.auditing.outputs import Values
 from fairshift.postprocessing.fitted import FittedRules
+from fairshift.report.document import as_json
 from fairshift.report.page import write_report
 from fairshift.results.context import Kind
 from fairshift.results.evaluation import evaluate
@@ -22,7 +23,7 @@ def write_folder(folder: RunFolder, kind: Kind, source: Source, rows: Rows) -> N
     if cohort.labelled:
         values = Values.of(cohort.label, cohort.positive)
     ruling = fit(source, rows, settings.limit(values.is_adverse(settings.favourable)))
-    metrics = evaluate(collect(kind, source, rows, ruling, values))
+    metrics = as_json(evaluate(collect(kind, source, rows, ruling, values)))
     weights = source.folder and model.architecture and (source.folder / WEIGHTS).read_bytes()
 
     with folder.rewriting() as draft:

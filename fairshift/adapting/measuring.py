@@ -31,7 +31,7 @@ def collect(kind: Kind, source: Source, rows: Rows, rules: FittedRules, values: 
         changed=float(np.average(decisions != unlimited, weights=scored.weights)),
         method=source.model.method,
         origin=source.origin,
-        on_training_rows=source.was_trained_on(rows.settings, rows.cohort, rows.columns),
+        on_training_rows=rows.trained_the_model,
         warnings=[*source.warnings(rows.settings), *rows.warnings, *evidence.warnings],
     )
 

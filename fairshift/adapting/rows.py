@@ -35,6 +35,7 @@ class Rows:
     columns: list[Column]
     """All that were read."""
     warnings: list[str]
+    trained_the_model: bool
 
     @classmethod
     def read(
@@ -79,7 +80,8 @@ class Rows:
         )
         columns = [table[name] for name in named_by(reader.needed, text.columns)]
         warnings += _absent_groups(source, cohort, settings)
-        return cls(settings, cohort, scored, groups, columns, warnings)
+        seen = source.was_trained_on(settings.data, text, table, cohort)
+        return cls(settings, cohort, scored, groups, columns, warnings, seen)
 
 
 def _without(settings: RuleSettings, roles: Collection[str]) -> RuleSettings:

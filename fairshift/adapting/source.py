@@ -2,21 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
+
+import pandas as pd
 
 from fairshift.adapting.settings import RepairSettings, RuleSettings
 from fairshift.auditing.earlier import Direction
 from fairshift.encoding.inputs import Encoding
 from fairshift.errors import InputError
+from fairshift.notices import Notice
 from fairshift.plan import read_yaml
 from fairshift.results.context import Origin
+from fairshift.results.results import Results
+from fairshift.results.stored import load_results
 from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.saved_model import SavedModel
-from fairshift.settings import FORMAT_1
+from fairshift.settings import FORMAT_1, Roles
 from fairshift.sites.cohort import Cohort
 from fairshift.storage import read_json
-from fairshift.tables.columns import Column, key
+from fairshift.tables.columns import key, named_by, row_hashes
+from fairshift.tables.table import Table
 
 _SHARED_KEYS = "negative", "favourable", "site", "subject", "weight", "min_group"
 _REPLACES = {
@@ -34,8 +41,8 @@ _REPLACES = {
 class Source:
     model: SavedModel
     folder: Path | None = None
-    config: Mapping[str, Any] = field(default_factory=dict)
-    metrics: Mapping[str, Any] = field(default_factory=dict)
+    config: Mapping[str, object] = field(default_factory=dict)
+    results: Results | None = None
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -46,8 +53,10 @@ class Source:
                 "For the scores of your own model, use `fairshift repair`."
             )
         config = read_yaml(folder / CONFIG) if (folder / CONFIG).exists() else {}
-        metrics = read_json(folder / METRICS) if (folder / METRICS).exists() else {}
-        return cls(SavedModel.open(folder), folder, config, metrics)
+        results = None
+        if (folder / METRICS).exists():
+            results = load_results(read_json(folder / METRICS), folder / METRICS)
+        return cls(SavedModel.open(folder), folder, config, results)
 
     @classmethod
     def of_column(cls, settings: RepairSettings) -> Self:
@@ -74,35 +83,60 @@ class Source:
     @property
     def groups(self) -> list[str]:
         """Those that it has seen."""
-        return self.model.groups or list(self.metrics.get("test", {}).get("groups", ()))
+        return self.model.groups or list(self.results.test.groups if self.results else ())
 
-    @property
+    @cached_property
     def origin(self) -> Origin:
         """Of the scores, however many rules they have had since."""
-        if "origin" in self.metrics or not self.model.architecture:
-            return Origin(**self.metrics.get("origin") or {})
-        return Origin(
-            method=self.model.method,
-            data=self.config.get("data", []),
-            class_weight=self.config.get("class_weight", "none"),
-            private=bool((self.metrics.get("privacy") or {}).get("epsilon")),
-        )
+        results = self.results
+        if results and results.origin:
+            return results.origin
+        if not self.model.architecture:
+            return Origin()
+        stored = {
+            name: self.config[name] for name in ("data", "class_weight") if name in self.config
+        }
+        private = bool(results and results.is_noisy)
+        origin = Origin.model_validate({"method": self.model.method, "private": private, **stored})
+        if results and (data := results.data).fingerprint:
+            origin.columns = list(data.columns)
+            if data.site_fingerprints or len(origin.data) < 2:
+                origin.fingerprints = [data.fingerprint, *data.site_fingerprints]
+        return origin
 
     def was_trained_on(
-        self, settings: RuleSettings, cohort: Cohort, columns: Sequence[Column]
+        self, files: Sequence[str], text: pd.DataFrame, table: Table, cohort: Cohort
     ) -> bool:
-        trained = {Path(name).resolve() for name in self.origin.data}
-        return any(Path(name).resolve() in trained for name in settings.data)
+        """By the rows' summed fingerprint. Where either side has none, by the file's path.
 
-    def warnings(self, settings: RuleSettings) -> list[str]:
-        if self.model.sites and not settings.each_site:
-            return ["This file's one rule takes the place of the sites' own rules."]
-        return []
+        `text` has all of the file's columns, and `table` those that the model reads.
+        """
+        origin = self.origin
+        columns = sorted(named_by(origin.columns, text.columns), key=key)
+        if not (origin.fingerprints and cohort.labelled and len(columns) == len(origin.columns)):
+            trained = {Path(name).resolve() for name in origin.data}
+            return any(Path(name).resolve() in trained for name in files)
+        codes = {key(category.name) for category in self.model.encoding.categorical}
+        unused = Table(
+            text, Roles(missing=tuple(self.model.missing), reader_version=self.model.reader_version)
+        )
+        inputs = [
+            (table if name in table else unused)
+            .input(name, categorical=key(name) in codes)
+            .take(cohort.rows)
+            for name in columns
+        ]
+        hashes = row_hashes([cohort.label, cohort.group, *inputs, *filter(None, [cohort.weight])])
+        return f"{int(hashes.sum()):016x}" in origin.fingerprints
 
-    def inherited(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def warnings(self, settings: RuleSettings) -> list[Notice]:
+        replaces = self.model.sites and not settings.each_site
+        return [Notice.of("replaces_site_rules")] if replaces else []
+
+    def inherited(self, given: Mapping[str, object]) -> dict[str, object]:
         """Its options, less those that the `given` ones replace."""
         for name, own in self._fixed.items():
-            if name in given and given[name] not in (own, *(own if name == "sensitive" else ())):
+            if name in given and given[name] not in (own, *(own if isinstance(own, list) else ())):
                 raise InputError(
                     f"A run keeps its {name}, which is {own}. For other groups, give the output "
                     "of `fairshift predict` to `fairshift repair`."
@@ -113,24 +147,26 @@ class Source:
             replaced.add("confidence")
         options = self._fixed | self._roles() | self._goal()
         options = {key: value for key, value in options.items() if key not in {*given, *replaced}}
-        if "favourable" in options and self._is_another_label(given.get("label")):
-            direction = Direction.of(self.folder or Path(), self.metrics)
+        label = given.get("label")
+        if (
+            "favourable" in options
+            and self.results
+            and label
+            and key(str(label)) != key(self.model.label)
+        ):
+            direction = Direction.of(self.folder or Path(), self.results)
             options["favourable"] = direction.favourable({**options, **given}, scored=True)
         return options
 
-    def _is_another_label(self, label: object) -> bool:
-        return bool(label and self.metrics) and key(str(label)) != key(self.model.label)
-
     @property
-    def _fixed(self) -> dict[str, Any]:
+    def _fixed(self) -> dict[str, object]:
         return {"sensitive": self.model.sensitive, "reader_version": self.model.reader_version}
 
-    def _roles(self) -> dict[str, Any]:
+    def _roles(self) -> dict[str, object]:
         model, config = self.model, self.config
         # In format 1, a key of a later name was a field of the user's own method.
-        keys = [
-            key for key in _SHARED_KEYS if self.metrics.get("format") != 1 or key not in FORMAT_1
-        ]
+        is_format_1 = self.results and self.results.format == 1
+        keys = [key for key in _SHARED_KEYS if not (is_format_1 and key in FORMAT_1)]
         found = {key: config.get(f"shared.{key}", config.get(key)) for key in keys}
         found["site"] = model.site or found["site"]
         if model.label:
@@ -139,17 +175,18 @@ class Source:
             found["decimal"] = config.get("decimal")
         return {key: value for key, value in found.items() if value}
 
-    def _goal(self) -> dict[str, Any]:
+    def _goal(self) -> dict[str, object]:
         """From the results, since a user's method may mean anything by such keys in its config."""
-        budget, rule = self.metrics.get("budget"), self.metrics.get("rule") or {}
-        goal = {
-            "budget": budget and f"{budget['criterion']}={budget['limit']:.12f}",
-            "select": rule.get("select"),
-            "confidence": rule.get("confidence"),
-            "aim": self.config.get("aim") if rule and not rule["confidence"] else None,
-            "each_site": bool(self.model.sites and self.model.site),
-        }
-        if not rule.get("select"):
-            trained = "origin" not in self.metrics
-            goal["threshold"] = self.model.threshold if trained else self.config.get("threshold")
+        results = self.results
+        goal: dict[str, object] = {"each_site": bool(self.model.sites and self.model.site)}
+        if results and (verdict := results.budget):
+            goal["budget"] = f"{verdict.criterion}={verdict.limit:.12f}"
+        if results and (rule := results.rule):
+            goal |= {"select": rule.select, "confidence": rule.confidence}
+            goal["aim"] = None if rule.confidence else self.config.get("aim")
+        if not goal.get("select"):
+            is_refitted = results and results.origin
+            goal["threshold"] = (
+                self.config.get("threshold") if is_refitted else self.model.threshold
+            )
         return {key: value for key, value in goal.items() if value is not None}

@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from fairshift.auditing.outputs import Values
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml, validated
+from fairshift.report.document import read_results
+from fairshift.results.results import Results
 from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.predictions import PREDICTION, SCORE
 from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import FORMAT_1, Roles
 from fairshift.sites.labels import YES_NO_PAIRS
-from fairshift.storage import read_json
 from fairshift.tables.columns import key, value_keys
 
 _YES_AND_NO = Values([yes for yes, _ in YES_NO_PAIRS], [no for _, no in YES_NO_PAIRS])
@@ -23,8 +24,8 @@ _YES_AND_NO = Values([yes for yes, _ in YES_NO_PAIRS], [no for _, no in YES_NO_P
 @dataclass(frozen=True)
 class Earlier:
     folder: Path
-    metrics: Mapping[str, Any]
-    config: Mapping[str, Any]
+    results: Results
+    config: Mapping[str, object]
     model: SavedModel | None
 
     @classmethod
@@ -35,17 +36,17 @@ class Earlier:
                 "train, adapt, repair or audit."
             )
         model = SavedModel.open(folder) if (folder / MODEL).exists() else None
-        return cls(folder, read_json(folder / METRICS), read_yaml(folder / CONFIG), model)
+        return cls(folder, read_results(folder), read_yaml(folder / CONFIG), model)
 
-    def inherited(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def inherited(self, given: Mapping[str, object]) -> dict[str, object]:
         """How to read new rows of the same model. They seldom have labels, so none is assumed."""
         found = {"sensitive": self.config["sensitive"]} | self._outputs(given)
-        if self.metrics["kind"] == "audit" and self.metrics["format"] > 1:
+        if self.results.kind == "audit" and self.results.format > 1:
             found["weight"] = self.config.get("weight")
         found |= self._values(found | dict(given))
         return {name: value for name, value in found.items() if value is not None}
 
-    def _outputs(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _outputs(self, given: Mapping[str, object]) -> dict[str, object]:
         if given.get("prediction") or (self.model and given.get("score")):
             return {}
         if self.model:
@@ -53,10 +54,10 @@ class Earlier:
         names = ["threshold"] if given.get("score") else ["score", "prediction", "threshold"]
         return {name: self.config.get(name) for name in names}
 
-    def _values(self, now: Mapping[str, Any]) -> dict[str, object]:
+    def _values(self, now: Mapping[str, object]) -> dict[str, object]:
         """Which outcome is the positive one, and which the favourable."""
         label, decisions = now.get("label"), self._decisions
-        same_label = bool(label and key(label) == key(self._label))
+        same_label = bool(label and key(str(label)) == key(self._label))
         values: dict[str, object] = {}
         if not any(_named(now)):
             if same_label:
@@ -67,19 +68,19 @@ class Earlier:
             return values
         if same_label:
             return values | {"favourable": favourable}
-        direction = Direction.of(self.folder, self.metrics, decisions)
+        direction = Direction.of(self.folder, self.results, decisions)
         scored = bool(now.get("score") and (self.model or self.config.get("score")))
         return values | {"favourable": direction.favourable({**now, **values}, scored=scored)}
 
     def _setting(self, name: str) -> object:
         """In format 1, a key of a later name was a field of the user's own method."""
-        if self.metrics["format"] == 1 and name in FORMAT_1:
+        if self.results.format == 1 and name in FORMAT_1:
             return None
         return self.config.get(f"shared.{name}", self.config.get(name))
 
     @property
     def _label(self) -> str:
-        return self.config["label"] or (self.model.label if self.model else "")
+        return str(self.config["label"] or (self.model.label if self.model else ""))
 
     @property
     def _decisions(self) -> Values | None:
@@ -87,8 +88,8 @@ class Earlier:
         if self.model:
             negative, positive = map(str, self.model.label_values(None))
             return Values([positive], [negative])
-        spelled = self.metrics["data"].get("decisions")
-        return Values(**spelled) if spelled else None
+        spelled = self.results.data.decisions
+        return Values(spelled["positive"], spelled["negative"]) if spelled else None
 
 
 @dataclass(frozen=True)
@@ -101,13 +102,12 @@ class Direction:
     """Of the two outcomes there."""
 
     @classmethod
-    def of(cls, folder: Path, metrics: Mapping[str, Any], decisions: Values | None = None) -> Self:
-        data = metrics["data"]
-        outcomes = Values(data["positive"], data["negative"].split(" or "))
+    def of(cls, folder: Path, results: Results, decisions: Values | None = None) -> Self:
+        outcomes = Values(results.data.positive, results.data.negative.split(" or "))
         spellings = [decisions, outcomes] if decisions else [outcomes]
-        return cls(folder, bool(metrics["test"].get("adverse")), spellings)
+        return cls(folder, results.test.adverse, spellings)
 
-    def favourable(self, now: Mapping[str, Any], *, scored: bool) -> str | None:
+    def favourable(self, now: Mapping[str, object], *, scored: bool) -> str | None:
         """For settings that name the outcome by another column than the earlier label.
 
         `scored` is whether there are scores both then and now. They stand for the same outcome,
@@ -136,7 +136,7 @@ class Direction:
         )
 
 
-def _named(settings: Mapping[str, Any]) -> Values:
+def _named(settings: Mapping[str, object]) -> Values:
     given = {side: settings[side] for side in Values._fields if settings.get(side) is not None}
     roles = validated(Roles, given)
     return Values(list(roles.positive), list(roles.negative))

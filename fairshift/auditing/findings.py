@@ -1,7 +1,6 @@
 """The content of an audit's metrics.json."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -10,12 +9,14 @@ from fairshift.auditing.earlier import Earlier
 from fairshift.auditing.measuring import collect
 from fairshift.auditing.reading import Audited
 from fairshift.auditing.settings import AuditSettings
+from fairshift.report.document import as_json
 from fairshift.results.evaluation import evaluate
 
 
 def measure(
     data: Path | pd.DataFrame, settings: AuditSettings, earlier: Earlier | None = None
-) -> dict[str, Any]:
+) -> dict[str, object]:
     audited = Audited.read(data, settings)
-    metrics = evaluate(collect(audited.cohort, audited.outputs, settings, audited.columns))
-    return metrics | {"drift": earlier and drift(earlier, audited, metrics, settings)}
+    results = evaluate(collect(audited.cohort, audited.outputs, settings, audited.columns))
+    results.drift = drift(earlier, audited, results, settings) if earlier else None
+    return as_json(results)

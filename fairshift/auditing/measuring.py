@@ -9,7 +9,7 @@ from fairshift import limits
 from fairshift.auditing.outputs import Outputs
 from fairshift.auditing.settings import FileSettings
 from fairshift.encoding.warnings import of_cohort
-from fairshift.metrics.figures import Ranking
+from fairshift.metrics.compute import Ranking
 from fairshift.metrics.histograms import by_rank
 from fairshift.metrics.tally import Tally
 from fairshift.results.context import Data

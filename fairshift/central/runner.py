@@ -10,7 +10,7 @@ from fairshift.central.fit import Fit
 from fairshift.central.sources import Sources
 from fairshift.client.host import Host
 from fairshift.encoding.rows import Rows
-from fairshift.metrics.figures import headline
+from fairshift.metrics.compute import headline
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
 from fairshift.plan import Plan

@@ -51,8 +51,8 @@ def audit(
     settings |= {name: value for name, value in own.items() if value is not None}
     result = auditing.audit(file, out=out, config=config, overwrite=overwrite, **settings)
 
-    from fairshift.report.audit_console import print_audit
+    from fairshift.report.closing import print_results
 
-    print_audit(result.metrics, result.settings, result.folder)
+    print_results(result.folder)
     if not result.passed:
         raise typer.Exit(OVER_BUDGET)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import combinations
 
-from fairshift.errors import listing, marking
+from fairshift.notices import Notice
 from fairshift.tables.columns import band_names, key, split_cuts
 from fairshift.tables.groups import AND, UNNAMED_GROUP
 
@@ -25,7 +25,7 @@ _TYPO_SHARE = 0.1
 """Ireland and Iceland are a letter apart too, so a typo must also be rare beside its twin."""
 
 
-def doubtful_groups(rows: Mapping[str, int], sensitive: Sequence[str]) -> list[str]:
+def doubtful_groups(rows: Mapping[str, int], sensitive: Sequence[str]) -> list[Notice]:
     """`rows` counts the rows of each group."""
     values = [Counter[str]() for _ in sensitive]
     for group, count in rows.items():
@@ -41,24 +41,18 @@ def doubtful_groups(rows: Mapping[str, int], sensitive: Sequence[str]) -> list[s
     ]
 
 
-def _warnings(column: str, rows: Counter[str]) -> Iterator[str]:
+def _warnings(column: str, rows: Counter[str]) -> Iterator[Notice]:
     blanks = [name for name in rows if _is_like_a_blank(name, rows.keys() - {name})]
     for name in blanks:
-        yield (
-            f"'{name}' in '{column}' counts as a group ({rows[name]:,} of the rows). If it "
-            f"stands for a blank, add {marking(column, name)} to leave those rows out."
-        )
+        yield Notice.of("blank_group", column=column, value=name, count=rows[name])
     by_size = [name for name, _ in rows.most_common() if name not in blanks]
     twins = [
-        f"'{rare}' ({rows[rare]:,}) beside '{usual}' ({rows[usual]:,})"
+        [rare, rows[rare], usual, rows[usual]]
         for usual, rare in combinations(by_size, 2)
         if _are_twins(usual, rare, rows[rare] < _TYPO_SHARE * rows[usual])
     ]
     if twins:
-        yield (
-            f"'{column}' has groups that look alike, and are judged apart: {listing(twins, 5)}. "
-            "If they mean the same, give them one spelling in the file."
-        )
+        yield Notice.of("twin_groups", column=column, twins=twins)
 
 
 def _is_like_a_blank(name: str, others: set[str]) -> bool:

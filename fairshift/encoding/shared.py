@@ -21,6 +21,7 @@ from fairshift.encoding.statistics import (
     summed_histogram,
 )
 from fairshift.errors import InputError, listing, pasteable, refuse_all
+from fairshift.notices import Message
 from fairshift.packing import Record
 from fairshift.settings import Settings
 from fairshift.sites.loading import lacks_columns
@@ -57,7 +58,7 @@ class Reading(Record):
     positive: list[str]
     negative: str
     columns: dict[str, str]
-    warnings: list[str]
+    warnings: list[Message]
     fingerprint: str
     negatives: list[str] = []
     """The values that `negative` names. The first stands for them all in predictions."""

@@ -1,9 +1,9 @@
 """From the sites' total to the `drivers` of metrics.json."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from fairshift.explaining.probe import Probe
 from fairshift.explaining.swaps import Swap
@@ -17,49 +17,73 @@ LEAST_SHARE = 0.002
 """A level of a number is shown only if this share of the rows lies near it."""
 
 
-def drivers(probe: Probe, sums: Arrays, groups: Sequence[str]) -> dict[str, Any] | None:
-    """The inputs come in order of importance."""
+class Level(BaseModel):
+    value: str | float
+    score: float
+    """The mean score if every row had this value."""
+
+
+class Driver(BaseModel):
+    """One input. docs/report.md defines the fields."""
+
+    name: str
+    importance: float
+    reveals: float | None
+    beyond_chance: bool
+    score_gap: float | None
+    effect: list[Level]
+
+
+class Drivers(BaseModel):
+    rows: int
+    between: list[str] | None
+    """The two groups of the score gaps."""
+    inputs: list[Driver]
+    """In order of importance."""
+
+
+def drivers(probe: Probe, sums: Arrays, groups: Sequence[str]) -> Drivers | None:
     if not (mass := sums["mass"].sum()):
         return None
     swaps = probe.swaps
     scores = np.split(sums["scores"] / mass, np.cumsum([len(one.levels) for one in swaps]))
     bands = np.split(sums["bands"], np.cumsum([one.band_count for one in swaps]), axis=1)
     between, gaps = _between_groups(sums, groups)
-    inputs = [
-        {
-            "name": swap.name,
-            "importance": float(sums["moved"][at] / mass),
-            **association(bands[at]),
-            "score_gap": gaps[at],
-            "effect": _effect(swap, scores[at], bands[at].sum(0)),
-        }
-        for at, swap in enumerate(swaps)
-    ]
-    return {
-        "rows": round(sums["tried"].sum()),
-        "between": between,
-        "inputs": sorted(inputs, key=lambda one: -one["importance"]),
-    }
+    inputs = []
+    for at, swap in enumerate(swaps):
+        reveals, beyond_chance = association(bands[at])
+        inputs.append(
+            Driver(
+                name=swap.name,
+                importance=sums["moved"][at] / mass,
+                reveals=reveals,
+                beyond_chance=beyond_chance,
+                score_gap=gaps[at],
+                effect=_effect(swap, scores[at], bands[at].sum(0)),
+            )
+        )
+    inputs.sort(key=lambda one: -one.importance)
+    return Drivers(rows=round(sums["tried"].sum()), between=between, inputs=inputs)
 
 
-def association(counts: np.ndarray) -> dict[str, Any]:
-    """Cramér's V. Without Bergsma's (2013) correction, many small categories look telling."""
+def association(counts: np.ndarray) -> tuple[float | None, bool]:
+    """Cramér's V, and whether it is beyond chance.
+
+    Without Bergsma's (2013) correction, many small categories look telling.
+    """
     counts = counts[counts.any(1)][:, counts.any(0)]
     rows, sides = counts.sum(), np.array(counts.shape) - 1
     if not sides[0] > 0 or rows <= sides.max() + 1:
-        return {"reveals": None, "beyond_chance": False}
+        return None, False
     if not (freedom := sides.prod()):
-        return {"reveals": 0.0, "beyond_chance": False}
+        return 0.0, False
     expected = np.outer(counts.sum(1), counts.sum(0)) / rows
     chi_squared = ((counts - expected) ** 2 / expected).sum()
     excess = (chi_squared / rows - freedom / (rows - 1)) / (sides - sides**2 / (rows - 1)).min()
     # Wilson and Hilferty's quantile of chi squared.
     variance = 2 / (9 * freedom)
     by_chance = freedom * (1 - variance + CHANCE_DEVIATIONS * np.sqrt(variance)) ** 3
-    return {
-        "reveals": float(np.sqrt(np.clip(excess, 0, 1))),
-        "beyond_chance": bool(chi_squared > by_chance),
-    }
+    return float(np.sqrt(np.clip(excess, 0, 1))), bool(chi_squared > by_chance)
 
 
 def _between_groups(
@@ -74,11 +98,10 @@ def _between_groups(
     return [groups[large[high]], groups[large[low]]], (means[high] - means[low]).tolist()
 
 
-def _effect(swap: Swap, scores: np.ndarray, rows: np.ndarray) -> list[dict[str, Any]]:
-    """The mean score if every row had this value."""
+def _effect(swap: Swap, scores: np.ndarray, rows: np.ndarray) -> list[Level]:
     unseen = np.flatnonzero(rows[: len(swap.numbers)] < LEAST_SHARE * rows.sum())
     return [
-        {"value": level.shown, "score": float(score)}
+        Level(value=level.shown, score=score)
         for at, (level, score) in enumerate(zip(swap.levels, scores, strict=True))
         if level.shown is not None and at not in unseen
     ]

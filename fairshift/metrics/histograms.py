@@ -1,14 +1,31 @@
-"""Figures that need the scores' distribution. A histogram is (group, label, bin)."""
+"""Metrics that need the scores' distribution. A histogram is (group, label, bin)."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from pydantic import BaseModel
 
 from fairshift.criteria import ratio
 from fairshift.metrics.tally import BINS, CENTRES
 
 
-def figures(histogram: np.ndarray) -> dict[str, np.ndarray]:
+class ScoreBands(BaseModel):
+    """Up to ten bands of scores of about equal size, for a later audit to compare with."""
+
+    cuts: list[float]
+    """Each opens a band."""
+    shares: list[float]
+    rows: int
+    """The effective number."""
+
+
+class CalibrationBand(BaseModel):
+    rows: int
+    mean_score: float
+    positive_rate: float
+
+
+def metrics(histogram: np.ndarray) -> dict[str, np.ndarray]:
     distances = np.array([_largest_distance(histogram[:, label]) for label in (0, 1)])
     return areas(histogram.sum(0)) | {
         "earth_movers_distance": distances.sum(),
@@ -55,18 +72,15 @@ def coarse_bins(counts: np.ndarray, bands: int) -> np.ndarray:
     return merging[:, counts @ merging > 0]
 
 
-def score_bands(starts: np.ndarray, masses: np.ndarray, rows: float) -> dict[str, Any]:
-    """Up to ten bands of about equal size, from the mass at each of some ascending scores.
-
-    A cut opens a band. `rows` is the effective number of rows.
-    """
+def score_bands(starts: np.ndarray, masses: np.ndarray, rows: float) -> ScoreBands:
+    """From the mass at each of some ascending scores."""
     starts, masses = starts[masses > 0], masses[masses > 0]
     first = np.unique((placements(masses) * 10).astype(int), return_index=True)[1]
     shares = np.add.reduceat(masses, first) / masses.sum()
-    return {"cuts": starts[first[1:]].tolist(), "shares": shares.tolist(), "rows": round(rows)}
+    return ScoreBands(cuts=starts[first[1:]].tolist(), shares=shares.tolist(), rows=round(rows))
 
 
-def calibration(histogram: np.ndarray, groups: list[str]) -> dict[str, list[dict[str, Any]]]:
+def calibration(histogram: np.ndarray, groups: Sequence[str]) -> dict[str, list[CalibrationBand]]:
     """Per group, up to ten bands of scores, each with its mean score and share of positives."""
     curves = {}
     for name, counts in zip(groups, histogram, strict=True):
@@ -74,7 +88,9 @@ def calibration(histogram: np.ndarray, groups: list[str]) -> dict[str, list[dict
         merging = coarse_bins(both, int(np.clip(both.sum() // 30, 1, 10)))
         bands = zip(both @ merging, (both * CENTRES) @ merging, counts[1] @ merging, strict=True)
         curves[name] = [
-            {"rows": round(rows), "mean_score": scores / rows, "positive_rate": positives / rows}
+            CalibrationBand(
+                rows=round(rows), mean_score=scores / rows, positive_rate=positives / rows
+            )
             for rows, scores, positives in bands
         ]
     return curves

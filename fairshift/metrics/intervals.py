@@ -1,67 +1,134 @@
-"""95% intervals from a tally alone. Each is an array of (low, high), NaN where undefined."""
+"""95% intervals from a tally alone. Each is an array of (low, high), NaN where undefined.
+
+A noisy tally's allow for its noise as well as for the chance of sampling.
+"""
 
 import numpy as np
 
 from fairshift.criteria import GAP_KEYS, impact_ratio, ratio, spread
 from fairshift.metrics import rates
 from fairshift.metrics.histograms import placements
+from fairshift.metrics.noisy import DRAWS, NoisyTally, around
 from fairshift.metrics.tally import CENTRES, Tally
 
-DRAWS = 2000
 Z = 1.959963984540054
+Ends = dict[str, np.ndarray]
 
 
-def overall(tally: Tally) -> dict[str, np.ndarray]:
+def overall(tally: Tally, *, adverse: bool = False) -> Ends:
+    if isinstance(tally, NoisyTally):
+        return _overall_with_noise(tally, adverse=adverse)
+    random = np.random.default_rng(0)
+    rows, of_cell, of_group, of_all = tally.rows, tally.worth(), tally.worth(1), tally.worth(None)
+    errors = _drawn_errors(random, tally.selected * of_cell, rows * of_cell)
+    by_group = _drawn_errors(random, tally.selected.sum(1) * of_group, rows.sum(1) * of_group)
+    estimates = rates.count_metrics(rows, ratio(tally.selected, rows))
+    found = _for_rate_gaps(estimates, rows, errors, by_group) | {
+        "accuracy": wilson(tally.correct.sum() * of_all, rows.sum() * of_all),
+        "selection_rate": wilson(tally.selected.sum() * of_all, rows.sum() * of_all),
+        "observed_over_expected": _observed_over_expected(tally, None),
+        "impact_ratio": for_impact_ratio(*favoured(tally, adverse=adverse)),
+    }
+    if tally.histogram is not None:
+        error = _mean_score_error(tally.histogram * of_cell[..., None])
+        reaches = rates.score_gaps(random.standard_normal(errors.shape) * error)
+        found |= _centred(rates.score_gaps(ratio(tally.scores, rows)), reaches, len(rows))
+        found["auroc"] = for_auroc(tally.histogram.sum(0) * tally.worth(0)[:, None])
+    outcomes = np.stack([rows - tally.selected, tally.selected]).sum(1)
+    drawn = random.gamma(outcomes * tally.worth(0) + 0.5, size=(DRAWS, 2, 2)) / tally.worth(0)
+    for name, values in rates.performance(drawn.sum(1), drawn[:, 1]).items():
+        found.setdefault(name, around(estimates[name], values))
+    return found
+
+
+def _overall_with_noise(tally: NoisyTally, *, adverse: bool) -> Ends:
+    kept = tally.rows.any(1)
+    rows, selected, drawn = (
+        tally.rows[kept],
+        tally.selected[kept],
+        tally.plausible_counts()[:, kept],
+    )
+    by_group, pooled, selection = drawn.sum(2), drawn.sum(1), ratio(selected, rows)
+    own, drawn_own = ratio(selected.sum(1), rows.sum(1)), by_group[..., 1] / by_group.sum(-1)
+    estimates, errors = (
+        rates.count_metrics(rows, selection),
+        drawn[..., 1] / drawn.sum(-1) - selection,
+    )
+    found = _for_rate_gaps(estimates, rows, errors, drawn_own - own)
+    for name, values in rates.performance(pooled.sum(-1), pooled[..., 1]).items():
+        found[name] = around(estimates[name], values)
+    share = pooled[..., 1].sum(-1) / pooled.sum((1, 2))
+    found["selection_rate"] = around(selected.sum() / rows.sum(), share)
+    if adverse:
+        own, drawn_own = 1 - own, 1 - drawn_own
+    padded = own.clip(0.5 / rows.sum(1))
+    return found | {"impact_ratio": _for_ratio(own, padded, np.log(drawn_own / padded))}
+
+
+def for_groups(tally: Tally, reference: int | None, *, adverse: bool = False) -> Ends:
+    """Each as (group, end). The impact ratios are over that of the group at `reference`."""
+    fractions = rates.group_fractions(tally)
+    if isinstance(tally, NoisyTally):
+        drawn = tally.plausible_counts().reshape(-1, 2, 2)
+        each = rates.group_fractions(Tally.of_decisions(drawn.sum(-1), drawn[..., 1]))
+        values = {name: ratio(*own).reshape(DRAWS, -1) for name, own in each.items()}
+        values["share"] /= values["share"].sum(1, keepdims=True)
+        found = {name: around(ratio(*own), values[name]).T for name, own in fractions.items()}
+    else:
+        found = {name: wilson(*own) for name, own in fractions.items() if name != "mean_score"}
+        found["observed_over_expected"] = _observed_over_expected(tally, 1)
+    if reference is None:
+        return found
+    counts = favoured(tally, adverse=adverse)
+    if isinstance(tally, NoisyTally):
+        own, chosen = ratio(*counts), values["selection_rate"]
+        chosen = 1 - chosen if adverse else chosen
+        ends = around(own / own[reference], chosen / chosen[:, [reference]]).T
+    else:
+        ends = for_group_ratios(*counts, reference)
+    ends[reference] = np.nan
+    return found | {"impact_ratio": ends}
+
+
+def favoured(tally: Tally, *, adverse: bool) -> tuple[np.ndarray, np.ndarray]:
+    """By group, the effective rows that get the favourable decision, and all of them."""
+    rows, selected = tally.rows.sum(1) * tally.worth(1), tally.selected.sum(1) * tally.worth(1)
+    return rows - selected if adverse else selected, rows
+
+
+def _for_rate_gaps(
+    estimates: Ends, rows: np.ndarray, errors: np.ndarray, group_errors: np.ndarray
+) -> Ends:
+    """From drawn errors of each cell's selection rate, and of each group's."""
+    # The accuracy of a cell with label 0 is 1 - selection, so errors are centred on a half.
+    reaches = rates.gaps(rows, errors) | rates.accuracy_gap(rows, errors + 0.5)
+    # A selection rate also varies with the group's mix of labels, which the cells hold fixed.
+    reaches[GAP_KEYS["dp"]] = spread(group_errors)
+    return _centred(estimates, reaches, len(rows))
+
+
+def _centred(estimates: Ends, reaches: Ends, groups: int) -> Ends:
     """A gap is a seminorm of the cells' rates, so |estimate - truth| <= gap(their errors).
 
     The interval is therefore the estimate plus or minus the 95th percentile of the gap of drawn,
     signed errors. Unlike a percentile bootstrap of the gap, it covers a true gap of 0.
     """
-    random = np.random.default_rng(0)
-    rows, selection = tally.rows, ratio(tally.selected, tally.rows)
-    of_cell, of_group, of_all = tally.worth(), tally.worth(1), tally.worth(None)
-    errors = _drawn_errors(random, tally.selected * of_cell, rows * of_cell)
-    estimates = rates.count_figures(rows, selection)
-    # The accuracy of a cell with label 0 is 1 - selection, so errors are centred on a half.
-    reaches = rates.gaps(rows, errors) | rates.accuracy_gap(rows, errors + 0.5)
-    # A selection rate also varies with the group's mix of labels, which the cells hold fixed.
-    by_group = _drawn_errors(random, tally.selected.sum(1) * of_group, rows.sum(1) * of_group)
-    reaches[GAP_KEYS["dp"]] = spread(by_group)
-    found = {
-        "accuracy": wilson(tally.correct.sum() * of_all, rows.sum() * of_all),
-        "selection_rate": wilson(tally.selected.sum() * of_all, rows.sum() * of_all),
-        "observed_over_expected": _observed_over_expected(tally, None),
-    }
-    if tally.histogram is not None:
-        means = ratio(tally.scores, rows)
-        estimates |= rates.score_gaps(means)
-        error = _mean_score_error(tally.histogram * of_cell[..., None])
-        reaches |= rates.score_gaps(random.standard_normal(errors.shape) * error)
-        found["auroc"] = for_auroc(tally.histogram.sum(0) * tally.worth(0)[:, None])
+    ceilings = {"accuracy_gap": groups, GAP_KEYS["eo"]: 2, "mean_distance": 2}
+    found = {}
     for name, reach in reaches.items():
         ends = estimates[name] + np.quantile(reach, 0.95) * np.array([-1, 1])
-        found[name] = ends.clip(0, _ceiling(name, len(rows)))
-    outcomes = np.stack([rows - tally.selected, tally.selected]).sum(1)
-    drawn = random.gamma(outcomes * tally.worth(0) + 0.5, size=(DRAWS, 2, 2)) / tally.worth(0)
-    for name, values in rates.performance(drawn.sum(1), drawn[:, 1]).items():
-        low, high = np.quantile(values, [0.025, 0.975])
-        ends = np.array([np.minimum(low, estimates[name]), np.maximum(high, estimates[name])])
-        found.setdefault(name, ends)
+        found[name] = ends.clip(0, ceilings.get(name, 1))
     return found
 
 
-def for_groups(tally: Tally) -> dict[str, np.ndarray]:
-    fractions = rates.group_fractions(tally)
-    found = {name: wilson(*counts) for name, counts in fractions.items() if name != "mean_score"}
-    return found | {"observed_over_expected": _observed_over_expected(tally, 1)}
-
-
 def for_impact_ratio(favoured: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return _for_ratio(ratio(favoured, rows), *_drawn_log_errors(favoured, rows))
+
+
+def _for_ratio(shares: np.ndarray, padded: np.ndarray, log_errors: np.ndarray) -> np.ndarray:
     """Its logarithm is a gap, that of the rates' logarithms, and is treated like the others."""
-    padded, noise = _drawn_log_errors(favoured, rows)
-    reach = np.quantile(spread(noise), 0.95)
+    reach, estimate = np.quantile(spread(log_errors), 0.95), impact_ratio(shares)
     low, high = impact_ratio(padded) * np.exp([-reach, reach])
-    estimate = impact_ratio(ratio(favoured, rows))
     return np.array([np.minimum(low, estimate), np.clip(high, estimate, 1)])
 
 
@@ -100,10 +167,6 @@ def _drawn_errors(random: np.random.Generator, part: np.ndarray, whole: np.ndarr
     """Errors of part / whole. Agresti and Coull's four imagined rows keep small cells honest."""
     rate = (part + 2) / (whole + 4)
     return random.standard_normal((DRAWS, *whole.shape)) * np.sqrt(ratio(rate * (1 - rate), whole))
-
-
-def _ceiling(gap: str, groups: int) -> int:
-    return {"accuracy_gap": groups, "equalized_odds_gap": 2, "mean_distance": 2}.get(gap, 1)
 
 
 def _mean_score_error(histogram: np.ndarray) -> np.ndarray:

@@ -1,11 +1,14 @@
-"""Whether a figure differs between two samples by more than chance, and by enough to matter."""
+"""Whether a metric differs between two samples by more than chance, and by enough to matter."""
 
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import Any, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
+
+from pydantic import BaseModel
 
 from fairshift.metrics.intervals import Z
+from fairshift.metrics.values import Interval
 
 SMALLEST_MOVE = 0.1
 """In standard deviations. With rows enough, any difference is more than chance."""
@@ -56,23 +59,35 @@ class Move(NamedTuple):
         return abs(self.now - self.before) / (self.error or math.inf)
 
 
+class JudgedMove(BaseModel):
+    """A move, as metrics.json holds it."""
+
+    figure: str
+    of: str | None
+    at: str | float | None
+    before: float
+    now: float
+    size: float
+    interval: Interval
+    """Of the change."""
+    finding: Literal["moved", "slight", "steady"]
+
+
 def plainest(moves: Sequence[Move]) -> Move:
     """Of several views of one thing, the one that chance explains least."""
     return max(moves, key=lambda move: move.evidence)._replace(among=len(moves))
 
 
-def judge_moves(moves: Sequence[Move]) -> list[dict[str, Any]]:
+def judge_moves(moves: Sequence[Move]) -> list[JudgedMove]:
     """If nothing has changed, all are `steady` with a probability of at least 0.95."""
     judged = []
     for move in moves:
         clear = move.evidence > NormalDist().inv_cdf(1 - 0.025 / (len(moves) * move.among))
         change, reach = move.now - move.before, Z * move.error
         finding = "moved" if move.size >= SMALLEST_MOVE else "slight"
-        judged.append(
-            {key: getattr(move, key) for key in ("figure", "of", "at", "before", "now", "size")}
-            | {
-                "interval": [change - reach, change + reach],
-                "finding": finding if clear else "steady",
-            }
-        )
+        found = {
+            "interval": (change - reach, change + reach),
+            "finding": finding if clear else "steady",
+        }
+        judged.append(JudgedMove.model_validate(move._asdict() | found))
     return judged

@@ -1,4 +1,4 @@
-"""Figures as functions of the cells' rates. Leading dimensions serve the intervals' draws."""
+"""Metrics as functions of the cells' rates. Leading dimensions serve the intervals' draws."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from fairshift.criteria import GAP_KEYS, by_rate, ratio, spread
 from fairshift.metrics.tally import Tally
 
 
-def count_figures(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
+def count_metrics(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
     """`selection` is each cell's share of positive decisions, NaN in an empty cell."""
     pooled = performance(rows.sum(0), np.nansum(selection * rows, axis=-2))
     return pooled | gaps(rows, selection) | accuracy_gap(rows, selection)
@@ -46,7 +46,7 @@ def score_gaps(mean_scores: np.ndarray) -> dict[str, np.ndarray]:
     return {"mean_distance": widths.sum(-1), "mean_distance_opportunity": widths[..., 1]}
 
 
-def score_figures(tally: Tally, over: int | None) -> dict[str, np.ndarray]:
+def score_metrics(tally: Tally, over: int | None) -> dict[str, np.ndarray]:
     """How far the scores can be taken for probabilities, in cells pooled `over` an axis or all."""
     positives = (tally.rows * [0, 1]).sum(over)
     return {
@@ -56,7 +56,7 @@ def score_figures(tally: Tally, over: int | None) -> dict[str, np.ndarray]:
 
 
 def group_fractions(tally: Tally) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Each per-group figure as its numerator and denominator, in effective rows."""
+    """Each per-group metric as its numerator and denominator, in effective rows."""
     of_cell, of_group = tally.worth(), tally.worth(1)
     cell_rows, cell_selected = tally.rows * of_cell, tally.selected * of_cell
     rows, selected = tally.rows.sum(1) * of_group, tally.selected.sum(1) * of_group

@@ -21,10 +21,6 @@ class SiteTallies(Mapping[str, Tally]):
     def of(self, sites: Iterable[str]) -> Self:
         return type(self)({site: self._held[site] for site in sites})
 
-    def sums(self) -> dict[str, Tally]:
-        """Without the histograms."""
-        return {site: Tally(sums=held[0]) for site, held in self._held.items()}
-
     def __getitem__(self, site: str) -> Tally:
         sums, filled, masses = self._held[site]
         histogram = np.zeros((*sums.shape[:-1], BINS), masses.dtype)

@@ -99,6 +99,10 @@ class Tally(Record):
         histogram = None if self.histogram is None else self.histogram.sum(0)
         return type(self)(sums=self.sums.sum(0), histogram=histogram)
 
+    def only(self, kept: np.ndarray) -> Self:
+        """With no rows but those of the groups that are marked, and no histogram."""
+        return self.model_copy(update={"sums": self.sums * kept[:, None, None], "histogram": None})
+
     def merged(self, members: Sequence[list[int]]) -> Self:
         """With a group for each list of this tally's groups."""
         sums = np.stack([self.sums[own].sum(0) for own in members])
@@ -108,6 +112,11 @@ class Tally(Record):
 
     def first_groups(self, count: int) -> Self:
         return self[..., :count, :, :]
+
+    @property
+    def is_suppressed(self) -> bool:
+        """Whether it is too noisy to report. An exact tally never is."""
+        return False
 
     @property
     def rows(self) -> np.ndarray:

@@ -21,7 +21,7 @@ def undominated_area(points: np.ndarray) -> float:
 def areas(curves: Mapping[str, np.ndarray]) -> dict[str, float]:
     """Smaller is better. The axes span these curves, so areas compare only within one call.
 
-    A point with an undefined figure dominates nothing.
+    A point with an undefined metric dominates nothing.
     """
     curves = {name: points[np.isfinite(points).all(1)] for name, points in curves.items()}
     every = np.concatenate(list(curves.values()))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairshift.criteria import RATE_LABELS, Window, by_rate
-from fairshift.metrics.figures import NEAR_CONSTANT_SHARE
+from fairshift.metrics.compute import NEAR_CONSTANT_SHARE
 from fairshift.models.rule import Rule
 from fairshift.packing import Arrays
 from fairshift.postprocessing.goal import Limit, Targets

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from fairshift.datasets.staging import STAGED
 from fairshift.errors import listing, pasteable
+from fairshift.plan import read_yaml
+from fairshift.results.results import Results
 from fairshift.runs.folder import CONFIG, STUDY
 
 _WITHOUT_A_FLAG = {"class_weight", "set_aside", "model"}
@@ -24,27 +26,27 @@ class Commands:
 
     folder: Path
     kind: str
-    settings: Mapping[str, Any]
+    settings: Mapping[str, object]
     sites: Collection[str]
 
     @classmethod
-    def of(cls, folder: Path, metrics: Mapping[str, Any], settings: Mapping[str, Any]) -> Self:
-        sites = {*metrics["sites"], *(metrics.get("validation_sites") or ())}
-        return cls(folder.resolve(), metrics["kind"], settings, sites)
+    def of(cls, folder: Path, results: Results) -> Self:
+        settings = read_yaml(folder / CONFIG)
+        return cls(folder.resolve(), results.kind, settings, set(results.every_site))
 
-    def again(self, **changes: Any) -> Command:
+    def again(self, **changes: object) -> Command:
         """The same work in a new folder, with these settings changed."""
         verb, config = "train" if self.kind == "run" else self.kind, str(self.folder / CONFIG)
         if self._federation:
             words = ["deploy", "run", str(self._federation), "--config", config]
             return Command(_shell(words, changes), "The federation must be up.")
-        if _were_frames(self._data):
-            return _python(verb, [], self._data, {"config": config} | changes)
+        if _were_frames(self.data):
+            return _python(verb, [], self.data, {"config": config} | changes)
         return Command(_shell([verb, "--config", config], changes))
 
-    def adapt(self, site: str | None = None, **changes: Any) -> Command:
+    def adapt(self, site: str | None = None, **changes: object) -> Command:
         """On the rows of one site, or else on those of the whole run."""
-        at_hand = [] if self._federation or _were_frames(self._data) else self._data
+        at_hand = [] if self._federation or _were_frames(self.data) else self.data
         if site:
             own = [file for file in at_hand if site == bare_name(file)]
             at_hand = own if len(at_hand) > 1 else []
@@ -52,7 +54,7 @@ class Commands:
         file, needs = (at_hand[0], "") if len(at_hand) == 1 else ("FILE", f"FILE holds {whose}.")
         return Command(_shell(["adapt", str(self.folder), file], changes), needs)
 
-    def on_these_rows(self, verb: str, *before: str, **settings: Any) -> Command:
+    def on_these_rows(self, verb: str, *before: str, **settings: object) -> Command:
         """Another command, on the one file or frame of an audit, in the same format."""
         form = {key: self.settings.get(key) for key in ("encoding", "decimal", "sheet")}
         given = {
@@ -60,39 +62,41 @@ class Commands:
             for key, value in (form | settings).items()
             if value not in (None, [], "utf-8")
         }
-        if _were_frames(self._data):
-            return _python(verb, list(map(repr, before)), self._data, given)
-        return Command(_shell([verb, *before, *self._data], given))
+        if _were_frames(self.data):
+            return _python(verb, list(map(repr, before)), self.data, given)
+        return Command(_shell([verb, *before, *self.data], given))
 
     def predict(self) -> Command:
         words = ["predict", str(self.folder), "FILE"]
         return Command(_shell(words, {"out": "decisions.csv"}), "FILE holds the rows to decide.")
 
     @property
-    def _data(self) -> list[str]:
+    def data(self) -> list[str]:
         return _listed(self.settings.get("data"))
 
     @property
     def _federation(self) -> Path | None:
         """A deployed run names each site's folder in place of a file."""
-        places = list(map(Path, self._data))
+        places = list(map(Path, self.data))
         folders = [one for one in places if one.name in self.sites or not one.suffix]
         if folders and all(one.parent.name == "sites" for one in places):
             return folders[0].parents[1]
         return None
 
 
-def repeat_study(folder: Path, definition: Mapping[str, Any]) -> Command:
+def repeat_study(folder: Path, data: object) -> Command:
     """In a folder beside it, since its own would reuse the runs."""
-    data = _listed(definition.get("settings", {}).get("data"))
+    files = _listed(data)
     study, out = str(folder / STUDY), {"out": f"{folder}-again"}
-    if data and _were_frames(data):
-        return _python("study", [repr(study)], data, out)
+    if files and _were_frames(files):
+        return _python("study", [repr(study)], files, out)
     return Command(_shell(["study", study], out))
 
 
-def _listed(data: str | Sequence[str] | None) -> list[str]:
-    return [data] if isinstance(data, str) else list(data or ())
+def _listed(data: object) -> list[str]:
+    if isinstance(data, list | tuple):
+        return list(map(str, data))
+    return [str(data)] if data else []
 
 
 def bare_name(file: str) -> str:
@@ -103,18 +107,18 @@ def _were_frames(data: Sequence[str]) -> bool:
     return all(Path(file).parent.name.startswith(STAGED) for file in data)
 
 
-def _shell(words: list[str], settings: Mapping[str, Any]) -> str:
+def _shell(words: list[str], settings: Mapping[str, object]) -> str:
     for key, value in settings.items():
         if key in _WITHOUT_A_FLAG or value is None:
             words = [*words, "--set", f"{key}={'null' if value is None else value}"]
             continue
         for one in value if isinstance(value, list) else [value]:
-            words = [*words, f"--{key.replace('_', '-')}", *[str(one)] * (one is not True)]
+            words = [*words, f"--{key.replace('_', '-')}", *([] if one is True else [str(one)])]
     return pasteable("fairshift", *words)
 
 
 def _python(
-    function: str, first: list[str], staged: Sequence[str], settings: Mapping[str, Any]
+    function: str, first: list[str], staged: Sequence[str], settings: Mapping[str, object]
 ) -> Command:
     """Frames were stored only while the command ran, so the reader gives them again."""
     sites = [Path(file).stem for file in staged]
@@ -124,7 +128,7 @@ def _python(
         needs = f"In Python, where frames is the same dict of DataFrames: {listing(sites, 6)}."
     arguments = [
         *first,
-        "data=" * (function == "adapt") + name,
+        f"data={name}" if function == "adapt" else name,
         *(f"{key}={value!r}" for key, value in settings.items()),
     ]
     return Command(f"fairshift.{function}({', '.join(arguments)})", needs)

@@ -1,15 +1,17 @@
 """What has moved since a run or an earlier audit, in words and as a table."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from fairshift.metrics.moves import JudgedMove
+from fairshift.report.advice import Advice, Box
 from fairshift.report.charts import Chart, Point, Series
 from fairshift.report.names import GroupNames
-from fairshift.report.verdict import Box
-from fairshift.report.wording import counted, percent, quoted, several
+from fairshift.report.wording import capitalized, counted, percent, quoted, several
+from fairshift.results.results import Drift
+from fairshift.results.verdict import Verdict
 
 MOST_LISTED, MOST_SAID = 10, 3
 FINDINGS = {"moved": "moved", "slight": "moved slightly", "steady": "within chance"}
@@ -19,6 +21,7 @@ _PARTS = {
     "Sites": ("site_selection_rate",),
     "Inputs": ("input_mean", "input_blank", "input_share"),
 }
+_DECISIONS = "selection_rate", "group_selection_rate", "site_selection_rate"
 _NAMES = {
     "selection_rate": "share selected",
     "scores_from": "share that scores {at:.3g} or more",
@@ -43,21 +46,23 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Drift:
-    stored: Mapping[str, Any]
+class DriftReport:
+    stored: Drift
     names: GroupNames
 
     @property
     def since(self) -> str:
-        kind = "audit" if self.stored["kind"] == "audit" else "run"
-        return f"the {kind} {quoted(Path(self.stored['against']).name)}"
+        kind = "audit" if self.stored.kind == "audit" else "run"
+        return f"the {kind} {quoted(Path(self.stored.against).name)}"
 
     @property
     def basis(self) -> str:
-        rows = counted(self.stored["rows"], "test row" if self.stored["kind"] == "run" else "row")
-        held_out = several(list(map(quoted, self.stored["held_out"])))
-        text = f"“Before” is of the {rows} of {self.since}{f', from {held_out}' * bool(held_out)}"
-        return f"{text}{'; for inputs, of its training rows' * bool(self._moves('Inputs'))}."
+        rows = counted(self.stored.rows, "test row" if self.stored.kind == "run" else "row")
+        held_out = several(list(map(quoted, self.stored.held_out)))
+        text = f"“Before” is of the {rows} of {self.since}"
+        if held_out:
+            text += f", from {held_out}"
+        return f"{text}; for inputs, of its training rows." if self._moves("Inputs") else f"{text}."
 
     def parts(self) -> dict[str, list[Line]]:
         """Of many lines, those that moved most."""
@@ -65,7 +70,7 @@ class Drift:
         for part in _PARTS:
             moves = self._moves(part)
             if len(moves) > MOST_LISTED:
-                part = f"{part}: the {MOST_LISTED} of {len(moves):,} figures that moved most"
+                part = f"{part}: the {MOST_LISTED} of {len(moves):,} metrics that moved most"
                 moves = sorted(moves, key=_gravest_first)[:MOST_LISTED]
             if moves:
                 found[part] = list(map(self._line, moves))
@@ -73,75 +78,82 @@ class Drift:
 
     def box(self) -> Box:
         moved = {
-            part: sorted(
-                (m for m in self._moves(part) if m["finding"] == "moved"), key=_gravest_first
-            )
+            part: sorted((m for m in self._moves(part) if m.finding == "moved"), key=_gravest_first)
             for part in _PARTS
         }
-        selected = self._said([self.stored["moves"][0]])
-        if not self.stored["moved"]:
+        selected = self._said([self.stored.moves[0]])
+        if not self.stored.moved:
             finding = (
-                f"{_sentence(selected)} No figure differs both clearly and by enough to matter."
+                f"{_sentence(selected)} No metric differs both clearly and by enough to matter."
             )
-            slight = any(move["finding"] == "slight" for move in self.stored["moves"])
+            slight = any(move.finding == "slight" for move in self.stored.moves)
             return Box(
                 f"{'Little' if slight else 'Nothing'} has moved since {self.since}",
                 finding,
                 warns=False,
             )
         outputs = [m for part in ("The model", "Groups", "Sites") for m in moved[part]]
-        decided = [m for m in outputs if m["figure"].endswith("selection_rate")]
+        decided = [m for m in outputs if m.figure in _DECISIONS]
         others = [m for m in outputs if m not in decided]
         inputs = moved["Inputs"][:MOST_SAID]
         leading = [*decided[:2], *others][:MOST_SAID] or inputs
-        what = "The decisions" if decided else "The figures" if others else "The inputs"
+        what = "The decisions" if decided else "The metrics" if others else "The inputs"
         finding = _sentence(self._said(leading))
         if not decided:
             finding += f" The decisions have not: {selected}."
         cause = f"{self._said(inputs)}." if inputs and outputs else ""
-        return Box(f"{what} have moved since {self.since}", finding, cause)
+        return Box(f"{what} have moved since {self.since}", finding, advice=Advice(cause))
 
     def chart(self) -> Chart | None:
-        if not (bands := self.stored["scores"]):
+        if not (bands := self.stored.scores):
             return None
 
-        def line(when: str) -> list[Point]:
-            below = accumulate(bands[when][:-1])
-            return [Point(cut, 1 - one) for cut, one in zip(bands["cuts"], below, strict=True)]
+        def line(shares: list[float]) -> list[Point]:
+            below = accumulate(shares[:-1])
+            return [Point(cut, 1 - one) for cut, one in zip(bands.cuts, below, strict=True)]
 
         return Chart(
             "The scores, before and now",
             "Score",
             "Share at or above",
-            [Series("before", line("before"), dashed=True), Series("now", line("now"), 1)],
+            [Series("before", line(bands.before), dashed=True), Series("now", line(bands.now), 1)],
             y_includes=[0, 1],
             width=400,
             height=280,
         )
 
-    def _moves(self, part: str) -> list[Mapping[str, Any]]:
-        moves = self.stored["moves"]
-        return [move for figure in _PARTS[part] for move in moves if move["figure"] == figure]
+    def _moves(self, part: str) -> list[JudgedMove]:
+        moves = self.stored.moves
+        return [move for figure in _PARTS[part] for move in moves if move.figure == figure]
 
-    def _line(self, move: Mapping[str, Any]) -> Line:
-        figure, of, at = move["figure"], move["of"], move["at"]
+    def _line(self, move: JudgedMove) -> Line:
+        figure, of, at = move.figure, move.of, move.at
         if figure == "input_share":
-            at = "rare or new" if at is None else quoted(at)
-        of = self.names.quoted(of) if figure.startswith("group") else quoted(of or "")
+            at = "rare or new" if at is None else quoted(str(at))
+        of = (self.names.quoted if figure in _PARTS["Groups"] else quoted)(of or "")
         shown = "{:,.4g}".format if figure in ("input_mean", "mean_score") else percent
-        before, now, finding = shown(move["before"]), shown(move["now"]), move["finding"]
+        before, now, finding = shown(move.before), shown(move.now), move.finding
         return Line(
             _NAMES[figure].format(of=of, at=at), before, now, FINDINGS[finding], finding == "moved"
         )
 
-    def _said(self, moves: list[Mapping[str, Any]]) -> str:
+    def _said(self, moves: list[JudgedMove]) -> str:
         lines = map(self._line, moves)
         return "; ".join(f"the {one.name} went from {one.before} to {one.now}" for one in lines)
 
 
-def _gravest_first(move: Mapping[str, Any]) -> tuple[int, float]:
-    return list(FINDINGS).index(move["finding"]), -move["size"]
+def in_order(box: Box, drift: DriftReport | None, verdict: Verdict | None) -> dict[str, Box]:
+    """The gravest first. Drift was asked about, so only a missed budget goes before it."""
+    if not drift:
+        return {"verdict": box}
+    if verdict and not verdict.met:
+        return {"verdict": box, "moved": drift.box()}
+    return {"moved": drift.box(), "verdict": box}
+
+
+def _gravest_first(move: JudgedMove) -> tuple[int, float]:
+    return list(FINDINGS).index(move.finding), -move.size
 
 
 def _sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
+    return f"{capitalized(text)}."

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from fairshift.metrics.figures import SMALL_CELL, Figures
+from fairshift.metrics.compute import SMALL_CELL
+from fairshift.metrics.values import GroupMetrics, Metrics
 
 _SELECTED, _FOUND, _ALARMS = "selection_rate", "true_positive_rate", "false_positive_rate"
 COMPARED_RATES = {
@@ -23,49 +24,72 @@ _RESTING_ON = COMPARED_RATES | {
 
 
 class Ends(NamedTuple):
-    """The groups with the lowest and the highest of a rate."""
+    """The groups with the lowest and the highest of a rate, and their rates."""
 
     rate: str
     low: str
     high: str
-    width: float
+    lowest: float
+    highest: float
+
+    @property
+    def width(self) -> float:
+        return self.highest - self.lowest
 
 
-def ends_of(figures: Figures, gap: str, without: Collection[str] = ()) -> list[Ends]:
+def as_shown(metrics: Metrics) -> Metrics:
+    """With each gap among the groups that lead, so that it means the same in every table."""
+    values = {gap: among.value for gap, among in metrics.leading.items()}
+    intervals = metrics.intervals | {gap: among.interval for gap, among in metrics.leading.items()}
+    return metrics.model_copy(update={**values, "intervals": intervals}) if values else metrics
+
+
+def compared(metrics: Metrics, gap: str) -> dict[str, GroupMetrics]:
+    """The groups of a gap, as it is shown."""
+    without = among.without if (among := metrics.leading.get(gap)) else []
+    return {name: group for name, group in metrics.groups.items() if name not in without}
+
+
+def ends_of(metrics: Metrics, gap: str, without: Collection[str] = ()) -> list[Ends]:
     """For each rate that the gap compares; none, if one is defined in fewer than two groups."""
     found = []
     for rate in COMPARED_RATES[gap]:
         values = {
-            name: group[rate]
-            for name, group in figures["groups"].items()
-            if group[rate] is not None and name not in without
+            name: value
+            for name, group in compared(metrics, gap).items()
+            if (value := group[rate]) is not None and name not in without
         }
         if len(values) < 2:
             return []
         low, *_, high = sorted(values, key=values.__getitem__)
-        found.append(Ends(rate, low, high, values[high] - values[low]))
+        found.append(Ends(rate, low, high, values[low], values[high]))
     return found
 
 
-def widest(figures: Figures, gap: str, without: Collection[str] = ()) -> Ends | None:
-    return max(ends_of(figures, gap, without), key=lambda one: one.width, default=None)
+def widest(metrics: Metrics, gap: str, without: Collection[str] = ()) -> Ends | None:
+    return max(ends_of(metrics, gap, without), key=lambda one: one.width, default=None)
 
 
-def rows_behind(group: Figures, rate: str) -> int:
-    positive, selected = group.get("base_rate") or 0, group[_SELECTED] or 0
+def rows_behind(group: GroupMetrics, rate: str) -> int:
+    positive, selected = group.base_rate or 0, group.selection_rate or 0
     shares = {_FOUND: positive, _ALARMS: 1 - positive, "precision": selected}
-    return round(group["rows"] * shares.get(rate, 1))
+    return round(group.rows * shares.get(rate, 1))
 
 
-def is_thin(group: Figures, rate: str) -> bool:
+def is_thin(group: GroupMetrics, rate: str) -> bool:
     """Whatever the run's criterion. An undefined rate is not thin, since it is not shown."""
-    return group.get(rate) is not None and rows_behind(group, rate) < SMALL_CELL
+    return group[rate] is not None and rows_behind(group, rate) < SMALL_CELL
 
 
-def thin_groups(figures: Figures, key: str) -> list[str]:
-    """Those that give a fairness figure too few rows. A figure of performance has none."""
-    if figures.get(key) is None:
+def thin_groups(metrics: Metrics, key: str) -> list[str]:
+    """Those that give a fairness metric too few rows. A metric of performance has none."""
+    if metrics[key] is None:
         return []
-    rates = _RESTING_ON.get(key, ())
-    groups = figures["groups"].items()
+    rates, groups = _RESTING_ON.get(key, ()), compared(metrics, key).items()
     return [name for name, group in groups if any(is_thin(group, rate) for rate in rates)]
+
+
+def rests_on_few_rows(metrics: Metrics | GroupMetrics, key: str) -> bool:
+    return (
+        bool(thin_groups(metrics, key)) if isinstance(metrics, Metrics) else is_thin(metrics, key)
+    )

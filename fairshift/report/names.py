@@ -10,10 +10,6 @@ from fairshift.tables.groups import AND
 _NUMBER = r"[-+]?[\d.,]+(e[-+]?\d+)?"
 _CODE = re.compile(rf"(under-)?{_NUMBER}(-up|-{_NUMBER})?|true|false|yes|no|y|n", re.IGNORECASE)
 _VALUE = re.compile(rf'("(?:[^"]|"")*"|.+?)(?:{AND}|$)')
-_LIST_OF_GROUPS = re.compile(
-    r"(?P<lead>(?:small to judge[^:]*|not counted):|tive rows in) "
-    r"(?P<groups>.+?)(?=[.:](?: |$)| and [\d,]+ more)"
-)
 
 
 class GroupNames:
@@ -24,7 +20,7 @@ class GroupNames:
         values = {name: _VALUE.findall(name) if columns[1:] else [name] for name in groups}
         values = {name: own for name, own in values.items() if len(own) == len(columns)}
         leads = [
-            f"{column} " * any(_CODE.fullmatch(own[at]) for own in values.values())
+            f"{column} " if any(_CODE.fullmatch(own[at]) for own in values.values()) else ""
             for at, column in enumerate(columns)
         ]
         self._shown = {name: AND.join(map(str.__add__, leads, own)) for name, own in values.items()}
@@ -34,10 +30,3 @@ class GroupNames:
 
     def quoted(self, group: str) -> str:
         return quoted(self(group))
-
-    def within(self, text: str) -> str:
-        """A stored sentence, with the groups that it lists named likewise."""
-        return _LIST_OF_GROUPS.sub(
-            lambda found: f"{found['lead']} {', '.join(map(self, found['groups'].split(', ')))}",
-            text,
-        )

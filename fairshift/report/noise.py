@@ -1,50 +1,48 @@
 """What differential privacy adds to a run's statement of privacy."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from fairshift.report.wording import percent
+from fairshift.results.context import Privacy
 
 _RELEASES = {
     "counts": "its counts of rows by group and outcome",
     "inputs": "a histogram of each column",
     "training": "one gradient in each round",
     "rule": "counts of scores and decisions, to fit the rule",
-    "figures": "counts of scores and decisions, for the figures",
+    "figures": "counts of scores and decisions, for the metrics",
 }
 
 
-def noisy_sums(privacy: Mapping[str, Any]) -> str:
-    return "; ".join(_RELEASES[kind] for kind in privacy["spent"])
+def noisy_sums(privacy: Privacy) -> str:
+    return "; ".join(_RELEASES[kind] for kind in privacy.spent)
 
 
-def guarantees(privacy: Mapping[str, Any]) -> list[str]:
-    unit, spent = privacy["unit"], privacy["spent"]
+def guarantees(privacy: Privacy) -> list[str]:
+    unit, spent = privacy.unit, privacy.spent
     shares = ", ".join(
         f"{kind} {percent(own['train'])}" for kind, own in spent.items() if own["train"]
     )
     return [
-        f"Differential privacy with ε = {privacy['epsilon']:g} and δ = {privacy['delta']:g}: "
+        f"Differential privacy with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}: "
         f"adding or removing one {unit} at one site changes the chance of any outcome by at most a "
         "factor of e^ε, plus δ. That covers the sites' answers, the model and this report.",
-        f"A training {unit}'s share went to: {shares}. A test {unit} counts only in the figures. "
-        "Every figure and count here carries noise, and the intervals allow for it.",
+        f"A training {unit}'s share went to: {shares}. A test {unit} counts only in the metrics. "
+        "Every metric and count here carries noise, and the intervals allow for it.",
     ]
 
 
-def limits(privacy: Mapping[str, Any]) -> list[str]:
+def limits(privacy: Privacy) -> list[str]:
     found = [
         "The same ε over several runs, or for someone who is at several sites. Their costs add up."
-        if privacy["unit"] == "person"
+        if privacy.unit == "person"
         else "The same ε over several runs, or for someone who has several rows. With --subject, a "
         "person's rows at one site count as one.",
         "Secrecy of the schema and the settings, or of whether a site's file could be read.",
         "The code that adds the noise has had no outside audit.",
     ]
-    if (honest := privacy["honest_sites"]) > 1:
+    if (honest := privacy.honest_sites) > 1:
         found.insert(
             0,
             f"That ε, unless {honest} sites added their share of the noise and kept it secret. If "
-            f"only one did, it is {privacy['epsilon_if_one_site_is_honest']:.2g}.",
+            f"only one did, it is {privacy.epsilon_if_one_site_is_honest:.2g}.",
         )
     return found

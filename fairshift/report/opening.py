@@ -1,16 +1,29 @@
 """The sentences that say how accurate a model is, and how fair."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
-from fairshift.metrics.figures import Figures, overall
-from fairshift.report.gaps import COMPARED_RATES, Ends, ends_of, thin_groups, widest
+from fairshift.metrics.values import Metrics
+from fairshift.report.gaps import COMPARED_RATES, Ends, as_shown, ends_of, thin_groups, widest
 from fairshift.report.names import GroupNames
-from fairshift.report.wording import GAPS, RATES, counted, number, percent, quoted, several, span
+from fairshift.report.notices import Notices
+from fairshift.report.wording import (
+    GAPS,
+    RATES,
+    counted,
+    number,
+    percent,
+    plural,
+    quoted,
+    sentences,
+    several,
+    span,
+)
+from fairshift.results.results import Results
 
+PARITY = GAP_KEYS["dp"]
 _RATE_PHRASES = {
     "selection_rate": "It predicts {positive} for {rates}.",
     "true_positive_rate": "Where the truth is {positive}, it says so for {rates}.",
@@ -20,127 +33,174 @@ _RATE_PHRASES = {
 
 @dataclass(frozen=True)
 class Opening:
-    metrics: Mapping[str, Any]
-    names: GroupNames
+    """Results as a reader meets them: with named groups, and the gaps that lead."""
+
+    results: Results
+
+    @cached_property
+    def names(self) -> GroupNames:
+        return GroupNames(self.results.sensitive, self.results.test.groups)
+
+    @cached_property
+    def say(self) -> Notices:
+        return Notices(self.names, self.unit)
+
+    @cached_property
+    def test(self) -> Metrics:
+        return as_shown(self.results.test)
+
+    @cached_property
+    def sites(self) -> dict[str, Metrics]:
+        return {name: as_shown(site) for name, site in self.results.every_site.items()}
+
+    @property
+    def unit(self) -> str:
+        return "person" if self.results.counts_people else "row"
+
+    @property
+    def rows(self) -> str:
+        return plural(self.unit)
+
+    @property
+    def tested(self) -> str:
+        """What one of the measured rows is called."""
+        return f"test {self.unit}" if self.results.kind == "run" else self.unit
 
     @property
     def positive(self) -> str:
-        return " or ".join(map(quoted, self.metrics["data"]["positive"]))
+        return " or ".join(map(quoted, self.results.data.positive))
 
     @property
     def gaps(self) -> list[str]:
         """The gap that was aimed at. An audit without a budget aims at none, and leads with two."""
-        criterion = self.metrics.get("criterion")
-        return [GAP_KEYS[criterion]] if criterion else [GAP_KEYS["dp"], GAP_KEYS["eo"]]
+        criterion = self.results.criterion
+        return [GAP_KEYS[criterion]] if criterion else [PARITY, GAP_KEYS["eo"]]
 
     @property
     def gap(self) -> str:
         return self.gaps[-1]
 
+    @property
+    def fairness_metrics(self) -> list[str]:
+        """Those that come first."""
+        return list(filter(self.test.has, dict.fromkeys([PARITY, *self.gaps, "impact_ratio"])))
+
     def accuracy(self) -> str:
-        test = self.metrics["test"]
-        rows = counted(test["rows"], "test row" if self.metrics["kind"] == "run" else "row")
-        if test["accuracy"] is None:
-            return f"Accuracy is undefined: {test['undefined']['accuracy']}."
-        if held_out := self.metrics.get("held_out"):
-            rows += f" from {listing(map(quoted, held_out), 5)}, where it never trained"
-        if folds := self.metrics.get("folds"):
-            rows = f"{counted(test['rows'], 'row')}, in {folds}-fold cross-validation"
-        text = f"The model is right on {percent(test['accuracy'])} of {rows}"
-        if ends := test["intervals"].get("accuracy"):
+        results, test = self.results, self.test
+        rows = counted(test.rows, self.tested)
+        if not results.labelled:
+            return (
+                f"The model selects {percent(test.selection_rate or 0)} of {rows}. With no labels, "
+                "its accuracy and its error rates are unknown."
+            )
+        if test.accuracy is None:
+            return f"Accuracy is undefined ({self.say(test.undefined['accuracy'])})."
+        if results.held_out:
+            rows += f" from {listing(map(quoted, results.held_out), 5)}, where it never trained"
+        if results.folds:
+            rows = f"{counted(test.rows, self.unit)}, in {results.folds}-fold cross-validation"
+        text = f"The model is right on {percent(test.accuracy)} of {rows}"
+        if ends := test.intervals.get("accuracy"):
             text += f" (95% interval {percent(ends[0])} to {percent(ends[1])})"
-        if test["near_constant"]:
+        if test.near_constant:
             text += ", but it decides almost the same for everyone, so it is of little use"
-        base_rate = overall(test, "base_rate") or 0
-        constant = max(base_rate, 1 - base_rate)
-        return f"{text}. Deciding the same for everyone would be right on {percent(constant)}."
+        base_rate = test.base_rate or 0
+        return (
+            f"{text}. The majority-class baseline, which gives everyone the commoner outcome, is "
+            f"right on {percent(max(base_rate, 1 - base_rate))}."
+        )
 
     def fairness(self, gap: str) -> str:
-        test, name = self.metrics["test"], GAPS[gap].name.lower()
+        test, name = self.test, GAPS[gap].name.lower()
         if test[gap] is None:
-            return f"The {name} is undefined: {test['undefined'][gap]}."
-        ends, small = test["intervals"][gap], self._small_ends(gap)
-        whole = f"{number(test[gap])} ({span(ends)})"
-        if small and (larger := ends_of(test, gap, thin_groups(test, gap))):
-            return (
-                f"{self.rates(test, gap, judged_only=True)} Among the groups large enough to "
-                f"judge, the {name} is {number(sum(one.width for one in larger))}. With {small}, "
-                f"whose rows are too few, it is {whole}."
-            )
-        sentences = [self.rates(test, gap), f"The {name} is {whole}."]
-        if test["near_constant"]:
-            sentences.append("A small gap means little for such a model.")
-        elif ends[0] > 0:
-            sentences.append("That is more than chance would explain.")
+            return f"The {name} is undefined ({self.say(test.undefined[gap])})."
+        low, high = ends = test.intervals[gap]
+        if test.near_constant:
+            meaning = "A small gap means little for such a model."
+        elif low > 0:
+            meaning = "That is more than chance would explain."
         else:
-            sentences.append(
-                f"These rows neither prove a gap nor rule out one as large as {number(ends[1])}."
+            meaning = (
+                f"These {self.rows} neither prove a gap nor rule out one as large as "
+                f"{number(high)}."
             )
-        sentences += [f"It involves {small}, with too few rows to judge."] * bool(small)
-        return " ".join(sentences)
+        at_ends = {name for one in ends_of(test, gap) for name in (one.low, one.high)}
+        small = self._sized(test, [name for name in thin_groups(test, gap) if name in at_ends])
+        return sentences(
+            self.rates(test, gap),
+            f"The {name} is {number(test[gap])} ({span(ends)}).",
+            meaning,
+            small and f"It involves {small}, with too few {self.rows} to judge.",
+        )
 
-    def rates(self, figures: Figures, gap: str, *, judged_only: bool = False) -> str:
+    def rates(self, metrics: Metrics, gap: str) -> str:
         """Those of the groups at the gap's two ends."""
-        without = thin_groups(figures, gap) if judged_only else []
-        groups, sentences = figures["groups"], []
-        for ends in ends_of(figures, gap, without) or ends_of(figures, gap):
-            low, high = (
-                f"{percent(groups[name][ends.rate])} of {self.names.quoted(name)}"
-                for name in (ends.low, ends.high)
-            )
-            rates = f"between {low} and {high}" if len(groups) > 2 else f"{high} and {low}"
-            sentences.append(_RATE_PHRASES[ends.rate].format(positive=self.positive, rates=rates))
-        return " ".join(sentences)
+        told = []
+        for ends in ends_of(metrics, gap):
+            low = f"{percent(ends.lowest)} of {self.names.quoted(ends.low)}"
+            high = f"{percent(ends.highest)} of {self.names.quoted(ends.high)}"
+            rates = f"between {low} and {high}" if len(metrics.groups) > 2 else f"{high} and {low}"
+            told.append(_RATE_PHRASES[ends.rate].format(positive=self.positive, rates=rates))
+        return " ".join(told)
 
-    def is_told(self, gap: str, text: str) -> bool:
-        rates = self.rates(self.metrics["test"], gap, judged_only=True)
-        return self.fairness(gap) in text or bool(rates and rates in text)
+    def set_apart(self, metrics: Metrics, names: GroupNames | None = None) -> str:
+        """Who the gaps leave out, and what the first of those gaps is with them."""
+        leading = metrics.leading
+        gaps = [self.results.budget.budget.figure] if self.results.budget else self.gaps
+        if not (gap := next((one for one in (*gaps, *leading) if one in leading), None)):
+            return ""
+        without = {name for among in leading.values() for name in among.without}
+        small = self._sized(metrics, [name for name in metrics.groups if name in without], names)
+        which = (
+            "that are too small for it"
+            if metrics.counted_groups is None
+            else "that the budget leaves out"
+        )
+        return (
+            f"Each gap is without the groups {which}: {small}. With all groups, the "
+            f"{GAPS[gap].name.lower()} is {number(metrics[gap])}."
+        )
 
     def direction(self, gap: str) -> str:
         """A few words, to stand under a gap."""
-        if gap not in COMPARED_RATES or not (ends := widest(self.metrics["test"], gap)):
-            return ""
-        if not ends.width:
+        if gap not in COMPARED_RATES or not ((ends := widest(self.test, gap)) and ends.width):
             return ""
         if gap == "impact_ratio":
-            least = ends.high if self.metrics["test"].get("adverse") else ends.low
-            return f"Lowest for {self.names.quoted(least)}"
+            return f"Lowest for {self.names.quoted(ends.high if self.test.adverse else ends.low)}"
         return f"{RATES[ends.rate].name} highest for {self.names.quoted(ends.high)}"
 
-    def is_proven(self, ends: Ends) -> bool:
-        """The whole gap is, and where small groups widen it, these two groups differ too."""
-        test = self.metrics["test"]
-        low, high = (test["groups"][one]["intervals"][ends.rate] for one in (ends.low, ends.high))
-        if thin_groups(test, self.gap):
-            return bool(low[1] < high[0])
-        return bool(test["intervals"][self.gap][0] > 0)
+    def proven_ends(self) -> Ends | None:
+        """The groups at the ends of the leading gap, if chance does not explain it."""
+        test, thin = self.test, thin_groups(self.test, self.gap)
+        if not (ends := widest(test, self.gap, thin)):
+            return None
+        # Where small groups widen the whole gap, these two must differ by themselves.
+        low, high = (test.groups[one].intervals[ends.rate] for one in (ends.low, ends.high))
+        is_proven = low[1] < high[0] if thin else test.intervals[self.gap][0] > 0
+        return ends if is_proven else None
 
     def least_fair_site(self) -> str:
         """Sites' gaps can cancel in the total. Those with groups large enough come first."""
-        gap, validated = self.gap, self.metrics.get("validation_sites") or {}
-        every = self.metrics["sites"] | validated
-        sites = {name: site for name, site in every.items() if site[gap] is not None}
-        if len(sites) < 2:
+        gap = self.gap
+        widths = {name: own for name, site in self.sites.items() if (own := site[gap]) is not None}
+        if len(widths) < 2:
             return ""
-        large = {name: site for name, site in sites.items() if not site["small_groups"]}
-        name = max(large or sites, key=lambda name: sites[name][gap])
-        among = " of those large enough to judge" * (0 < len(large) < len(sites))
-        text = f"The least fair site{among} is {quoted(name)}, at {number(sites[name][gap])}"
-        if ends := sites[name]["intervals"].get(gap):
+        large = [name for name in widths if not thin_groups(self.sites[name], gap)]
+        name = max(large or widths, key=widths.__getitem__)
+        among = " of those large enough to judge" if 0 < len(large) < len(widths) else ""
+        text = f"The least fair site{among} is {quoted(name)}, at {number(widths[name])}"
+        if ends := self.sites[name].intervals.get(gap):
             text += f" ({span(ends)})"
-        text += " on its validation rows" * (name in validated)
+        if name in self.results.validation_sites:
+            text += " on its validation rows"
         if not large:
             return f"{text}, but every site has a group too small to judge."
-        overall = self.metrics["test"]["intervals"].get(gap)
+        overall = self.test.intervals.get(gap)
         return text + (": clearly wider." if ends and overall and ends[0] > overall[1] else ".")
 
-    def _small_ends(self, gap: str) -> str:
-        test = self.metrics["test"]
-        at_ends = {name for one in ends_of(test, gap) for name in (one.low, one.high)}
+    def _sized(self, metrics: Metrics, groups: list[str], names: GroupNames | None = None) -> str:
+        named = (names or self.names).quoted
+        sizes = [counted(metrics.groups[group].rows, self.unit) for group in groups]
         return several(
-            [
-                f"{self.names.quoted(name)} ({counted(test['groups'][name]['rows'], 'row')})"
-                for name in thin_groups(test, gap)
-                if name in at_ends
-            ]
+            [f"{named(one)} ({size})" for one, size in zip(groups, sizes, strict=True)], 4
         )

@@ -3,17 +3,15 @@
 import os
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from fairshift.errors import InputError, pasteable
-from fairshift.report.audit_page import audit_page
-from fairshift.report.run_page import run_page
+from fairshift.report.results_page import results_page
 from fairshift.report.study_page import study_page, write_curves
+from fairshift.results.stored import damaged
+from fairshift.results.summary import Summary
 from fairshift.runs.folder import METRICS, REPORT, SUMMARY, RunFolder
 from fairshift.storage import DRAFT, read_json, recover, write_text
-
-NEEDED_KEYS = {
-    METRICS: ("kind", "test", "sites", "warnings", "data", "versions"),
-    SUMMARY: ("kind", "title", "definition", "runs", "failed", "tables", "curves", "warnings"),
-}
 
 
 def write_report(folder: str | Path) -> Path:
@@ -26,25 +24,26 @@ def write_report(folder: str | Path) -> Path:
     """
     folder = Path(folder).expanduser()
     recover(folder)
-    source = _find_results(folder)
-    results = read_json(source)
-    if lacking := [key for key in NEEDED_KEYS[source.name] if key not in results]:
-        raise InputError(
-            f"{source} has no '{lacking[0]}', so it was changed or is not from fairshift. "
-            "Restore it, or repeat the command that wrote it."
-        )
-    if source.name == SUMMARY:
-        page = study_page(folder, results)
-        write_curves(folder, results)
+    if _find_results(folder).name == SUMMARY:
+        summary = read_summary(folder)
+        page = study_page(folder, summary)
+        write_curves(folder, summary)
     else:
-        page = (run_page if results["kind"] == "run" else audit_page)(folder, results)
+        page = results_page(folder)
     # A draft's commands name the place at which its files will be.
     write_text(folder / REPORT, page.replace(os.sep + DRAFT, ""))
     return folder / REPORT
 
 
+def read_summary(folder: Path) -> Summary:
+    try:
+        return Summary.model_validate(read_json(folder / SUMMARY))
+    except ValidationError as error:
+        raise damaged(folder / SUMMARY, error) from None
+
+
 def _find_results(folder: Path) -> Path:
-    if found := [folder / name for name in NEEDED_KEYS if (folder / name).is_file()]:
+    if found := [folder / name for name in (METRICS, SUMMARY) if (folder / name).is_file()]:
         return max(found, key=lambda path: path.stat().st_mtime)
     if command := RunFolder(folder).one_step_command:
         raise InputError(

@@ -1,12 +1,12 @@
 """What left each site and what was guaranteed, in words for a privacy officer."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from fairshift.errors import listing
 from fairshift.report import noise
 from fairshift.report.wording import quoted
+from fairshift.results.context import Privacy
+from fairshift.results.results import Results
 
 _SUMS = (
     "the change that its rows made to the model in each round; its counts of rows by group and "
@@ -19,8 +19,8 @@ _NAMES = (
 )
 _UNAUDITED = "The masking code has had no outside audit."
 _PERSON = (
-    "No differential privacy was applied. The model and the figures can show who was in the data, "
-    "and a small group's figures can describe one person."
+    "No differential privacy was applied. The model and the metrics can show who was in the data, "
+    "and a small group's metrics can describe one person."
 )
 
 
@@ -32,19 +32,19 @@ class Statement:
     not_guaranteed: list[str] = field(default_factory=list)
 
 
-def statement(metrics: Mapping[str, Any]) -> Statement | None:
+def statement(results: Results) -> Statement | None:
     """None for results that say nothing of privacy, as those of format 1."""
-    if not (privacy := metrics.get("privacy")):
+    if not (privacy := results.privacy):
         return None
-    if privacy["setting"] == "pooled":
+    if privacy.setting == "pooled":
         finding = "All the rows were pooled on one machine, so nothing was kept at a site."
         return Statement(finding, not_guaranteed=[_PERSON])
-    told = _masked(privacy) if privacy["secure"] else _plain(metrics)
-    if privacy["epsilon"]:
+    told = _masked(privacy) if privacy.secure else _plain(results)
+    if privacy.epsilon:
         told = _with_noise(told, privacy)
     else:
         told.not_guaranteed.append(_PERSON)
-    if privacy["setting"] == "simulation":
+    if privacy.setting == "simulation":
         told.finding = (
             "This was a simulation: one machine read every site's rows, so nothing was hidden from "
             "it. The lists say what would hold with these settings in a deployment."
@@ -52,21 +52,21 @@ def statement(metrics: Mapping[str, Any]) -> Statement | None:
     return told
 
 
-def _with_noise(told: Statement, privacy: Mapping[str, Any]) -> Statement:
+def _with_noise(told: Statement, privacy: Privacy) -> Statement:
     """No name and no exact sum leaves, so most of what could be said without noise falls away."""
     finding = "Each site kept its file, and added noise to every number that it sent."
-    how = "Masked, and with noise" if privacy["secure"] else "Readable by the server, with noise"
+    how = "Masked, and with noise" if privacy.secure else "Readable by the server, with noise"
     return Statement(
-        f"{told.finding} Each added noise first." if privacy["secure"] else finding,
+        f"{told.finding} Each added noise first." if privacy.secure else finding,
         [f"{how}: {noise.noisy_sums(privacy)}.", "No name from its rows, and no checksum."],
         noise.guarantees(privacy) + told.guaranteed,
-        noise.limits(privacy) + [_UNAUDITED] * privacy["secure"],
+        noise.limits(privacy) + ([_UNAUDITED] if privacy.secure else []),
     )
 
 
-def _plain(metrics: Mapping[str, Any]) -> Statement:
+def _plain(results: Results) -> Statement:
     left = [f"Readable by the server: {_SUMS}.", _NAMES]
-    if (metrics.get("rule") or {}).get("own_rules"):
+    if results.rule and results.rule.own_rules:
         left.append("Its own decision rule.")
     return Statement(
         "Each site kept its file. The server read what each site sent, and that can reveal rows.",
@@ -78,15 +78,15 @@ def _plain(metrics: Mapping[str, Any]) -> Statement:
     )
 
 
-def _masked(privacy: Mapping[str, Any]) -> Statement:
-    keys = privacy["keys"]
+def _masked(privacy: Privacy) -> Statement:
+    keys = privacy.keys
     told = Statement(
         f"Each of the {len(keys)} sites kept its file, and masked every number that it sent. "
         "The server learnt only totals over all of them.",
         [f"Masked, and so meaningless by itself: {_SUMS}.", f"Not masked: t{_NAMES[1:]}"],
         [
             f"The masks cancel only in the total of all {len(keys)} sites: "
-            f"{listing(map(quoted, keys), 30)}. That is why there are no figures by site.",
+            f"{listing(map(quoted, keys), 30)}. That is why there are no metrics by site.",
             "A site answered only if every member's key was signed as that site had pinned.",
         ],
         [

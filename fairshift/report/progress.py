@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from rich import progress
 
 from fairshift.criteria import GAP_KEYS
+from fairshift.metrics.compute import Values
 from fairshift.plan import Plan
 from fairshift.protocol.screening import describe_absences
-from fairshift.report.console import PER_SITE, print_setup, say, terminal
-from fairshift.report.training import validated_steps
+from fairshift.report.closing import PER_SITE
+from fairshift.report.console import print_setup, say, terminal
+from fairshift.report.training import Step
 from fairshift.report.wording import number
 from fairshift.runs.journal import Line, Watcher
 from fairshift.runs.setup import Setup
@@ -28,7 +30,7 @@ def watching() -> Iterator[Watcher]:
         progress.BarColumn(20),
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(compact=True),
-        progress.TextColumn("{task.fields[figures]}", markup=False),
+        progress.TextColumn("{task.fields[metrics]}", markup=False),
     )
     bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
     with bar:
@@ -36,28 +38,32 @@ def watching() -> Iterator[Watcher]:
 
 
 class LogWatcher(Watcher):
-    """A round's line waits for its model's validation figures, which come with the next round.
+    """A round's line waits for its model's validation metrics, which come with the next round.
 
     A change in which sites take part is told at once without them.
     """
 
     def __init__(self) -> None:
         self._gap, self._absent = GAP_KEYS["dp"], ""
-        self._waiting: Line | None = None
+        self._waiting: Step | None = None
 
     def understood(self, plan: Plan, setup: Setup) -> None:
         self._gap = GAP_KEYS[plan.settings.criterion]
         print_setup(plan, setup)
+        self.told = list(setup.reading.warnings)
 
     def starting(self, what: str) -> None:
         say(f"Starting {what} ...")
 
     def progressed(self, line: Line) -> None:
-        validated, step = validated_steps(line), _step(line)
+        self._advance(Step.of_line(line))
+
+    def _advance(self, line: Step) -> None:
+        validated = line.validated
         if self._waiting:
-            self._complete(self._waiting | {"validation": validated.get(_step(self._waiting))})
-        waits = "validation" in line and step not in validated
-        line = line | {"validation": validated.get(step)}
+            self._complete(_judged_by(self._waiting, validated))
+        waits = "validation" in line.model_fields_set and line.number not in validated
+        line = _judged_by(line, validated)
         self._waiting = line if waits else None
         before, self._absent = self._absent, _absences(line)
         if self._absent != before:
@@ -65,22 +71,22 @@ class LogWatcher(Watcher):
         elif not waits:
             self._complete(line)
 
-    def _complete(self, line: Line) -> None:
+    def _complete(self, line: Step) -> None:
         if self._is_due(line):
             self._tell(line, _absences(line))
 
-    def _is_due(self, line: Line) -> bool:
+    def _is_due(self, line: Step) -> bool:
         """The first step, and the first of each further tenth."""
-        step = _step(line)
-        tenths = {LINES_IN_A_LOG * one // line["of"] for one in (step - 1, step)}
+        step = line.number
+        tenths = {LINES_IN_A_LOG * one // line.of for one in (step - 1, step)}
         return step == 1 or len(tenths) > 1
 
-    def _tell(self, line: Line, news: str) -> None:
-        say("  ".join(filter(None, [_position(line), self._figures(line), news])))
+    def _tell(self, line: Step, news: str) -> None:
+        say("  ".join(filter(None, [_position(line), self._metrics(line), news])))
 
-    def _figures(self, line: Line) -> str:
-        found = [] if line["loss"] is None else [f"loss {line['loss']:.4f}"]
-        if checked := line.get("validation"):
+    def _metrics(self, line: Step) -> str:
+        found = [] if line.loss is None else [f"loss {line.loss:.4f}"]
+        if checked := line.validation:
             found.append(f"validation accuracy {number(checked['accuracy'])}")
             found.append(f"{PER_SITE[self._gap]} {number(checked[self._gap])}")
         return ", ".join(found)
@@ -92,7 +98,7 @@ class BarWatcher(LogWatcher):
     def __init__(self, bar: progress.Progress) -> None:
         super().__init__()
         self._bar, self._stage = bar, ""
-        self._latest: Line | None = None
+        self._latest: Step | None = None
         self._show("Reading the data")
 
     def understood(self, plan: Plan, setup: Setup) -> None:
@@ -103,27 +109,27 @@ class BarWatcher(LogWatcher):
     def starting(self, what: str) -> None:
         self._show(f"Starting {what}")
 
-    def progressed(self, line: Line) -> None:
-        super().progressed(line)
-        (unit, step), *_ = line.items()
-        if step == line["of"]:
+    def _advance(self, line: Step) -> None:
+        super()._advance(line)
+        unit, step = line.unit, line.number
+        if step == line.of:
             self._show("Finishing" if unit in ("round", "epoch") else "Training")
             return
         if unit != self._stage:
-            self._show(unit, line["of"])
-        shown = self._latest or line | {"validation": None}
-        figures = self._figures(shown).replace("validation ", "")
+            self._show(unit, line.of)
+        shown = self._latest or _judged_by(line, {})
+        metrics = self._metrics(shown).replace("validation ", "")
         (task,) = self._bar.task_ids
-        self._bar.update(task, completed=step, description=_position(shown), figures=figures)
+        self._bar.update(task, completed=step, description=_position(shown), metrics=metrics)
 
-    def _complete(self, line: Line) -> None:
+    def _complete(self, line: Step) -> None:
         super()._complete(line)
         self._latest = line
 
-    def _is_due(self, line: Line) -> bool:
-        return bool(_step(line) == line["of"])
+    def _is_due(self, line: Step) -> bool:
+        return line.number == line.of
 
-    def _tell(self, line: Line, news: str) -> None:
+    def _tell(self, line: Step, news: str) -> None:
         with self._aside():
             super()._tell(line, news)
 
@@ -131,7 +137,7 @@ class BarWatcher(LogWatcher):
         for task in self._bar.task_ids:
             self._bar.remove_task(task)
         self._stage = stage
-        self._bar.add_task(stage, total=steps, figures="")
+        self._bar.add_task(stage, total=steps, metrics="")
 
     @contextmanager
     def _aside(self) -> Iterator[None]:
@@ -141,15 +147,15 @@ class BarWatcher(LogWatcher):
         self._bar.start()
 
 
-def _step(line: Line) -> int:
-    return int(next(iter(line.values())))
+def _judged_by(line: Step, validated: dict[int, Values]) -> Step:
+    """With the validation metrics of its own model, if they are among these."""
+    return line.model_copy(update={"validation": validated.get(line.number)})
 
 
-def _absences(line: Line) -> str:
-    absent = describe_absences(line.get("left_out") or {})
+def _absences(line: Step) -> str:
+    absent = describe_absences(line.left_out)
     return f"left out: {absent}" if absent else ""
 
 
-def _position(line: Line) -> str:
-    (unit, step), *_ = line.items()
-    return f"{unit} {step:>{len(str(line['of']))}}/{line['of']}"
+def _position(line: Step) -> str:
+    return f"{line.unit} {line.number:>{len(str(line.of))}}/{line.of}"

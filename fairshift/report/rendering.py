@@ -4,19 +4,18 @@ import re
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import yaml
 
 from fairshift.errors import listing
-from fairshift.metrics.figures import SMALL_CELL
+from fairshift.metrics.compute import SMALL_CELL
 from fairshift.report import charts, gaps, wording
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     return _NOT_IN_XML.sub("\ufffd", _environment().get_template(template).render(values))
 
 
@@ -34,14 +33,14 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "wording": wording,
         "small_cell": SMALL_CELL,
-        "is_thin": gaps.is_thin,
-        "thin_groups": gaps.thin_groups,
+        "rests_on_few_rows": gaps.rests_on_few_rows,
     }
     environment.filters |= {
         "number": wording.number,
         "span": wording.span,
         "counted": wording.counted,
         "quoted": wording.quoted,
+        "capitalized": wording.capitalized,
         "percent": wording.percent,
         "several": wording.several,
         "listing": listing,
@@ -52,5 +51,5 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _as_yaml(content: Any) -> str:
+def _as_yaml(content: object) -> str:
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)

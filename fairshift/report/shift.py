@@ -1,11 +1,12 @@
 """The shift between sites, arranged so that the largest distances come first."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fairshift.metrics.figures import SMALL_CELL
+from fairshift.metrics.compute import SMALL_CELL
+from fairshift.metrics.values import Metrics
 from fairshift.report.gaps import rows_behind
+from fairshift.results.results import Results
 
 MOST_MAPPED_SITES = 12
 MOST_PAIRS = 6
@@ -23,7 +24,7 @@ class Distance(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shift:
+class ShiftReport:
     by_pair: dict[tuple[str, str], Distance]
     """Each pair's largest distance, the farthest pair first."""
     by_cell: dict[tuple[str, int], Distance]
@@ -47,23 +48,19 @@ class Shift:
         return self.by_pair.get((one, other)) or self.by_pair.get((other, one))
 
 
-def describe(metrics: Mapping[str, Any]) -> Shift | None:
-    if not metrics.get("shift"):
+def describe(results: Results) -> ShiftReport | None:
+    if not results.shift:
         return None
-    sites = metrics["sites"] | (metrics.get("validation_sites") or {})
     distances = []
-    for pair in metrics["shift"]["pairs"]:
-        one, other = pair["sites"]
-        groups = sites[one]["groups"], sites[other]["groups"]
+    for pair in results.shift.pairs:
+        sites = list(map(results.site, pair.sites))
         distances += [
-            Distance(
-                value, (one, other), group, label, _is_small(groups, group, label), pair["bound"]
-            )
-            for group, by_label in pair["distances"].items()
+            Distance(value, pair.sites, group, label, _is_small(sites, group, label), pair.bound)
+            for group, by_label in pair.distances.items()
             for label, value in enumerate(by_label)
             if value is not None
         ]
-    shift = Shift({}, {}, metrics["shift"]["mean_distance"])
+    shift = ShiftReport({}, {}, results.shift.mean_distance)
     # Small samples look far apart by chance, so they stand only where there is nothing else.
     for distance in sorted(distances, key=lambda one: (one.small, -one.value)):
         shift.by_pair.setdefault(distance.sites, distance)
@@ -71,6 +68,6 @@ def describe(metrics: Mapping[str, Any]) -> Shift | None:
     return shift if distances else None
 
 
-def _is_small(sites: tuple[Mapping[str, Any], ...], group: str, label: int) -> bool:
+def _is_small(sites: list[Metrics], group: str, label: int) -> bool:
     rate = "true_positive_rate" if label else "false_positive_rate"
-    return any(rows_behind(groups[group], rate) < SMALL_CELL for groups in sites)
+    return any(rows_behind(site.groups[group], rate) < SMALL_CELL for site in sites)

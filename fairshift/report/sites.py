@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from fairshift.criteria import GAP_KEYS
-from fairshift.metrics.figures import Figures
+from fairshift.metrics.values import Estimates, Metrics
 from fairshift.report.axes import Axis
 from fairshift.report.charts import Chart, Guide, Point, Series
-from fairshift.report.wording import FIGURES
+from fairshift.report.gaps import thin_groups
+from fairshift.report.opening import Opening
+from fairshift.report.wording import METRICS
 
 COLUMNS = "accuracy", "balanced_accuracy", *GAP_KEYS.values()
 MOST_LISTED = 30
@@ -18,62 +19,66 @@ FEWEST_PLOTTED, MOST_PLOTTED = 10, 1_000
 @dataclass(frozen=True)
 class Comparison:
     count: int
-    tested: dict[str, Figures]
-    validated: dict[str, Figures]
+    tested: dict[str, Metrics]
+    validated: dict[str, Metrics]
     """Sites that trained while others were held out, and so have validation rows only."""
     axes: dict[str, Axis]
     charts: list[Chart]
-
-    @property
-    def undefined(self) -> dict[str, list[str]]:
-        """Each reason why a listed figure is undefined, with the sites where it holds."""
-        sites: dict[str, list[str]] = {}
-        for name, site in (self.tested | self.validated).items():
-            for reason in dict.fromkeys(filter(None, map(site["undefined"].get, self.axes))):
-                sites.setdefault(reason, []).append(name)
-        return sites
+    undefined: dict[str, list[str]]
+    """Each reason why a listed metric is undefined, with the sites where it holds."""
 
 
-def compare(metrics: Mapping[str, Any], gap: str) -> Comparison | None:
-    tested, validated = metrics["sites"], metrics.get("validation_sites") or {}
-    every = tested | validated
+def compare(opening: Opening) -> Comparison | None:
+    results, every, gap = opening.results, opening.sites, opening.gap
     if len(every) < 2:
         return None
-    tested, validated = _listed(tested, gap), _listed(validated, gap)
-    rows = [metrics["test"], *tested.values(), *validated.values()]
+    tested, validated = (
+        _listed({name: every[name] for name in names}, gap)
+        for names in (results.sites, results.validation_sites)
+    )
+    rows = [opening.test, *tested.values(), *validated.values()]
     plotted = ("accuracy", gap) if len(every) >= FEWEST_PLOTTED else ()
-    charts = [_against_size(every, figure, metrics["test"][figure]) for figure in plotted]
-    columns = COLUMNS if metrics.get("labelled", True) else (gap, "impact_ratio")
-    axes = {figure: axis_for(rows, figure) for figure in columns}
-    return Comparison(len(every), tested, validated, axes, [one for one in charts if one.points])
+    charts = [_against_size(every, metric, gap, opening.test[metric]) for metric in plotted]
+    columns = COLUMNS if results.labelled else (gap, "impact_ratio")
+    axes = {metric: axis_for(rows, metric) for metric in columns}
+    undefined: dict[str, list[str]] = {}
+    for name, site in (tested | validated).items():
+        for reason in dict.fromkeys(filter(None, map(site.undefined.get, columns))):
+            undefined.setdefault(opening.say(reason), []).append(name)
+    drawn = [chart for chart in charts if chart.points]
+    return Comparison(len(every), tested, validated, axes, drawn, undefined)
 
 
-def axis_for(rows: Iterable[Figures], figure: str) -> Axis:
+def axis_for(rows: Iterable[Estimates], metric: str) -> Axis:
     """From 0, so that a small difference looks small."""
-    ends = (row["intervals"].get(figure, [row[figure] or 0])[-1] for row in rows)
+    ends = (row.intervals.get(metric, [row[metric] or 0])[-1] for row in rows)
     return Axis.covering([0, *ends])
 
 
-def _listed(sites: dict[str, Figures], gap: str) -> dict[str, Figures]:
+def _listed(sites: dict[str, Metrics], gap: str) -> dict[str, Metrics]:
     """Of many sites, those with the widest gaps; those large enough to judge come first."""
     if len(sites) <= MOST_LISTED:
         return sites
-    ranked = sorted(sites, key=lambda at: (bool(sites[at]["small_groups"]), -(sites[at][gap] or 0)))
+    ranked = sorted(
+        sites, key=lambda at: (bool(thin_groups(sites[at], gap)), -(sites[at][gap] or 0))
+    )
     return {name: sites[name] for name in ranked[:MOST_LISTED]}
 
 
-def _against_size(sites: Mapping[str, Figures], figure: str, overall: float | None) -> Chart:
-    largest = sorted(sites.items(), key=lambda site: -site[1]["rows"])[:MOST_PLOTTED]
+def _against_size(
+    sites: Mapping[str, Metrics], metric: str, gap: str, overall: float | None
+) -> Chart:
+    largest = sorted(sites.items(), key=lambda site: -site[1].rows)[:MOST_PLOTTED]
     points = [
-        Point(site["rows"], site[figure], name, hollow=bool(site["small_groups"]))
+        Point(site.rows, value, name, hollow=bool(thin_groups(site, gap)))
         for name, site in largest
-        if site[figure] is not None
+        if (value := site[metric]) is not None
     ]
     which = "each site" if len(largest) == len(sites) else f"the {MOST_PLOTTED:,} largest sites"
     return Chart(
-        f"{FIGURES[figure].name} at {which}",
+        f"{METRICS[metric].name} at {which}",
         "Rows",
-        FIGURES[figure].name,
+        METRICS[metric].name,
         [Series("", points, joined=False)],
         guides=[] if overall is None else [Guide("all test rows", y=overall)],
         x_includes=[0],

@@ -1,101 +1,97 @@
 """Each site against the budget's limit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
-from fairshift.criteria import Budget
-from fairshift.metrics.figures import Figures
-from fairshift.metrics.site_verdicts import site_headline
-from fairshift.metrics.verdict import Verdict
+from fairshift.errors import listing
+from fairshift.metrics.values import Interval
 from fairshift.report.axes import Axis
 from fairshift.report.wording import GAPS, number, span
+from fairshift.results.verdict import Cause, Gap, SiteVerdict, Verdict
 
 MOST_LISTED = 30
+_CAUSES: dict[Cause | None, str] = {
+    "one_group": "has rows of one group only",
+    "one_label": "has one value of the label only",
+    "small_groups": "lacks two groups of --min-group rows",
+    "no_negatives": "lacks two groups with negative rows",
+    "no_positives": "lacks two groups with positive rows",
+    "fitting_rows": "has too few of the rows that rules are fitted on",
+    "test_rows": "has too few test rows",
+    "noise": "has too few rows for the noise",
+    None: "has too little to compare",
+}
+"""What follows a site's name. Formats 1 and 2 stored no cause."""
 
 
-@dataclass(frozen=True)
-class Standing:
-    site: str
-    figures: Figures
-    verdict: Verdict
+class Shown(NamedTuple):
+    """A gap in the budget's own terms, which for a ratio are the ratio's."""
 
-    @property
-    def gap(self) -> float | None:
-        return self.verdict["test"]["gap"]
+    value: float | None
+    interval: Interval | None
 
-    @property
-    def is_over(self) -> bool:
-        """On rows that fitted nothing, though perhaps by chance."""
-        return self.gap is not None and not self.verdict["test"]["met"]
-
-    @property
-    def words(self) -> str:
-        return site_headline(self.verdict)
+    def __str__(self) -> str:
+        return (
+            f"{number(self.value)} ({span(self.interval)})" if self.interval else number(self.value)
+        )
 
 
 @dataclass(frozen=True)
 class Standings:
-    budget: Budget
-    sites: list[Standing]
-    """Those that clearly miss the limit come first, and then the widest gaps."""
+    verdict: Verdict
 
     @property
-    def listed(self) -> list[Standing]:
-        return self.sites[:MOST_LISTED]
+    def name(self) -> str:
+        """Of the metric that the budget limits."""
+        return GAPS[self.verdict.budget.figure].name
+
+    @property
+    def listed(self) -> dict[str, SiteVerdict]:
+        """Those that clearly miss the limit come first, and then the widest gaps."""
+        ranked = sorted(
+            self.verdict.sites.items(),
+            key=lambda one: (not one[1].refuted, one[1].test.gap is None, -(one[1].test.gap or 0)),
+        )
+        return dict(ranked[:MOST_LISTED])
 
     @property
     def axis(self) -> Axis:
-        return self.axis_for(one.verdict["test"] for one in self.listed)
+        return self.axis_for(site.test for site in self.listed.values())
 
-    def shown(self, gap: float) -> float:
-        """In the budget's own terms."""
-        return 1 - gap if self.budget.kind == "ratio" else gap
+    def axis_for(self, gaps: Iterable[Gap]) -> Axis:
+        if self.verdict.criterion == "ratio":
+            return Axis.covering([0, 1])
+        reach = [value or 0 for one in gaps for value in (one.gap, *(one.interval or ()))]
+        return Axis.covering([0, self.verdict.limit, *reach])
 
-    def measured(self, judged: Mapping[str, Any]) -> Figures:
-        """A judged gap as the templates take a figure, under the key `value`."""
-        value = None if judged["gap"] is None else self.shown(judged["gap"])
-        ends = sorted(map(self.shown, judged["interval"] or ()))
-        return {"value": value, "intervals": {"value": ends} if ends else {}}
+    def value(self, gap: float) -> float:
+        return 1 - gap if self.verdict.criterion == "ratio" else gap
 
-    def against(self, judged: Mapping[str, Any]) -> str:
-        measured = self.measured(judged)
-        text = f"the {GAPS[self.budget.figure].name.lower()} is {number(measured['value'])}"
-        if measured["intervals"]:
-            text += f" ({span(measured['intervals']['value'])})"
-        return f"{text}, against a limit of {self.budget.limit:g}"
+    def shown(self, gap: Gap) -> Shown:
+        if gap.gap is None or not gap.interval:
+            return Shown(None if gap.gap is None else self.value(gap.gap), None)
+        low, high = sorted(map(self.value, gap.interval))
+        return Shown(self.value(gap.gap), (low, high))
 
-    def axis_for(self, judged: Iterable[Mapping[str, Any]]) -> Axis:
-        tests = [one for one in judged if one["gap"] is not None]
-        reach = [value for one in tests for value in (one["gap"], *(one["interval"] or ()))]
-        ratio = self.budget.kind == "ratio"
-        return Axis.covering([0, 1] if ratio else [0, self.budget.limit, *reach])
+    def words(self, site: SiteVerdict) -> str:
+        """A few, to follow the site's name."""
+        if site.met is None:
+            return f"not judged: it {_CAUSES[site.cause]}"
+        if site.refuted or (site.own_rule and not site.met):
+            return "missed"
+        if site.test.near_constant or (site.selection and site.selection.near_constant):
+            return "near constant"
+        if site.test.gap is None:
+            return "not checked by its test rows"
+        return "within the limit" if site.test.met else "over the limit, perhaps by chance"
 
-
-def standings(metrics: Mapping[str, Any]) -> Standings | None:
-    if not (verdict := metrics.get("budget")):
-        return None
-    budget = Budget.parse(f"{verdict['criterion']}={verdict['limit']:.12f}")
-    figures = metrics["sites"] | (metrics.get("validation_sites") or {})
-    judged = verdict.get("sites") or {
-        name: _from_figures(budget, own, name in metrics.get("held_out", ()))
-        for name, own in figures.items()
-        if metrics["kind"] == "run"
-    }
-    sites = [Standing(name, figures[name], own) for name, own in judged.items()]
-    sites.sort(key=lambda one: (not one.verdict["refuted"], one.gap is None, -(one.gap or 0)))
-    return Standings(budget, sites)
-
-
-def _from_figures(budget: Budget, figures: Figures, held_out: bool) -> Verdict:
-    """Format 1 judged no site by itself."""
-    gap, interval = figures[budget.figure], figures["intervals"].get(budget.figure)
-    can_judge = gap is not None and not figures["small_groups"]
-    return {
-        "own_rule": False,
-        "held_out": held_out,
-        "met": budget.allows(gap) if can_judge else None,
-        "refuted": bool(can_judge and interval and interval[0] > budget.gap),
-        "selection": None,
-        "test": {"gap": gap, "interval": interval, "met": budget.allows(gap)},
-    }
+    def without_rules(self) -> str:
+        """The sites that trained and have no rule of their own, gathered by the cause."""
+        by_lack: dict[str, list[str]] = {}
+        for name in self.verdict.unjudged_sites:
+            by_lack.setdefault(_CAUSES[self.verdict.sites[name].cause], []).append(name)
+        return "; ".join(
+            f"{listing(names)}, {'each of which' if names[1:] else 'which'} {lack}"
+            for lack, names in by_lack.items()
+        )

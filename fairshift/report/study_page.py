@@ -1,14 +1,13 @@
 """The page of a comparison or a study, and its curves as files of their own."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from fairshift.report.charts import Chart, Point, Series
 from fairshift.report.commands import repeat_study
 from fairshift.report.rendering import render
-from fairshift.report.wording import Term, number
+from fairshift.report.wording import Term, capitalized, number
+from fairshift.results.summary import CurveSeries, Roles, Summary
 from fairshift.storage import write_text
 
 CURVES = "curves"
@@ -26,26 +25,27 @@ TERMS = [
 ]
 
 
-def study_page(folder: Path, summary: Mapping[str, Any]) -> str:
-    charts, given = _charts(summary), summary["definition"].get("settings", {})
+def study_page(folder: Path, summary: Summary) -> str:
+    charts, given = _charts(summary), summary.definition.get("settings")
+    settings = given if isinstance(given, dict) else {}
     # Format 1 kept only the roles that the user gave, and not those of a preset.
-    roles = summary.get("roles") or [given]
-    attributes = [_as_tuple(one.get("sensitive") or ()) for one in roles]
+    roles = summary.roles or [Roles.model_validate(settings)]
+    attributes = [_as_tuple(one.sensitive or ()) for one in roles]
     return render(
         "study.html",
-        title=summary["title"],
+        title=summary.title,
         summary=summary,
-        outcomes=list(dict.fromkeys(filter(None, (one.get("label") for one in roles)))),
+        outcomes=list(dict.fromkeys(filter(None, (one.label for one in roles)))),
         attributes=list(dict.fromkeys(filter(None, attributes))),
         terms=_terms(summary),
         charts=charts,
         legend=_legend(charts),
         finding=_finding(charts[0]) if charts else "",
-        command=repeat_study(folder.resolve(), summary["definition"]),
+        command=repeat_study(folder.resolve(), settings.get("data")),
     )
 
 
-def write_curves(folder: Path, summary: Mapping[str, Any]) -> None:
+def write_curves(folder: Path, summary: Summary) -> None:
     """Also removes the numbered curves that an earlier, larger study left."""
     charts = {f"{CURVES}/{at:02}.svg": chart for at, chart in enumerate(_charts(summary), 1)}
     for name, chart in charts.items():
@@ -63,15 +63,15 @@ def _as_tuple(names: str | list[str] | tuple[()]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
-def _terms(summary: Mapping[str, Any]) -> list[Term]:
+def _terms(summary: Summary) -> list[Term]:
     """Those that the page uses."""
-    tables, curves = summary["tables"], summary["curves"]
-    used = [text for table in tables for text in table["columns"]]
-    used += [text for table in tables for row in table["rows"] for text in row[: table["keys"]]]
-    used += [curve[axis] for curve in curves for axis in "xy"]
+    tables, curves = summary.tables, summary.curves
+    used = [text for table in tables for text in table.columns]
+    used += [text for table in tables for row in table.rows for text in row[: table.keys]]
+    used += [axis for curve in curves for axis in (curve.x, curve.y)]
     words = f" {' '.join(used).lower()} "
     return [
-        term._replace(name=term.name[0].upper() + term.name[1:])
+        term._replace(name=capitalized(term.name))
         for term in TERMS
         if f" {term.name.lower()} " in words
     ]
@@ -88,18 +88,16 @@ def _legend(charts: list[Chart]) -> str:
     return text
 
 
-def _charts(summary: Mapping[str, Any]) -> list[Chart]:
+def _charts(summary: Summary) -> list[Chart]:
     """A series keeps its colour and shape from one chart to the next."""
     styles: dict[str, int] = {}
     charts = []
-    for curve in summary["curves"]:
-        series = [
-            _series(one, styles.setdefault(one["name"], len(styles))) for one in curve["series"]
-        ]
+    for curve in summary.curves:
+        series = [_series(one, styles.setdefault(one.name, len(styles))) for one in curve.series]
         chart = Chart(
-            curve["title"] or f"{curve['y']} against {curve['x']}",
-            curve["x"],
-            curve["y"],
+            curve.title or f"{curve.y} against {curve.x}",
+            curve.x,
+            curve.y,
             series,
             labelled=True,
             hollow_means="near-constant model",
@@ -110,16 +108,15 @@ def _charts(summary: Mapping[str, Any]) -> list[Chart]:
     return charts
 
 
-def _series(stored: Mapping[str, Any], style: int) -> Series:
-    points = [_point(at) for at in stored["points"] if None not in (at["x"], at["y"])]
-    joined, pooled = sum(not point.hollow for point in points) > 1, stored["pooled_rows"]
-    name = stored["name"] + " (pooled rows)" * pooled
+def _series(stored: CurveSeries, style: int) -> Series:
+    points = [
+        Point(at.x, at.y, at.label, at.x_spread or 0, at.y_spread or 0, at.near_constant)
+        for at in stored.points
+        if at.x is not None and at.y is not None
+    ]
+    joined, pooled = sum(not point.hollow for point in points) > 1, stored.pooled_rows
+    name = f"{stored.name} (pooled rows)" if pooled else stored.name
     return Series(name, points, style, joined=joined, dashed=pooled and joined)
-
-
-def _point(stored: Mapping[str, Any]) -> Point:
-    spreads = stored["x_spread"] or 0, stored["y_spread"] or 0
-    return Point(stored["x"], stored["y"], stored["label"], *spreads, stored["near_constant"])
 
 
 def _finding(chart: Chart) -> str:
@@ -145,7 +142,7 @@ def _finding(chart: Chart) -> str:
         (_, first), (_, second) = useful[:2]
         if second.x - first.x < max(first.x_spread, second.x_spread):
             text += " The two fairest differ by less than their spread over seeds."
-    return text + " Near-constant models are set aside." * chart.has_hollow
+    return f"{text} Near-constant models are set aside." if chart.has_hollow else text
 
 
 def _with_spread(value: float, spread: float) -> str:

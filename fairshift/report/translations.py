@@ -2,7 +2,7 @@
 
 import base64
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.runs.folder import TRANSLATED_IMAGES, TRANSLATIONS
@@ -12,14 +12,21 @@ TITLES = "Translated within a label", "Translated within a label and group"
 AXES = "An input's mean at the target", "Its mean in the rows sent there"
 
 
-def describe(folder: Path) -> dict[str, Any] | None:
+class Translations(NamedTuple):
+    charts: list[Chart]
+    picture: str
+    """A PNG, in base 64."""
+    sites: list[list[str]] | None
+    """Those of each strip of the picture."""
+
+
+def describe(folder: Path) -> Translations | None:
     """A folder of format 1 has only the picture, for tables too, with its captions drawn in."""
     stored = read_json(folder / TRANSLATIONS) if (folder / TRANSLATIONS).exists() else {}
     path = folder / TRANSLATED_IMAGES
     picture = base64.b64encode(path.read_bytes()).decode() if path.exists() else ""
     charts = [_chart(*own) for own in zip(TITLES, stored.get("means", ()), strict=False) if own[1]]
-    shown = {"charts": charts, "picture": picture, "sites": stored.get("sites")}
-    return shown if charts or picture else None
+    return Translations(charts, picture, stored.get("sites")) if charts or picture else None
 
 
 def _chart(title: str, means: list[list[float]]) -> Chart:

@@ -1,313 +1,398 @@
-"""The box that opens a page: the finding that matters most, where, why, and what to run next."""
+"""The verdict in words, once, for the terminal, the page and metrics.json."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
-from fairshift.metrics.figures import RARE_OUTCOME, Figures, overall
-from fairshift.metrics.site_verdicts import without_rules
-from fairshift.metrics.verdict import NEAR_CHANCE, Judged, headline, is_no_better_than_chance
+from fairshift.metrics.values import Metrics
 from fairshift.report import gaps
-from fairshift.report.commands import Command, Commands
 from fairshift.report.opening import Opening
-from fairshift.report.standings import Standing, Standings
-from fairshift.report.wording import counted, number, percent, quoted, several
-from fairshift.results.rules import DOUBTS
+from fairshift.report.standings import Standings
+from fairshift.report.wording import (
+    METRICS,
+    capitalized,
+    counted,
+    number,
+    percent,
+    quoted,
+    sentences,
+    several,
+)
+from fairshift.results.gaps import is_no_better_than_chance
+from fairshift.results.rules import RuleSummary
+from fairshift.results.verdict import Gap, LeftOut, Verdict
 
-EXAMPLE_LIMIT = 0.05
-_NOISE = "the rows are too few for the noise of this epsilon."
-_RULE = {"method": "rule"}
-FOR_NEW_ROWS = {"confidence": 0.9, "set_aside": 0.3}
+_CONSTANT = "model decides almost the same for everyone"
 _DIRECTIONS = {
     "selection_rate": "{high} gets {positive} more often than {low}",
     "true_positive_rate": "The model misses more true {positive} for {low} than for {high}",
     "false_positive_rate": "The model wrongly says {positive} more often for {high} than for {low}",
 }
+_LACKS = {"rows": "", "positive_rows": "positive ", "negative_rows": "negative "}
 
 
-class Next(NamedTuple):
-    purpose: str
-    command: Command
-
-
-class Box(NamedTuple):
+class Headline(NamedTuple):
     heading: str
     finding: str
-    cause: str = ""
-    next: Next | None = None
     warns: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.heading}. {self.finding}"
+
+
+def headline(opening: Opening) -> Headline:
+    """The finding that matters most, with a budget or without."""
+    results, test = opening.results, opening.test
+    if results.budget:
+        return VerdictWords(opening, results.budget).headline()
+    if results.rule and results.kind != "run":
+        return _of_capacity(results.rule)
+    if results.kind == "run" and is_no_better_than_chance(test):
+        return Headline("The model is no better than chance", opening.accuracy())
+    if test.near_constant and not (results.rule and results.rule.select):
+        return Headline(f"The {_CONSTANT}", opening.accuracy())
+    finding = opening.fairness(opening.gap)
+    if not gaps.widest(test, opening.gap, gaps.thin_groups(test, opening.gap)):
+        return Headline(f"Too few {opening.rows} to judge fairness", finding)
+    if not (ends := opening.proven_ends()):
+        return Headline("No gap between the groups is proven", finding, warns=False)
+    low, high = map(opening.names.quoted, (ends.low, ends.high))
+    heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
+    return Headline(heading, finding, warns=False)
+
+
+def cost_table(opening: Opening) -> list[list[str]]:
+    """The model with the limit, without it, and the baseline, under a row of headers."""
+    verdict, rule = opening.results.budget, opening.results.rule
+    if not (verdict and (cost := verdict.cost)):
+        return []
+    standings, unlimited = Standings(verdict), rule and rule.unlimited
+
+    def gap(value: float | None) -> str:
+        return number(None if value is None else standings.value(value))
+
+    by_accuracy = cost.changed is None
+    own, plain = (cost.accuracy, cost.unlimited_accuracy) if by_accuracy else (cost.changed, 0)
+    table = [
+        ["The limit's cost", "Accuracy" if by_accuracy else "Decisions changed", standings.name],
+        ["With the limit", percent(own or 0), gap(verdict.test.gap)],
+    ]
+    if unlimited:
+        table.append(["Without it", percent(plain or 0), gap(unlimited.gap)])
+    if cost.constant_accuracy is not None:
+        table.append(["Majority-class baseline", percent(cost.constant_accuracy), ""])
+    # The sites' own rules are not asked to limit the gap of the pooled rows.
+    return [row[:2] for row in table] if verdict.each_site else table
+
+
+def _of_capacity(rule: RuleSummary) -> Headline:
+    selected, select = rule.selection_rate or 0, rule.select or 0
+    heading = f"The rule selects {percent(selected)} of these rows"
+    if is_off := percent(selected) != percent(select):
+        heading += f", and was to select {percent(select)}"
+    if rule.own_rules:
+        return Headline(heading, "Each site with rows enough has a threshold of its own.", is_off)
+    return Headline(heading, f"It selects a score of at least {rule.threshold:.4g}.", is_off)
 
 
 @dataclass(frozen=True)
-class Verdicts:
-    """The cases of a run, of which the gravest that applies fills the box."""
+class VerdictWords:
+    """Each reason of a verdict is worded by the method of its name: a heading, and a finding."""
 
     opening: Opening
-    standings: Standings | None
-    commands: Commands
+    verdict: Verdict
 
-    def box(self) -> Box:
-        if useless := self._of_no_use():
-            return useless
-        if not self.standings:
-            return self._without_budget()
-        if not self._budget["met"]:
-            return self._with_held_out(self._not_met())
+    def headline(self) -> Headline:
+        verdict = self.verdict
+        heading, finding = getattr(self, verdict.reason)()
+        finding = sentences(finding, self._other_sites(), self._promise())
+        unsure = self._rule and self._rule.confident is False
+        warns = verdict.status != "met" or bool(self.missed_unclaimed or unsure)
+        return Headline(f"Budget {verdict.status}{heading}", finding, warns)
+
+    def over_limit(self) -> tuple[str, str]:
+        if self.opening.results.kind == "audit":
+            return self._over_in_an_audit()
+        if not self._is_run:
+            return self._at, self._measured()
+        assert self.fitted
+        rows = "that fitted the rule" if self._rule else "that the model was chosen on"
+        of = f" of {quoted(self.site)}" if self.site else ""
+        fitted = f"On the {self.opening.rows} {rows}{of}, {self._against(self.fitted)}."
         return (
-            self._at_held_out_sites()
-            or self._refuted()
-            or self._at_single_sites()
-            or self._untested()
-            or self._over_by_chance()
-            or self._met()
+            self._at,
+            f"{fitted} On the test {self.opening.rows} it is {self._shown(self.held_out)}.",
         )
 
-    @property
-    def _metrics(self) -> Mapping[str, Any]:
-        return self.opening.metrics
-
-    @property
-    def _budget(self) -> Mapping[str, Any]:
-        return self._metrics["budget"]
-
-    @property
-    def _sites(self) -> list[Standing]:
-        return self.standings.sites if self.standings else []
-
-    @property
-    def _noisy(self) -> bool:
-        return bool((self._metrics.get("privacy") or {}).get("epsilon"))
-
-    def _with_a_rule(self, purpose: str, **changes: Any) -> Next:
-        method = {} if self._metrics.get("rule") else _RULE
-        return Next(purpose, self.commands.again(**method, **changes))
-
-    def _without_budget(self) -> Box:
-        box = gap_box(self.opening)
-        if (
-            not _proven_ends(self.opening)
-            or self._metrics["test"][self.opening.gap] <= EXAMPLE_LIMIT
-        ):
-            return box
-        command = self.commands.adapt(budget=f"{self._metrics['criterion']}={EXAMPLE_LIMIT}")
-        purpose = "To set a limit with no more training, by a threshold for each group"
-        return box._replace(next=Next(purpose, command))
-
-    def _of_no_use(self) -> Box | None:
-        test, rule = self._metrics["test"], self._metrics.get("rule") or {}
-        chosen = self._budget["selection"] if self.standings else test
-        lead = "Budget not met: the" if self.standings and not self._budget["met"] else "The"
-        accuracy = self.opening.accuracy()
-        if is_no_better_than_chance(test):
-            cause = "the inputs say little about the outcome, or the rows are too few to learn it."
-            if self.standings:
-                lost = "the inputs tell the outcome mainly through the group, so the budget takes"
-                ranks = (test["auroc"] or 0) >= NEAR_CHANCE
-                cause = f"{lost} their use." if ranks else f"{cause[:-1]}; or {lost} their use."
-            cause = _NOISE if self._noisy else cause
-            return Box(f"{lead} model is no better than chance", accuracy, cause)
-        if not chosen["near_constant"] or rule.get("select"):
-            return None
-        heading, share = (
-            f"{lead} model decides almost the same for everyone",
-            overall(test, "base_rate") or 0,
-        )
-        settings = self.commands.settings
-        if min(share, 1 - share) < RARE_OUTCOME and settings.get("class_weight") != "balanced":
-            cause = f"{percent(share)} of the rows are positive, so few scores pass the threshold."
-            command = self.commands.again(class_weight="balanced")
-            return Box(heading, accuracy, cause, Next("To weigh both outcomes alike", command))
-        if self.standings and not rule:
-            cause = "training met the limit by flattening the scores."
-            step = self._with_a_rule("To keep the scores, and move only the decisions")
-            return Box(heading, accuracy, cause, step)
-        return Box(heading, accuracy, "nearly all scores lie on one side of the threshold.")
-
-    def _not_met(self) -> Box:
-        rule, chosen = self._metrics.get("rule"), self._budget["selection"]
-        heading, rows = "Budget not met", "On the rows that the model was chosen on"
-        if self._budget.get("each_site"):
-            own = [one for one in self._sites if one.verdict["own_rule"]]
-            if not (missed := [one for one in own if not one.verdict["met"]]):
-                return Box(heading, no_own_rules(self._budget))
-            heading, chosen = f"{heading} at {_named(missed)}", missed[0].verdict["selection"]
-            rows = f"On the rows that fitted the rule of {quoted(missed[0].site)}"
-        if chosen["gap"] is None:
-            why = chosen.get("undefined") or "too few groups have rows"
-            return Box(heading, f"{rows}, the figure is undefined: {why}.")
-        finding = f"{rows}, {self._against_limit(chosen)}."
-        if self._noisy:
-            return Box(heading, finding, _NOISE)
-        if not rule:
-            cause = "no round of training came within the limit."
-            step = self._with_a_rule("To meet it with a decision rule")
-        elif rule["group"] == "estimated":
-            cause = "the inputs tell too little of a person's group for the rule to steer by."
-            step = self._with_a_rule("To let the rule read the group", use_sensitive=True)
-        else:
-            return Box(heading, finding, "too many rows share a score for a finer cut.")
-        return Box(heading, finding, cause, step)
-
-    def _with_held_out(self, box: Box) -> Box:
-        far = [one for one in self._sites if one.verdict["held_out"] and one.verdict["refuted"]]
-        if not far:
-            return box
-        where = f"At the held-out {quoted(far[0].site)}"
-        finding = f"{box.finding} {where} {self._against_limit(far[0].verdict['test'])}."
-        return box._replace(finding=finding)
-
-    def _at_held_out_sites(self) -> Box | None:
-        over = [one for one in self._sites if one.verdict["held_out"] and one.is_over]
-        clearly = [one for one in over if one.verdict["refuted"]]
-        if not clearly and (not over or self._budget["test"]["met"]):
-            return None
-        site, where = over[0], f"{_named(clearly or over)}, where the model never trained"
-        refuted = clearly or self._budget.get("refuted")
-        heading = f"Budget {'refuted' if refuted else 'exceeded'} at {where}"
-        cause = self._how_it_differs(site) if refuted else _chance(site.figures)
-        step = Next(f"To fit a rule for {quoted(site.site)}", self.commands.adapt(site.site))
-        return Box(heading, self._at(site), cause, step)
-
-    def _refuted(self) -> Box | None:
-        if not self._budget.get("refuted"):
-            return None
-        heading, finding = (
-            "Budget refuted by the test rows",
-            self._on_test_rows() + self._in_training(),
-        )
-        if self._budget.get("each_site"):
-            clearly = [one for one in self._sites if one.verdict["refuted"]]
-            heading, finding = f"{heading} of {_named(clearly)}", self._at(clearly[0])
-        cause = "the limit was fitted to chance patterns in the training rows."
-        return Box(heading, finding, cause, self._for_new_rows())
-
-    def _at_single_sites(self) -> Box | None:
-        if not (clearly := [one for one in self._sites if one.verdict["refuted"]]):
-            return None
-        site = clearly[0]
-        return Box(
-            f"Budget missed at {_named(clearly)}, though met over all sites",
-            self._at(site),
-            self._how_it_differs(site),
-            Next(f"To fit a rule for {quoted(site.site)}", self.commands.adapt(site.site))
-            if self._noisy
-            else self._with_a_rule("To give each site its own rule", each_site=True),
+    def no_better_than_chance(self) -> tuple[str, str]:
+        name = min(("balanced_accuracy", "auroc"), key=lambda name: self.metrics[name] or 1)
+        return (
+            f": the model is no better than chance{self._at}",
+            f"{METRICS[name].name} is {number(self.metrics[name])}, and guessing gives 0.5. "
+            f"{self._of_no_use()}",
         )
 
-    def _untested(self) -> Box | None:
-        if self._budget["test"]["gap"] is not None or self._budget.get("each_site"):
-            return None
-        why = self._budget["test"].get("undefined") or "too few groups have rows"
-        finding = f"The test rows cannot check it: {why}.{self._in_training()}"
-        return Box("Budget untested, though met in training", finding)
+    def near_constant(self) -> tuple[str, str]:
+        gap = self.fitted if self.fitted and not self.held_out.near_constant else self.held_out
+        share = self.metrics.selection_rate if gap.selection_rate is None else gap.selection_rate
+        where = f" at {quoted(self.site)}" if self.site else ""
+        finding = f"It selects {percent(share or 0)} of the {self.opening.rows}{where}."
+        return f": the {_CONSTANT}{self._at}", f"{finding} {self._of_no_use()}"
 
-    def _over_by_chance(self) -> Box | None:
-        if self._budget["test"]["met"] or self._budget.get("each_site"):
-            return None
-        finding = self._on_test_rows() + self._in_training()
-        cause = _chance(self._metrics["test"])
-        return Box(f"Budget {headline(self._budget)}", finding, cause, self._for_new_rows())
+    def refuted(self) -> tuple[str, str]:
+        results = self.opening.results
+        where = self._at or f" on the test {self.opening.rows}"
+        if results.held_out and set(self.verdict.where) <= set(results.held_out):
+            named = _named(self.verdict.where or results.held_out)
+            where = f" at {named}, where the model never trained"
+        return where, sentences(self._measured(), self._when_fitted())
 
-    def _met(self) -> Box:
-        heading, finding = f"Budget {headline(self._budget)}", self._on_test_rows()
-        over = [one for one in self._sites if one.is_over]
-        if self._budget.get("each_site"):
-            finding = "Each site's own rule meets the limit on the rows that fitted it."
-            if lacking := without_rules(self._budget["sites"]):
-                finding += f" Not judged: {lacking}."
-        if over and len(self._sites) > 1:
-            finding += f" Test rows miss the limit at {_named(over)}, "
-            finding += "which among this many sites may be chance."
-        if (unlimited := self._budget.get("cost", {}).get("unlimited_accuracy")) is not None:
-            finding += (
-                f" Accuracy is {percent(self._budget['cost']['accuracy'])}, and would be "
-                f"{percent(unlimited)} with no limit."
+    def off_capacity(self) -> tuple[str, str]:
+        assert self._rule and self._rule.select
+        gap = self.fitted if self.fitted and self.fitted.off_capacity else self.held_out
+        where = f" at {quoted(self.site)}" if self.site else ""
+        return (
+            f": the rule selects {percent(gap.selection_rate or 0)}{where}, and was to select "
+            f"{percent(self._rule.select)}",
+            self._measured(),
+        )
+
+    def not_applied(self) -> tuple[str, str]:
+        if self.verdict.each_site:
+            return ": no site has a rule of its own", ""
+        assert self.fitted
+        return ": there was nothing to compare", f"In fitting, {self._against(self.fitted)}."
+
+    def left_out(self) -> tuple[str, str]:
+        verdict, names = self.verdict, self.opening.names
+        if self.site in verdict.unjudged_sites:
+            return f": it does not cover {_named(verdict.where)}", self._measured()
+        own = verdict.sites[self.site].left_out if self.site else verdict.left_out
+        outside = [one for one in own if not one.within]
+        named = several([names.quoted(one.group) for one in outside], 3)
+        lacking = {one.group for one in own}
+        covered = [names.quoted(group) for group in self.metrics.groups if group not in lacking]
+        where = f" at {quoted(self.site)}" if self.site else ""
+        return (
+            f": it does not cover {named}{where}",
+            sentences(
+                *map(self._lack, outside[:3]),
+                f"The limit is on {several(covered)}." if len(covered) > 1 else "",
+                self._measured(),
+            ),
+        )
+
+    def undefined(self) -> tuple[str, str]:
+        heading = f": the {self._rows} cannot check it{self._at}"
+        if self.held_out.gap is None:
+            return heading, sentences(self._measured(), self._when_fitted())
+        groups = several(list(map(self.opening.names.quoted, self.held_out.unmeasured)))
+        return heading, f"They give no rate for {groups}. {self._measured()}"
+
+    def too_noisy(self) -> tuple[str, str]:
+        moved = f"The privacy noise alone can move the gap by {number(self.verdict.noise)}."
+        return ": the noise is wider than the limit", f"{moved} {self._measured()}"
+
+    def over_by_chance(self) -> tuple[str, str]:
+        return (
+            f": the {self._rows} are over the limit{self._at}, perhaps by chance",
+            sentences(self._measured(), self._when_fitted(), self._would_settle()),
+        )
+
+    def too_wide(self) -> tuple[str, str]:
+        return (
+            f": within the limit, but on too few {self._rows} to be sure{self._at}",
+            sentences(self._measured(), self._would_settle()),
+        )
+
+    def not_for_new_rows(self) -> tuple[str, str]:
+        rule, needed, remedy = self._rule, self.verdict.rows_needed, ""
+        if rule and rule.on_training_rows:
+            remedy = "That needs rows that the model has not seen."
+        elif rule and needed and not rule.confidence:
+            there = " there" if self.site else ""
+            remedy = f"With --confidence 0.95, about {needed:,} rows{there} would show it."
+        heading = ": within the limit on these rows, and not yet shown for new people"
+        return heading, sentences(self._measured(), remedy)
+
+    def within_limit(self) -> tuple[str, str]:
+        heading, rule = "", self._rule
+        if self.verdict.each_site:
+            heading = (
+                " at each site that can be judged"
+                if self.verdict.unjudged_sites
+                else " at each site"
             )
-        if (rule := self._metrics.get("rule") or {}).get("confident") is False:
-            heading += f", but not with a confidence of {rule['confidence']:g}"
-            if cause := DOUBTS.get(rule.get("doubt", "")):
-                return Box(heading, finding, f"{cause}; see the warnings.")
-            return Box(heading, f"{finding} The warnings say why.")
-        return Box(heading, finding, warns=False)
+        elif self.missed_unclaimed:
+            heading = f" over all sites, but not at {_named(self.missed_unclaimed)}"
+        if rule and rule.confident is not None:
+            heading += ", with" if rule.confident else ", but not with"
+            heading += f" a confidence of {rule.confidence:g}"
+        ends = (
+            None if self.verdict.each_site or (rule and rule.confident) else self.held_out.interval
+        )
+        if ends and ends[1] > self.verdict.budget.gap:
+            spans = "The interval spans the limit, so other rows may be a little over it."
+            return heading, f"{self._measured()} {spans}"
+        return heading, self._measured()
 
-    def _for_new_rows(self) -> Next | None:
-        if (self._metrics.get("rule") or {}).get("confidence"):
-            return None
-        # The error of the rows that it would set aside, a third of all, must fit in the limit.
-        tested = self._budget["test"]
-        if self.standings and tested["interval"]:
-            reach = (tested["interval"][1] - tested["gap"]) * (
-                1.5 if self._metrics["folds"] else 0.7
+    @property
+    def site(self) -> str | None:
+        """The one that the finding is of, if it is not of all the rows."""
+        return next(iter(self.verdict.where), None)
+
+    @property
+    def metrics(self) -> Metrics:
+        return self.opening.sites[self.site] if self.site else self.opening.test
+
+    @property
+    def held_out(self) -> Gap:
+        return self.verdict.sites[self.site].test if self.site else self.verdict.test
+
+    @property
+    def fitted(self) -> Gap | None:
+        own = self.verdict.sites[self.site].selection if self.site else None
+        return own or (None if self.site and self.verdict.each_site else self.verdict.selection)
+
+    @cached_property
+    def missed_unclaimed(self) -> list[str]:
+        """Sites that clearly miss a limit that is claimed only over all of them."""
+        sites = self._standings.listed.items()
+        shared = not self.verdict.each_site
+        return [name for name, site in sites if shared and site.refuted and not site.held_out]
+
+    @property
+    def _standings(self) -> Standings:
+        return Standings(self.verdict)
+
+    @property
+    def _rule(self) -> RuleSummary | None:
+        return self.opening.results.rule
+
+    @property
+    def _is_run(self) -> bool:
+        return self.opening.results.kind == "run"
+
+    @property
+    def _rows(self) -> str:
+        return f"test {self.opening.rows}" if self._is_run else self.opening.rows
+
+    @property
+    def _at(self) -> str:
+        return f" at {_named(self.verdict.where)}" if self.verdict.where else ""
+
+    def _shown(self, gap: Gap) -> str:
+        if gap.gap is None:
+            return f"undefined ({self.opening.say(gap.undefined or 'too few groups have rows')})"
+        return str(self._standings.shown(gap))
+
+    def _against(self, gap: Gap) -> str:
+        text = f"the {self._standings.name.lower()} is {self._shown(gap)}"
+        return text if gap.gap is None else f"{text}, against a limit of {self.verdict.limit:g}"
+
+    def _measured(self) -> str:
+        """The held-out gap, and the rates at its ends. Under the sites' own rules, the widest."""
+        verdict, site, lead = self.verdict, self.site, "At"
+        if verdict.each_site and not site:
+            own = {name: one.test.gap or 0 for name, one in verdict.sites.items() if one.own_rule}
+            site, lead = max(own, key=own.__getitem__), "At the least fair site,"
+        gap, metrics, place = verdict.test, self.opening.test, f"On the {self._rows}"
+        if site:
+            gap, metrics, place = (
+                verdict.sites[site].test,
+                self.opening.sites[site],
+                f"{lead} {quoted(site)}",
             )
-            if reach > self.standings.budget.gap:
-                return None
-        return self._with_a_rule("To leave room for chance", **FOR_NEW_ROWS)
+        elif not self._is_run:
+            place = "On the rows that fitted the rule" if self._rule else "On these rows"
+        rates = "" if gap.gap is None else self.opening.rates(metrics, verdict.budget.figure)
+        return sentences(f"{place}, {self._against(gap)}.", rates)
 
-    def _against_limit(self, judged: Judged) -> str:
-        assert self.standings
-        return self.standings.against(judged)
-
-    def _on_test_rows(self) -> str:
-        return f"On the test rows {self._against_limit(self._budget['test'])}."
-
-    def _at(self, site: Standing) -> str:
-        assert self.standings
-        rates = self.opening.rates(site.figures, self.standings.budget.figure, judged_only=True)
-        found = f"At {quoted(site.site)} {self._against_limit(site.verdict['test'])}."
-        return f"{found}{self._in_training()} {rates}"
-
-    def _in_training(self) -> str:
-        gap = self._budget["selection"]["gap"]
-        if gap is None or not self.standings or self._budget.get("each_site"):
+    def _when_fitted(self) -> str:
+        if not (self._is_run and self.fitted) or self.fitted.gap is None:
             return ""
-        return f" In training it was {number(self.standings.shown(gap))}."
+        return f"In training it was {number(self._standings.value(self.fitted.gap))}."
 
-    def _how_it_differs(self, site: Standing) -> str:
-        """Outcomes explain a selection gap only if they differ between the same two groups."""
-        assert self.standings
-        if self.commands.settings.get("clients"):
-            return "chance, since each group's rows were dealt to the sites at random."
-        figure, elsewhere = self.standings.budget.figure, self._metrics["validation"]["groups"]
-        ends = gaps.widest(site.figures, figure, gaps.thin_groups(site.figures, figure))
-        if ends and ends.rate == "selection_rate" and site.gap is not None:
-            here, usual = (
-                (groups[ends.high]["base_rate"] or 0) - (groups[ends.low]["base_rate"] or 0)
-                for groups in (site.figures["groups"], elsewhere)
+    def _would_settle(self) -> str:
+        if not (needed := self.verdict.rows_needed):
+            return ""
+        there = " there" if self.site else ""
+        return f"About {counted(needed, self.opening.tested)}{there} would settle it."
+
+    def _of_no_use(self) -> str:
+        if self.opening.results.kind == "audit" and self.verdict.met:
+            return "Its gap is within the limit, so the audit passes, but that shows little."
+        if self.held_out.gap is None:
+            return f"{capitalized(self._against(self.held_out))}."
+        return "A small gap means nothing for such a model."
+
+    def _lack(self, group: LeftOut) -> str:
+        noise = " for the noise" if self.opening.results.is_noisy else ""
+        text = (
+            f"{self.opening.names.quoted(group.group)} has too few {_LACKS[group.lacks]}"
+            f"{self.opening.rows}{noise}"
+        )
+        if group.gap is None:
+            return f"{text}, and its rate cannot be measured."
+        name = self._standings.name.lower()
+        return f"{text}, and with it the {name} is {number(self._standings.value(group.gap))}."
+
+    def _over_in_an_audit(self) -> tuple[str, str]:
+        """It leads with the groups large enough to judge, though the verdict counts all."""
+        verdict, names = self.verdict, self.opening.names
+        if not (
+            (found := verdict.breaches) and (large := found.among_large) and large.gap is not None
+        ):
+            return "", self._measured()
+        finding = self._measured()
+        if verdict.small_groups:
+            finding = sentences(
+                f"Among the groups large enough to judge, {self._against(large)}.",
+                self.opening.rates(self.opening.test, verdict.budget.figure),
+                f"With the small groups that count, it is {self._shown(verdict.test)}."
+                if large.gap != verdict.test.gap
+                else "",
             )
-            if here - usual > (site.gap - self.standings.budget.gap) / 4:
-                return (
-                    f"these groups' true outcomes differ more there, by {number(here)} against "
-                    f"{number(usual)} over the training sites."
-                )
-        return "its people differ from the other sites', and one rule cannot suit them all."
+        if large.met:
+            return ", but only because of groups too small to judge", finding
+        if len(self.metrics.groups) < 3 or not found.pairs:
+            return "", finding
+        heading = f" between {several(list(map(names.quoted, found.pairs[0].groups)))}"
+        if others := found.over - 1:
+            heading += f", and in {counted(others, 'more pair')}"
+        return heading, finding
+
+    def _other_sites(self) -> str:
+        """What the heading leaves unsaid of single sites."""
+        verdict = self.verdict
+        if lacking := self._standings.without_rules():
+            return f"These sites get no promise: {lacking}."
+        unseen = [
+            name for name, site in self._standings.listed.items() if site.held_out and site.refuted
+        ]
+        if not (
+            missed := self.missed_unclaimed
+            if verdict.reason == "refuted"
+            else unseen + self.missed_unclaimed
+        ):
+            return ""
+        return (
+            f"It clearly misses the limit at {_named(missed)}: "
+            f"{self._shown(verdict.sites[missed[0]].test)}{' at the first' if missed[1:] else ''}."
+        )
+
+    def _promise(self) -> str:
+        """How far `adapt` can tell that its rows are new to the model."""
+        origin = self.opening.results.origin
+        if not (origin and origin.method and self.verdict.status == "met"):
+            return ""
+        if origin.private:
+            unknown = "A run with --epsilon keeps no fingerprint by which to tell."
+        else:
+            unknown = "A copy of a training file is detected, but a partial overlap is not."
+        return f"That holds for new people only if these rows did not train the model. {unknown}"
 
 
-def gap_box(opening: Opening) -> Box:
-    """With no limit to judge by: whether there is a gap, and who is at its ends."""
-    test, gap = opening.metrics["test"], opening.gap
-    finding = opening.fairness(gap)
-    if not gaps.widest(test, gap, gaps.thin_groups(test, gap)):
-        return Box("Too few rows to judge fairness", finding)
-    if not (ends := _proven_ends(opening)):
-        return Box("No gap between the groups is proven", finding, warns=False)
-    low, high = map(opening.names.quoted, (ends.low, ends.high))
-    heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
-    return Box(heading, finding, warns=False)
-
-
-def no_own_rules(budget: Mapping[str, Any]) -> str:
-    return f"No site has a rule of its own: {without_rules(budget['sites'])}."
-
-
-def _proven_ends(opening: Opening) -> gaps.Ends | None:
-    test, gap = opening.metrics["test"], opening.gap
-    ends = gaps.widest(test, gap, gaps.thin_groups(test, gap))
-    return ends if ends and opening.is_proven(ends) else None
-
-
-def _chance(figures: Figures) -> str:
-    return f"chance, since the interval from {counted(figures['rows'], 'row')} spans the limit."
-
-
-def _named(sites: Sequence[Standing]) -> str:
-    return several([quoted(one.site) for one in sites], 3)
+def _named(sites: Sequence[str]) -> str:
+    return several(list(map(quoted, sites)), 3)

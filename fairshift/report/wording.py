@@ -1,10 +1,11 @@
-"""What figures are called and what they mean, and how numbers and users' names are written."""
+"""What metrics are called and what they mean, and how numbers and users' names are written."""
 
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from fairshift.errors import listing
+from fairshift.results.verdict import Status
 
 FOUR_FIFTHS = 0.8
 
@@ -57,7 +58,7 @@ GAPS = {
         "Earth mover's distance, positives", "The same, among positive rows alone."
     ),
 }
-FIGURES = PERFORMANCE | GAPS
+METRICS = PERFORMANCE | GAPS
 RATES = {
     "selection_rate": Term("Selection rate", "Of all rows, the share predicted positive."),
     "true_positive_rate": Term("True positive rate", "Of positive rows, the share found."),
@@ -87,13 +88,31 @@ def span(ends: Sequence[float]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    return noun.removesuffix("person") + "people" if noun.endswith("person") else f"{noun}s"
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def several(names: Sequence[str], most: int = 6) -> str:
     if not 1 < len(names) <= most:
         return listing(names, most)
     return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def statuses(judged: Sequence[Status]) -> str:
+    """How the verdicts of several runs fell."""
+    counts = [f"{one} in {judged.count(one):,}" for one in get_args(Status) if one in judged]
+    return f"the budget is {several(counts)} of {counted(len(judged), 'run')}"
 
 
 def quoted(name: str) -> str:

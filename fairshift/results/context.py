@@ -2,17 +2,19 @@
 
 from typing import Literal
 
-from fairshift.packing import Record
+from pydantic import BaseModel
+
+from fairshift.notices import Message
 
 Kind = Literal["run", "audit", "adapt", "repair"]
 
 
-class Data(Record):
+class Data(BaseModel):
     """How the data was understood."""
 
     positive: list[str]
     negative: str
-    columns: dict[str, str]
+    columns: dict[str, str] = {}
     fingerprint: str
     """The sum of the rows' hashes. Empty under differential privacy."""
     site_fingerprints: list[str] = []
@@ -24,14 +26,14 @@ class Data(Record):
     """How they are spelled, where an audit is given a column of them."""
 
 
-class Privacy(Record):
+class Privacy(BaseModel):
     """What protected the rows, and how much of a privacy budget was spent."""
 
     setting: Literal["pooled", "simulation", "deployment"]
     secure: bool
     keys: dict[str, str]
     """For each member of a secure aggregation, who made its identity key."""
-    no_figures_by_site: str | None
+    no_figures_by_site: Message | None
     epsilon: float | None
     delta: float | None
     unit: Literal["row", "person"] | None
@@ -42,7 +44,7 @@ class Privacy(Record):
     epsilon_if_one_site_is_honest: float | None = None
 
 
-class Origin(Record):
+class Origin(BaseModel):
     """The training behind scores that have had a new rule since. Empty for a user's own scores."""
 
     method: str = ""
@@ -50,4 +52,6 @@ class Origin(Record):
     class_weight: str = "none"
     private: bool = False
     fingerprints: list[str] = []
-    """Of the files whose rows trained the model."""
+    """Of all the run's rows and of each file that trained it, if those are known."""
+    columns: list[str] = []
+    """The inputs that those cover."""

@@ -1,34 +1,90 @@
-"""One evaluation for every command."""
+"""One evaluation for every command: from evidence to results."""
 
 import platform
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from importlib import metadata
-from typing import Any
 
 import numpy as np
 
-from fairshift.errors import listing
+from fairshift.criteria import GAP_KEYS, Criterion
 from fairshift.explaining.drivers import drivers
-from fairshift.metrics.figures import Figures, figures
-from fairshift.metrics.histograms import score_bands
-from fairshift.metrics.noisy import NoisyTally, noisy_figures
-from fairshift.metrics.summary import MOST_SITES_WITH_INTERVALS, summarize
-from fairshift.metrics.tally import Tally
-from fairshift.metrics.verdict import Judge
-from fairshift.results import pairs, refitted, verdicts
+from fairshift.metrics import histograms, shift
+from fairshift.metrics.compute import Meter, Ranking
+from fairshift.metrics.noisy import NoisyTally
+from fairshift.metrics.tally import EDGES, Tally
+from fairshift.metrics.values import Metrics
+from fairshift.results import findings, rules
 from fairshift.results.evidence import Evidence
-from fairshift.results.withholding import withhold_for_labels, withhold_for_scores
+from fairshift.results.judging import judge
+from fairshift.results.results import Results
+from fairshift.results.verdict import Verdict
+from fairshift.results.warnings import warnings
 
-Results = dict[str, Any]
-DROWNED = 100
-"""With fewer of the rarer label than this many spreads of training's noise, users are warned."""
+MOST_SITES_WITH_INTERVALS = 100
 
 
 def evaluate(evidence: Evidence) -> Results:
-    results = _of_run(evidence) if evidence.training else _of_file(evidence)
-    results["warnings"] = [*evidence.warnings, *results["warnings"]]
-    data = evidence.data.model_dump(exclude_unset=True)
-    return {"kind": evidence.kind} | results | {"data": data, "versions": versions()}
+    """The metrics, the verdict and the warnings. It asks no site, and words nothing."""
+    criterion = _criterion(evidence)
+    meter = Meter(
+        evidence.groups,
+        criterion or "eo",
+        evidence.min_group,
+        evidence.adverse,
+        evidence.labelled,
+        evidence.outputs,
+    )
+    test, validation = evidence.test, evidence.validation
+    sites = _listed_sites(evidence)
+    few = len(sites) <= MOST_SITES_WITH_INTERVALS
+    by_site = {
+        name: _metrics(meter, tally, test.site_rankings.get(name), in_full=few)
+        for name, tally in sites.items()
+    }
+    results = Results(
+        kind=evidence.kind,
+        test=_metrics(meter, test.total, test.ranking),
+        sites={name: own for name, own in by_site.items() if name in test.sites},
+        validation_sites={name: own for name, own in by_site.items() if name not in test.sites},
+        calibration=None,
+        score_bands=_score_bands(evidence),
+        shift=_shift(evidence, sites),
+        budget=None,
+        warnings=[],
+        sensitive=list(evidence.sensitive),
+        criterion=criterion,
+        data=evidence.data,
+        versions=versions(),
+    )
+    if (
+        test.total.histogram is not None
+        and evidence.labelled
+        and evidence.outputs == "probabilities"
+    ):
+        results.calibration = histograms.calibration(test.total.histogram, evidence.groups)
+    if validation:
+        in_folds = evidence.training and evidence.training.folds
+        results.validation = meter.metrics(
+            validation.total, validation.ranking, with_intervals=not in_folds
+        )
+    _add_context(results, evidence, meter)
+
+    gaps = evidence.budget and findings.gap_meter(evidence, evidence.budget, meter)
+    if evidence.rules:
+        counts = findings.deciding_counts(evidence)
+        width = partial(gaps.width, counted=gaps.counted(counts)) if gaps else None
+        results.rule = rules.describe(evidence, width)
+    if gaps:
+        found = findings.find(evidence, gaps, results, sites)
+        results.budget = judge(found, evidence.kind, results.rule)
+        # An audit that is over its limit leads with the groups that are large enough to judge.
+        if evidence.kind != "audit" or results.budget.reason != "over_limit":
+            _add_counted_groups(results, results.budget, meter, test.total, sites if few else {})
+    results.warnings = list(warnings(evidence, results))
+    return results
 
 
 def versions() -> dict[str, str]:
@@ -39,157 +95,81 @@ def versions() -> dict[str, str]:
     return found
 
 
-def _of_run(evidence: Evidence) -> Results:
-    training, test, validation = evidence.training, evidence.test, evidence.validation
-    assert training and validation
-    terms: dict[str, Any] = {
-        "groups": evidence.groups,
-        "criterion": evidence.criterion,
-        "adverse": evidence.adverse,
-        "min_group": evidence.min_group,
-    }
-    warnings = _of_noise(evidence)
-    if isinstance(test.total, NoisyTally):
-        assert isinstance(validation.total, NoisyTally)
-        each = {s: t for s, t in test.sites.items() if isinstance(t, NoisyTally) and t.is_clear}
-        few = len(each) <= MOST_SITES_WITH_INTERVALS
-        results: Results = dict.fromkeys(["calibration", "shift", "score_bands"]) | {
-            "test": noisy_figures(test.total, ranking=test.ranking, **terms),
-            "validation": noisy_figures(validation.total, ranking=validation.ranking, **terms),
-            "sites": {s: noisy_figures(t, with_intervals=few, **terms) for s, t in each.items()},
-            "validation_sites": {},
-        }
-        if drowned := [site for site in test.sites if site not in each]:
-            warnings.append(f"No figures for {listing(drowned)}: the noise drowns their test rows.")
-        if not test.total.is_clear:
-            warnings.append("The noise drowns the test rows, so their figures mean nothing.")
-        judged, doubts = verdicts.judge_noisy_run(evidence, each, results["test"])
-    else:
-        others = {
-            site: validation.sites[site] for site in validation.sites if site not in test.sites
-        }
-        results = summarize(test.sites or {"": test.total}, validation_sites=others, **terms)
-        results["sites"] = results["sites"] if test.sites else {}
-        results["validation"] = figures(
-            validation.total, with_intervals=not training.folds, **terms
-        )
-        judged, doubts = verdicts.judge_run(evidence, {**test.sites, **others}, results["test"])
-    warnings += results["test"]["notes"]
-    if not training.calibrated:
-        warnings.append("Classes were weighted equally, so the scores are not calibrated.")
-    if evidence.missing:
-        absent = listing(f"{site} ({why})" for site, why in evidence.missing.items())
-        warnings.append(f"The figures leave out {absent}.")
-    if evidence.too_many_sites:
-        warnings.append("The sites are too many for figures of their own.")
-    return (
-        {"method": evidence.method, "criterion": evidence.criterion}
-        | results
-        | judged
-        | {
-            "drivers": evidence.importance and drivers(*evidence.importance, evidence.groups),
-            "warnings": warnings + doubts,
-            "pooled_rows": training.pooled_rows,
-            "folds": training.folds,
-            "compiled": training.compiled,
-            "held_out": list(evidence.held_out),
-            "missing_sites": dict(evidence.missing),
-            "chosen": training.chosen,
-            "privacy": evidence.privacy and evidence.privacy.model_dump(exclude_unset=True),
-        }
-    )
+def _criterion(evidence: Evidence) -> Criterion | None:
+    if evidence.criterion:
+        return evidence.criterion
+    if evidence.budget:
+        return evidence.budget.criterion
+    return None if evidence.labelled else "dp"
 
 
-def _of_noise(evidence: Evidence) -> list[str]:
-    privacy, noisy = evidence.privacy, evidence.training and evidence.training.noisy
-    if not (privacy and privacy.delta and noisy):
-        return []
-    doubts, unit = [], "people" if privacy.unit == "person" else "rows"
-    if noisy.rarer_rows < DROWNED * noisy.noise_std:
-        shared = ", or use --secure with honest_sites" if privacy.honest_sites == 1 else ""
-        doubts.append(
-            f"About {noisy.rarer_rows:,.0f} training rows have the rarer label, which is few for "
-            f"this epsilon: the noise costs much below about {DROWNED * noisy.noise_std:,.0f}. "
-            f"Raise epsilon or add rows{shared}."
-        )
-    if privacy.delta * noisy.rows > 1:
-        doubts.append(
-            f"delta={privacy.delta:g} is large for about {noisy.rows:,.0f} {unit}: a guarantee "
-            "with a delta above 1 over their number would hold even if some were published whole. "
-            f"Set delta={10 ** np.floor(-np.log10(10 * noisy.rows)):g}."
-        )
-    doubts += [
-        f"Nearly all of '{name}' lies at the ends of the schema's range or beyond them, so the "
-        "model learns little from it. Check its unit, and that range."
-        for name in noisy.at_the_ends
-    ]
-    if privacy.unit == "person":
-        doubts.append(
-            "These counts, rates and shares are of people, not rows: each person counts once, "
-            "shared among their rows. If people with many rows are selected more or less often, "
-            "the share of rows that `predict` selects differs, and so do its gaps."
-        )
-    return doubts
+def _listed_sites(evidence: Evidence) -> Mapping[str, Tally]:
+    """Each site's test rows, or its validation rows if it trained while others were held out."""
+    sites = evidence.test.sites
+    if evidence.held_out and evidence.validation:
+        trained = evidence.validation.sites
+        sites = {**sites, **{name: trained[name] for name in trained if name not in sites}}
+    if isinstance(evidence.test.total, NoisyTally):
+        return {name: tally for name, tally in sites.items() if not tally.is_suppressed}
+    return sites
 
 
-def _of_file(evidence: Evidence) -> Results:
-    test, groups, budget = evidence.test, evidence.groups, evidence.budget
-    criterion = budget.criterion if budget else None if evidence.labelled else "dp"
-    terms: dict[str, Any] = {"adverse": evidence.adverse, "min_group": evidence.min_group}
+def _metrics(
+    meter: Meter, tally: Tally, ranking: Ranking | None, *, in_full: bool = True
+) -> Metrics:
+    metrics = meter.metrics(tally, ranking, with_intervals=in_full)
+    if in_full:
+        small = {criterion: meter.small_groups(tally, criterion) for criterion in GAP_KEYS}
+        metrics.large_groups = meter.among(tally, small)
+    return metrics
 
-    def summary(sites: Any, names: list[str]) -> Results:
-        found = summarize(sites, names, criterion or "eo", **terms)
-        if evidence.outputs != "probabilities":
-            withhold_for_scores(found, ranked=evidence.outputs == "scores")
-        if not evidence.labelled:
-            withhold_for_labels(found)
-        if test.ranking:
-            found["test"] |= test.ranking.over(found["test"])
-        found["test"]["large_groups"] = large(Tally.sum(sites.values()), names)
-        return found
 
-    def large(tally: Tally, names: list[str]) -> Figures:
-        return pairs.among_large_groups(tally, names, labelled=evidence.labelled, **terms)
-
-    results, total = summary(test.sites, groups), test.total
-    for name, ranking in test.site_rankings.items():
-        results["sites"][name] |= ranking.over(results["sites"][name])
-    if 1 < len(test.sites) <= MOST_SITES_WITH_INTERVALS:
-        for name, tally in test.sites.items():
-            results["sites"][name]["large_groups"] = large(tally, groups)
+def _score_bands(evidence: Evidence) -> histograms.ScoreBands | None:
+    total = evidence.test.total
     rows = float(total.rows.sum() * total.worth(None))
-    results |= {
-        "criterion": criterion,
-        "labelled": evidence.labelled,
-        "score_bands": evidence.score_masses and score_bands(*evidence.score_masses, rows),
-        "attributes": {
-            column: summary({"": total.merged(list(values.values()))}, list(values))["test"]
-            for column, values in evidence.attributes.items()
-        },
-        "budget": None,
-        "warnings": _inverted(results["test"]) + results["test"]["notes"],
-    }
-    select = evidence.rules[0].goal.select if evidence.rules else None
-    judge = budget and Judge(budget.turned(evidence.adverse), groups, evidence.min_group, select)
-    if evidence.rules:
-        return refitted.with_rule(evidence, judge, results)
-    if judge:
-        verdict = results["budget"] = judge.audit(total, results["test"])
-        verdict["breaches"] = pairs.breaches(judge, total, verdict)
-        verdict["summary"] = pairs.summary(judge, verdict)
-        results["warnings"] += [] if verdict["met"] else [verdict["summary"]]
-    return results
+    if evidence.score_masses:
+        return histograms.score_bands(*evidence.score_masses, rows)
+    if total.histogram is None or not rows or evidence.outputs != "probabilities":
+        return None
+    return histograms.score_bands(np.r_[0, EDGES], total.histogram.sum((0, 1)), rows)
 
 
-def _inverted(test: Figures) -> list[str]:
-    if test["intervals"].get("auroc", [0, 1])[1] < 0.5:
-        return [
-            "Negative rows score higher than positive ones. A higher score must stand for the "
-            "value given as --positive."
-        ]
-    if test["intervals"].get("balanced_accuracy", [0, 1])[1] < 0.5:
-        return [
-            "Negative rows get more positive decisions than positive ones. A positive decision "
-            "must stand for the value given as --positive."
-        ]
-    return []
+def _shift(evidence: Evidence, sites: Mapping[str, Tally]) -> shift.Shift | None:
+    has_scores = evidence.test.total.histogram is not None
+    if not (has_scores and evidence.labelled and 1 < len(sites) <= shift.MOST_SITES):
+        return None
+    stacked = np.array([tally.histogram for tally in sites.values()])
+    probabilities = evidence.outputs == "probabilities"
+    return shift.shift(stacked, list(sites), evidence.groups, probabilities=probabilities)
+
+
+def _add_context(results: Results, evidence: Evidence, meter: Meter) -> None:
+    """What only some commands have."""
+    if training := evidence.training:
+        results.rule = None
+        results.pooled_rows, results.folds = training.pooled_rows, training.folds
+        results.compiled, results.chosen = training.compiled, training.chosen
+        results.held_out, results.missing_sites = list(evidence.held_out), dict(evidence.missing)
+        results.drivers = evidence.importance and drivers(*evidence.importance, evidence.groups)
+    else:
+        results.labelled, results.attributes = evidence.labelled, {}
+    for column, values in evidence.attributes.items():
+        merged = evidence.test.total.merged(list(values.values()))
+        alone = replace(meter, groups=list(values))
+        results.attributes[column] = _metrics(alone, merged, evidence.test.ranking)
+    for name in ("method", "origin", "privacy"):
+        if given := getattr(evidence, name):
+            setattr(results, name, given)
+
+
+def _add_counted_groups(
+    results: Results, verdict: Verdict, meter: Meter, total: Tally, sites: Mapping[str, Tally]
+) -> None:
+    """So that every table can lead with the groups that the verdict is of."""
+    places = [(results.test, total, verdict.left_out)]
+    for name, site in verdict.sites.items():
+        if name in sites:
+            places.append((results.site(name), sites[name], site.left_out))
+    for metrics, tally, left_out in places:
+        without = [one.group for one in left_out if not one.counted]
+        metrics.counted_groups = meter.among(tally, dict.fromkeys(GAP_KEYS, without))

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fairshift.criteria import Budget, Criterion
 from fairshift.explaining.probe import Probe
-from fairshift.metrics.figures import Ranking
+from fairshift.metrics.compute import Outputs, Ranking
 from fairshift.metrics.tally import Tally
+from fairshift.notices import Message
 from fairshift.packing import Arrays
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.results.context import Data, Kind, Origin, Privacy
@@ -78,7 +79,7 @@ class Evidence:
     validation: Tallies | None = None
     labelled: bool = True
     """Without labels, a row's label in a tally is its decision under no limit."""
-    outputs: Literal["probabilities", "scores", "decisions"] = "probabilities"
+    outputs: Outputs = "probabilities"
     """What the model gives. Scores on another scale are tallied by their rank."""
     score_masses: tuple[np.ndarray, np.ndarray] | None = None
     """The distinct scores on their own scale, and the weight at each, if they are known."""
@@ -113,5 +114,10 @@ class Evidence:
     on_training_rows: bool = False
     """Whether a new rule was fitted on rows that trained its scorer."""
     privacy: Privacy | None = None
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Message] = ()
     """From reading the data."""
+
+    @property
+    def select(self) -> float | None:
+        """The share of people that the rule is to select."""
+        return self.rules[0].goal.select if self.rules else None

@@ -1,8 +1,6 @@
 """How new rows differ from those that a model trained on."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +8,7 @@ from fairshift.encoding.histogram import Histogram, most_bars
 from fairshift.encoding.inputs import Encoding, NumberInput
 from fairshift.encoding.numbers import robust_number
 from fairshift.metrics.moves import Move, Share, plainest
+from fairshift.metrics.values import Metrics
 from fairshift.tables.table import Table
 
 _FEWEST_ROWS = 30
@@ -21,12 +20,11 @@ _SMALLEST_MOVE = 0.2
 
 
 def drift_warning(
-    figures: Mapping[str, Any], decisions: np.ndarray, encoding: Encoding, table: Table
+    metrics: Metrics, decisions: np.ndarray, encoding: Encoding, table: Table
 ) -> str | None:
-    """`figures` are a run's, on rows like those that it trained on."""
-    groups = [group for group in figures["groups"].values() if group["rows"]]
-    rows = np.array([sum(group["rows"] for group in groups), len(decisions)])
-    selected = np.array([sum(g["rows"] * g["selection_rate"] for g in groups), decisions.sum()])
+    """`metrics` are a run's, on rows like those that it trained on."""
+    rows = np.array([metrics.rows, len(decisions)])
+    selected = np.array([metrics.rows * (metrics.selection_rate or 0), decisions.sum()])
     if rows.min() < _FEWEST_ROWS:
         return None
     before, now = selected / rows
@@ -37,10 +35,11 @@ def drift_warning(
         return None
     moves = sorted(input_moves(encoding, table, int(rows[0])), key=lambda move: -move.size)[:3]
     moved = "; ".join(_in_words(move) for move in moves if move.size >= _SMALLEST_MOVE)
-    return (
+    text = (
         f"The model selects {now:.1%} of these rows, and selected {before:.1%} in training, so "
-        "its accuracy and gaps may differ too." + f" Moved most: {moved}." * bool(moved)
+        "its accuracy and gaps may differ too."
     )
+    return f"{text} Moved most: {moved}." if moved else text
 
 
 def input_moves(encoding: Encoding, table: Table, rows_before: int) -> list[Move]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import safetensors
 import safetensors.numpy
 
 from fairshift.errors import InputError
+from fairshift.notices import Message
 from fairshift.packing import pack, unpack
 from fairshift.plan import Plan
 from fairshift.runs.folder import CHECKPOINT, HISTORY
@@ -20,6 +22,9 @@ Line = dict[str, Any]
 
 class Watcher:
     """Hears of a run's progress, and does nothing."""
+
+    told: Sequence[Message] = ()
+    """The warnings that it has shown."""
 
     def understood(self, plan: Plan, setup: Setup) -> None: ...
 

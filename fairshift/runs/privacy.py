@@ -4,14 +4,13 @@ from collections.abc import Mapping
 
 from fairshift.aggregation.accountant import Accountant, epsilon_of
 from fairshift.errors import InputError
+from fairshift.notices import Notice
 from fairshift.plan import Plan
 from fairshift.results.context import Privacy
 from fairshift.sites.splits import Part
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.needs import Needs
 from fairshift.strategies.rule import DecisionRule
-
-NOT_BY_SITE = "With --secure, the server never learns one site's figures."
 
 
 def refuse_unmaskable(plan: Plan) -> None:
@@ -48,7 +47,7 @@ def describe(
         setting="simulation" if one_source else "deployment",
         secure=settings.secure,
         keys=dict(keys),
-        no_figures_by_site=NOT_BY_SITE if settings.secure else None,
+        no_figures_by_site=Notice.of("totals_only") if settings.secure else None,
         epsilon=None,
         delta=None,
         unit=None,

@@ -15,6 +15,8 @@ from fairshift.encoding.inputs import TableFeatures
 from fairshift.errors import InputError
 from fairshift.explaining.reasons import Reasons, check_reasons, find_reasons
 from fairshift.plan import read_yaml, validated
+from fairshift.results.results import Results
+from fairshift.results.stored import load_results
 from fairshift.runs import predictions
 from fairshift.runs.deciding import Decider
 from fairshift.runs.drift import drift_warning
@@ -29,6 +31,8 @@ _FILES = {"metrics": METRICS, "settings": CONFIG}
 
 
 class Run:
+    """A trained, adapted or repaired model, with its metrics and settings."""
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser().absolute()
         self._model = SavedModel.open(self.folder)
@@ -38,7 +42,8 @@ class Run:
 
     def __getstate__(self) -> dict[str, object]:
         """A pickled run holds all that it reads, and so needs no folder."""
-        return vars(self) | {name: getattr(self, name) for name in _FILES if self._has(name)}
+        own = {"folder": self.folder, "_model": self._model}
+        return own | {name: getattr(self, name) for name in _FILES if self._has(name)}
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -148,6 +153,10 @@ class Run:
         why = find_reasons(network.scores, self._model.encoding, features, decisions, reasons)
         return rows, scores, decisions, why
 
+    @cached_property
+    def _results(self) -> Results:
+        return load_results(self.metrics, self.folder / METRICS)
+
     def _has(self, content: str) -> bool:
         return content in vars(self) or (self.folder / _FILES[content]).exists()
 
@@ -161,7 +170,8 @@ class Run:
         """The share that a weighted run selected is not a share of rows."""
         if self._model.weighted or not self._has("metrics"):
             return
-        figures = self.metrics["validation" if self.metrics.get("held_out") else "test"]
-        figures = self.metrics["sites"].get(site, figures)
-        if warning := drift_warning(figures, decisions, self._model.encoding, table):
+        results = self._results
+        like_training = results.validation if results.held_out else None
+        metrics = results.sites.get(site or "") or like_training or results.test
+        if warning := drift_warning(metrics, decisions, self._model.encoding, table):
             logging.getLogger("fairshift").warning(warning)

@@ -5,7 +5,7 @@ from pydantic import AliasChoices, Field
 
 from fairshift import limits
 from fairshift.encoding.shared import UNNAMED_GROUP, Reading, SharedEncoding, agree
-from fairshift.encoding.warnings import is_about_rows, other_group_names
+from fairshift.encoding.warnings import lost_rows, other_group_names
 from fairshift.encoding.weights import TICKS
 from fairshift.errors import InputError, RunError, listing
 from fairshift.packing import Record
@@ -145,7 +145,7 @@ def _ask_counts(engine: Engine, asked: SharedEncoding, sites: list[str]) -> np.n
 def check_learnable(setup: Setup, plan: Plan) -> None:
     settings, groups = plan.settings, setup.shared_encoding.all_groups
     # The other group or label may be in rows that were left out.
-    lost = "".join(f" {warning}" for warning in setup.reading.warnings if is_about_rows(warning))
+    lost = lost_rows(setup.reading.warnings)
     if len(groups) < 2:
         cuts = any(split_cuts(spec)[1] for spec in settings.sensitive)
         raise InputError(

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairshift import limits
 from fairshift.errors import InputError
-from fairshift.metrics.figures import Figures, headline
+from fairshift.metrics.compute import Values, headline
 from fairshift.metrics.tally import Tally
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build, representation_width
@@ -78,7 +78,7 @@ def train_federated(engine: Engine, plan: Plan, setup: Setup, journal: Journal) 
         told = setup.reading.warnings
         told += sorted({warning for fit in fits for warning in fit.warnings}.difference(told))
 
-    def validation(feedback: Iterable[Feedback]) -> Figures:
+    def validation(feedback: Iterable[Feedback]) -> Values:
         tested = list(feedback)[: fit_count(settings, final_fit=False)]
         return headline(Tally.sum(one.validation for one in tested))
 

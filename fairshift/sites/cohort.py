@@ -112,11 +112,12 @@ def require_distinct_roles(roles: Roles, columns: Container[str]) -> None:
         raise InputError(f"'{roles.weight}' has another role already, so it cannot be --weight.")
 
 
-def blank_warnings(left_out: dict[str, int]) -> list[str]:
-    return [
+def rows_left_out(left_out: Mapping[str, int]) -> str:
+    """A sentence for each reason, for a refusal or a warning."""
+    return " ".join(
         f"{count:,} {'row was' if count == 1 else 'rows were'} left out: {reason}."
         for reason, count in left_out.items()
-    ]
+    )
 
 
 def _no_label(rows: int) -> Column:

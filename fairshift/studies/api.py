@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fairshift.datasets.staging import staged
 from fairshift.errors import InputError
@@ -115,7 +115,7 @@ def compare(
 
 def _conduct(
     definition: Study,
-    kind: str,
+    kind: Literal["comparison", "study"],
     out: str | Path | None,
     workers: int | None,
     resume: bool,
@@ -125,6 +125,7 @@ def _conduct(
     from rich.progress import MofNCompleteColumn, Progress
 
     from fairshift.report.console import print_summary, say, terminal
+    from fairshift.report.page import read_summary
     from fairshift.studies import execution, records
     from fairshift.studies.folder import begin, check_views, continued, latest, sum_up
     from fairshift.studies.jobs import expand
@@ -156,7 +157,7 @@ def _conduct(
             )
         lacking = [f"{skipped:,} runs were skipped: they need data that was not given."]
         result = sum_up(folder, definition, kind, jobs, lacking * bool(skipped) + warnings)
-        summary = result.summary
+        summary = read_summary(folder)
     if progress:
         print_summary(summary, folder)
     return result

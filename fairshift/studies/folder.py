@@ -4,14 +4,17 @@ import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from fairshift.errors import InputError
 from fairshift.plan import as_stored
+from fairshift.report.document import say
+from fairshift.report.opening import Opening
 from fairshift.report.page import write_report
 from fairshift.report.study_page import curves_in
+from fairshift.results.summary import Curve, Failure, Roles, Summary, Table
 from fairshift.runs.folder import LATEX, MARKDOWN, RESULTS, STUDY, STUDY_FILES, SUMMARY
 from fairshift.storage import (
     DRAFT,
@@ -23,11 +26,11 @@ from fairshift.storage import (
     write_text,
 )
 from fairshift.studies.definition import Study
+from fairshift.studies.frame import RunFrame, joined
 from fairshift.studies.jobs import Job
 from fairshift.studies.markup import latex, markdown
-from fairshift.studies.records import RECORDS, stored_in
-from fairshift.studies.results import Results, joined
-from fairshift.studies.tables import Table, curves, tables
+from fairshift.studies.records import RECORDS, RunRecord, stored_in
+from fairshift.studies.tables import curves, tables
 from fairshift.tables.files import write_csv
 
 
@@ -89,64 +92,68 @@ def _own(home: Path) -> list[str]:
 
 def check_views(study: Study, jobs: list[Job]) -> None:
     """A mistake in a table is met before the runs, not after."""
-    _views(study, Results.of(jobs, [{"error": "not yet run"}] * len(jobs)))
+    _views(study, RunFrame.of(jobs, [RunRecord(error="not yet run")] * len(jobs)))
 
 
 def sum_up(
-    home: Path, study: Study, kind: str, jobs: list[Job], warnings: list[str]
+    home: Path,
+    study: Study,
+    kind: Literal["comparison", "study"],
+    jobs: list[Job],
+    warnings: list[str],
 ) -> StudyResult:
     folder = latest(home)
-    records = [read_json(folder / RECORDS / f"{job.name}.json") for job in jobs]
-    results = Results.of(jobs, records)
+    records = [RunRecord.read(folder / RECORDS / f"{job.name}.json", job) for job in jobs]
+    results = RunFrame.of(jobs, records)
     made, drawn = _views(study, results)
-    finished = [record["metrics"] for record in records if "metrics" in record]
+    finished = [record.results for record in records if record.results]
     failed = [
-        {"run": joined([*job.labels.values(), f"seed {job.plan.settings.seed}"]), "error": error}
+        Failure(
+            run=joined([*job.labels.values(), f"seed {job.plan.settings.seed}"]), error=record.error
+        )
         for job, record in zip(jobs, records, strict=True)
-        if (error := record.get("error"))
+        if record.error
     ]
-    warnings = warnings + [f"The tables leave out {len(failed):,} runs that failed."] * bool(failed)
+    if failed:
+        warnings = [*warnings, f"The tables leave out {len(failed):,} runs that failed."]
     # What every run warns of belongs to the data, not to one setting.
-    warnings += [
-        warning
-        for warning in (finished[0]["warnings"] if finished else ())
-        if all(warning in metrics["warnings"] for metrics in finished)
-    ]
+    each = [[say(Opening(run), one) for one in run.warnings] for run in finished]
+    shared = [warning for warning in next(iter(each), ()) if all(warning in own for own in each)]
     write_csv(results.frame.round(6), folder / RESULTS)
     write_text(folder / MARKDOWN, "\n".join(map(markdown, made)))
     write_text(folder / LATEX, "\n".join(map(latex, made)))
     roles = dict.fromkeys((job.plan.settings.label, job.plan.settings.sensitive) for job in jobs)
-    summary = {
-        "kind": kind,
-        "title": study.title,
-        "description": study.description,
-        "definition": _runs_part(study),
-        "roles": [{"label": label, "sensitive": list(sensitive)} for label, sensitive in roles],
-        "runs": len(finished),
-        "failed": failed,
-        "tables": [table.model_dump() for table in made],
-        "curves": drawn,
-        "warnings": warnings,
-        "fingerprints": sorted({metrics["data"]["fingerprint"] for metrics in finished}),
-        "versions": finished[0]["versions"] if finished else {},
-    }
-    write_json(folder / SUMMARY, summary)
+    summary = Summary(
+        kind=kind,
+        title=study.title,
+        description=study.description,
+        definition=_runs_part(study),
+        roles=[Roles(label=label, sensitive=list(sensitive)) for label, sensitive in roles],
+        runs=len(finished),
+        failed=failed,
+        tables=made,
+        curves=drawn,
+        warnings=warnings + shared,
+        fingerprints=sorted({run.data.fingerprint for run in finished}),
+        versions=finished[0].versions if finished else {},
+    )
+    write_json(folder / SUMMARY, summary.model_dump())
     write_report(folder)
     if folder != home:
         publish(home, _own(home))
     return StudyResult(home, results.frame)
 
 
-def _views(study: Study, results: Results) -> tuple[list[Table], list[dict[str, Any]]]:
+def _views(study: Study, results: RunFrame) -> tuple[list[Table], list[Curve]]:
     made = [table for view in study.tables for table in tables(results, view)]
     return made, [curve for view in study.curves for curve in curves(results, view)]
 
 
-def _runs_part(study: Study) -> dict[str, Any]:
+def _runs_part(study: Study) -> dict[str, object]:
     return study.model_dump(mode="json", include={"seeds", "grid", "settings", "overrides"})
 
 
-def _as_understood(study: Study) -> dict[str, Any]:
+def _as_understood(study: Study) -> dict[str, object]:
     """A comparison's older config file now brings keys that it did not bring then."""
     settings = as_stored(study.settings, study.format)
     return _runs_part(study.model_copy(update={"settings": settings})) | {"format": study.format}

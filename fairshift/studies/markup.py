@@ -2,7 +2,7 @@
 
 import re
 
-from fairshift.studies.tables import Table
+from fairshift.results.summary import Table
 
 _LATEX = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}

@@ -4,10 +4,14 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Self
+
+from pydantic import BaseModel
 
 from fairshift.errors import InputError, listing
 from fairshift.plan import Plan, as_stored, resolve
+from fairshift.results.results import Results
+from fairshift.results.stored import load_results
 from fairshift.runs.provenance import Provenance, Stamp, release
 from fairshift.storage import read_json
 from fairshift.studies.jobs import Job, job_name
@@ -15,11 +19,25 @@ from fairshift.studies.jobs import Job, job_name
 RECORDS = "records"
 
 
+class RunRecord(BaseModel):
+    """One run of a study: its results, or else its error."""
+
+    results: Results | None = None
+    error: str = ""
+
+    @classmethod
+    def read(cls, path: Path, job: Job) -> Self:
+        record = read_json(path)
+        if "metrics" not in record:
+            return cls(error=record["error"])
+        return cls(results=load_results(record["metrics"], path, job.plan.settings.sensitive))
+
+
 @dataclass(frozen=True)
 class Review:
     left: dict[str, Job]
     """Runs that are new, or failed, or whose code or files have changed."""
-    marks: dict[str, dict[str, Any]]
+    marks: dict[str, dict[str, object]]
     """What each of those adds to its record, for the next review."""
     notes: list[str]
     warnings: list[str]
@@ -31,7 +49,7 @@ def stored_in(records: Path) -> list[Path]:
 
 def with_stored_names(jobs: list[Job], records: Path) -> list[Job]:
     """A name hashes every setting, so a release that had other settings gave a run another."""
-    names, former = {job.name for job in jobs}, dict[str, list[tuple[str, dict[str, Any]]]]()
+    names, former = {job.name for job in jobs}, dict[str, list[tuple[str, dict[str, object]]]]()
     for path in stored_in(records):
         if path.stem not in names:
             with suppress(InputError):
@@ -49,14 +67,14 @@ def with_stored_names(jobs: list[Job], records: Path) -> list[Job]:
 
 def review(jobs: list[Job], records: Path, *, overwrite: bool) -> Review:
     every = {job.name: job for job in jobs}
-    provenance, left, marks = Provenance(), {}, {}
+    provenance, left, marks = Provenance(), {}, dict[str, dict[str, object]]()
     changes: list[list[str]] = []
     from_other_releases = 0
     for name, job in every.items():
         path, stamps = records / f"{name}.json", provenance.stamps(job.plan)
         record = read_json(path) if path.exists() and not overwrite else {}
         if "metrics" in record:
-            if not (changed := _changed(stamps, record, path)):
+            if not (changed := _changed(stamps, record.get("digests"), path)):
                 from_other_releases += record.get("release") != release()
                 continue
             changes.append(changed)
@@ -77,9 +95,9 @@ def review(jobs: list[Job], records: Path, *, overwrite: bool) -> Review:
     return Review(left, marks, notes, warnings)
 
 
-def _changed(stamps: dict[str, Stamp], record: dict[str, Any], path: Path) -> list[str]:
-    if "digests" in record:
-        return [key for key, now in stamps.items() if record["digests"].get(key) != now.digest]
+def _changed(stamps: dict[str, Stamp], digests: dict[str, str] | None, path: Path) -> list[str]:
+    if digests is not None:
+        return [key for key, now in stamps.items() if digests.get(key) != now.digest]
     # Format 1 kept no digests, so the files' times must tell.
     return [key for key, now in stamps.items() if now.modified > path.stat().st_mtime]
 

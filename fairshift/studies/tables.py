@@ -1,14 +1,13 @@
 """Tables of mean ± standard deviation over seeds, and trade-off curves."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from fairshift.metrics.tradeoff import areas
-from fairshift.packing import Record
+from fairshift.report.wording import statuses
+from fairshift.results.summary import Curve, CurvePoint, CurveSeries, Table
 from fairshift.studies.definition import CurveView, TableView
-from fairshift.studies.results import Results, by_seed, heading, joined, split
+from fairshift.studies.frame import RunFrame, by_seed, heading, joined, split
 
 ERRORS = {
     "1 − AUROC": "auroc",
@@ -22,22 +21,13 @@ NOTIONS = {"eo": ("equalized odds", ""), "eopp": ("equal opportunity", "_opportu
 Row = tuple[list[str], pd.DataFrame]
 
 
-class Table(Record):
-    title: str
-    columns: list[str]
-    keys: int
-    """How many of the first columns are labels."""
-    rows: list[list[str]]
-    notes: list[str]
-
-
-def tables(results: Results, view: TableView) -> list[Table]:
+def tables(results: RunFrame, view: TableView) -> list[Table]:
     results.check(view, view.rows, view.figures)
     build = _areas if view.kind == "areas" else _means
     return [build(results, view, title, runs) for title, runs in results.views(view)]
 
 
-def curves(results: Results, view: CurveView) -> list[dict[str, Any]]:
+def curves(results: RunFrame, view: CurveView) -> list[Curve]:
     """A series for each label of one axis, with a point for each setting of the other axes."""
     results.check(view, view.series, [view.x, view.y])
     found = []
@@ -48,20 +38,18 @@ def curves(results: Results, view: CurveView) -> list[dict[str, Any]]:
             others = results.free_axes(own, [*view.per, *named])
             points = [_point(view, _setting(others, at), one) for at, one in split(own, others)]
             series.append(
-                {
-                    "name": (
-                        _setting(named, labels) if labels[0][:1].isdigit() else joined(labels)
-                    ),
-                    "pooled_rows": bool(own["pooled_rows"].any()),
-                    "points": [point for point in points if None not in (point["x"], point["y"])],
-                }
+                CurveSeries(
+                    name=_setting(named, labels) if labels[0][:1].isdigit() else joined(labels),
+                    pooled_rows=bool(own["pooled_rows"].any()),
+                    points=[point for point in points if None not in (point.x, point.y)],
+                )
             )
-        axes = {"x": _heading(view.x, runs), "y": _heading(view.y, runs)}
-        found.append({"title": title, **axes, "series": series})
+        x, y = _heading(view.x, runs), _heading(view.y, runs)
+        found.append(Curve(title=title, x=x, y=y, series=series))
     return found
 
 
-def _means(results: Results, view: TableView, title: str, runs: pd.DataFrame) -> Table:
+def _means(results: RunFrame, view: TableView, title: str, runs: pd.DataFrame) -> Table:
     keys = list(view.rows) or results.free_axes(runs, view.per) or ["method"]
     tuned = results.free_axes(runs, [*view.per, *keys]) if view.choose_within is not None else []
     mixed = runs["pooled_rows"].any()
@@ -113,15 +101,17 @@ def _setting(axes: list[str], labels: list[str]) -> str:
 def _row_notes(name: str, runs: pd.DataFrame, view: TableView) -> list[str]:
     counts = {
         "gave a near-constant model, whose small gaps mean little": runs["near_constant"].sum(),
-        "missed the budget in selection": runs["budget_met"].eq(False).sum(),
-        "had an undefined figure, which its mean leaves out": (
+        "had an undefined metric, which its mean leaves out": (
             runs[list(view.figures)].isna().any(axis="columns").sum()
         ),
     }
-    return [f"{name}: {n} of {len(runs)} runs {what}." for what, n in counts.items() if n]
+    notes = [f"{name}: {n} of {len(runs)} runs {what}." for what, n in counts.items() if n]
+    if judged := list(runs["budget_status"].dropna()):
+        notes.append(f"{name}: {statuses(judged)}.")
+    return notes
 
 
-def _areas(results: Results, view: TableView, title: str, runs: pd.DataFrame) -> Table:
+def _areas(results: RunFrame, view: TableView, title: str, runs: pd.DataFrame) -> Table:
     keys = list(view.rows) or ["method"]
     methods = [joined(labels) for labels, _ in split(runs, keys)]
     rows = []
@@ -156,12 +146,12 @@ def _areas_by_seed(points: dict[str, pd.DataFrame], figure: str, distance: str) 
     )
 
 
-def _point(view: CurveView, label: str, runs: pd.DataFrame) -> dict[str, Any]:
+def _point(view: CurveView, label: str, runs: pd.DataFrame) -> CurvePoint:
     seeds = by_seed(runs)
     x, y = seeds[view.x], seeds[view.y]
     values = {"x": x.mean(), "y": y.mean(), "x_spread": x.std(), "y_spread": y.std()}
     plain = {key: None if pd.isna(value) else float(value) for key, value in values.items()}
-    return {"label": label, **plain, "near_constant": bool(runs["near_constant"].any())}
+    return CurvePoint(label=label, **plain, near_constant=bool(runs["near_constant"].any()))
 
 
 def _cell(values: pd.Series) -> str:
@@ -174,7 +164,7 @@ def _spread_note(runs: pd.DataFrame, named: list[str]) -> str:
     seeds = runs["seed"].nunique()
     note = f"Mean ± standard deviation over {seeds} seeds" if seeds > 1 else "One seed"
     averaged = "hold_out" in runs and "hold_out" not in named
-    return note + ", averaged over the held-out sites" * averaged + "."
+    return f"{note}, averaged over the held-out sites." if averaged else f"{note}."
 
 
 def _heading(figure: str, runs: pd.DataFrame) -> str:

@@ -50,7 +50,7 @@ def test_a_new_site_needs_no_labels_and_the_run_is_left_alone(run, cli):
     UNLABELLED.to_csv("molde.csv", index=False)
     before = contents(run.folder)
     result = cli("adapt", run.folder, "molde.csv", "--out", "molde")
-    assert (result.status, "was met on the 2,000 rows" in result.out) == (0, True)
+    assert (result.status, "within the limit on these rows" in result.out) == (0, True)
     assert contents(run.folder) == before
 
     adapted = fairshift.load("molde")

@@ -63,7 +63,7 @@ def test_an_adverse_positive_turns_the_ratio_round():
 
 def test_tied_scores_that_cannot_meet_a_budget_say_so():
     run = fairshift.repair(ROWS.assign(risk=ROWS["risk"].round()), score="risk", **BY_SEX)
-    assert "NOT met" in run.metrics["budget"]["summary"]
+    assert "Budget missed" in run.metrics["budget"]["summary"]
     assert run.metrics["budget"]["summary"] in run.metrics["warnings"]
 
 

@@ -48,11 +48,13 @@ def test_the_command_prints_and_stores_the_figures_by_group_and_site(audit):
     assert fairshift.audit(config="a/config.yaml").metrics == metrics
 
 
-@pytest.mark.parametrize(("margin", "status", "word"), [(1, 0, "was met"), (-1, 3, "was NOT met")])
+@pytest.mark.parametrize(
+    ("margin", "status", "word"), [(1, 0, "Budget met"), (-1, 3, "Budget missed")]
+)
 def test_a_budget_sets_the_exit_status(audit, margin, status, word):
     result = audit("--score", "risk", "--budget", f"dp={GAP + margin / 1000:.4f}", "--out", "a")
     assert (result.status, word in result.out) == (status, True)
-    assert "the interval spans it" in result.out
+    assert "interval spans the limit" in result.out
     assert Path("a/report.html").exists()
 
 
@@ -62,12 +64,16 @@ def test_a_gap_equal_to_the_budget_meets_it_and_an_undefined_one_does_not():
     assert measured(rows, prediction="chosen", budget="dp=0.1")["budget"]["met"]
     verdict = measured(rows, prediction="chosen", budget="eo=1")["budget"]
     assert not verdict["met"]
-    assert "undefined, because fewer than two groups have positive rows" in verdict["summary"]
+    assert "undefined (fewer than two groups have positive rows)" in verdict["summary"]
 
 
 def test_a_model_that_selects_nobody_passes_and_is_called_what_it_is():
     verdict = measured(score="risk", threshold=1, budget="dp=0.01")["budget"]
-    assert (verdict["met"], "only by a near-constant model" in verdict["summary"]) == (True, True)
+    assert (verdict["met"], verdict["status"], verdict["reason"]) == (
+        True,
+        "missed",
+        "near_constant",
+    )
 
 
 def test_a_group_with_few_positives_is_small_only_for_criteria_that_use_the_label():

@@ -114,7 +114,7 @@ def test_false_alarms_are_rare_however_many_figures_there_are():
             for rows in (80, 2000)
         )
         moves = [Move.of_share("", None, *both) for both in zip(before, now, strict=True)]
-        alarms += any(one["finding"] != "steady" for one in judge_moves(moves))
+        alarms += any(one.finding != "steady" for one in judge_moves(moves))
     assert alarms <= 0.05 * 300
 
 

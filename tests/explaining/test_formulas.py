@@ -55,7 +55,7 @@ def probed(people, sites, share=1.0, weights=None):
     assert {name: value.shape for name, value in total.items()} == probe.shapes(2)
     assert probe.is_possible(total)
     assert not probe.is_possible(total | {"moved": total["moved"] + 2 * total["mass"].sum()})
-    found = drivers(probe, total, ["x", "y"])
+    found = drivers(probe, total, ["x", "y"]).model_dump()
     return found, {one["name"]: one for one in found["inputs"]}
 
 
@@ -89,14 +89,14 @@ def test_rows_count_by_their_weights(people):
 
 
 def cramers_v(counts):
-    return association(counts)["reveals"]
+    return association(counts)[0]
 
 
 def test_only_an_association_that_chance_hardly_gives_is_beyond_it():
     random = np.random.default_rng(0)
     tables = random.poisson([[10, 10, 10, 10], [4, 10, 12, 25]], (200, 2, 4))
     chances = np.array([chi2_contingency(one).pvalue for one in tables])
-    found = np.array([association(one)["beyond_chance"] for one in tables])
+    found = np.array([association(one)[1] for one in tables])
     assert 20 < found.sum() < 180
     assert chances[found].max() < 0.001
     assert chances[~found].min() > 0.0008

@@ -6,9 +6,9 @@ from scipy.special import expit
 from scipy.stats import binomtest, norm
 
 from fairshift.metrics import intervals
-from fairshift.metrics.figures import figures
 from fairshift.metrics.tally import Tally
 from tests.report.pages import tally
+from tests.support.results import metrics_of
 
 SAMPLES = 300
 
@@ -20,18 +20,18 @@ def test_a_rate_gets_scipys_wilson_interval(successes, trials):
 
 
 def test_a_gap_of_two_large_groups_gets_the_textbook_interval():
-    ours = figures(tally((1000, 200, 1000, 800), (1000, 100, 1000, 500)), "ab")["intervals"]
+    ours = metrics_of(tally((1000, 200, 1000, 800), (1000, 100, 1000, 500)), "ab")["intervals"]
     reach = 1.96 * np.sqrt(0.8 * 0.2 / 1000 + 0.5 * 0.5 / 1000)
     assert ours["equal_opportunity_gap"] == pytest.approx([0.3 - reach, 0.3 + reach], abs=0.002)
 
 
 def test_a_group_of_five_rows_gets_a_wide_interval_and_a_note():
-    ours = figures(tally((500, 100, 500, 400), (3, 1, 2, 2)), ["many", "few"], "dp")
+    ours = metrics_of(tally((500, 100, 500, 400), (3, 1, 2, 2)), ["many", "few"], "dp")
     assert np.ptp(ours["intervals"]["demographic_parity_gap"]) > 0.4
     assert ours["notes"] == ["Too small to judge, with fewer than 30 rows: few."]
 
 
-def true_figures(shares, means):
+def true_metrics(shares, means):
     """Of a population in which each cell's logits are normal, with these means and spread 1."""
     selection = norm.cdf(means)
     right = np.column_stack([1 - selection[:, 0], selection[:, 1]])
@@ -70,13 +70,13 @@ def true_figures(shares, means):
 def test_intervals_cover_the_truth(rows, means):
     random, total, means = np.random.default_rng(0), np.sum(rows), np.array(means)
     shares, covered = np.array(rows) / total, Counter()
-    truth = true_figures(shares, means)
+    truth = true_metrics(shares, means)
     for _ in range(SAMPLES):
         cells = random.choice(shares.size, total, p=shares.ravel())
         logits = random.normal(means.ravel()[cells])
         found = intervals.overall(Tally.of(expit(logits), logits >= 0, cells, (len(rows),)))
         covered.update(
-            name for name, (low, high) in found.items() if low <= round(truth[name], 12) <= high
+            name for name in truth if found[name][0] <= round(truth[name], 12) <= found[name][1]
         )
     assert covered.keys() == truth.keys()
     # 95%, less three standard errors of this simulation.

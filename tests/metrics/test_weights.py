@@ -1,4 +1,4 @@
-"""Weighted figures, and those of calibration, against Fairlearn and scikit-learn."""
+"""Weighted metrics, and those of calibration, against Fairlearn and scikit-learn."""
 
 import numpy as np
 import pandas as pd
@@ -7,8 +7,8 @@ from fairlearn import metrics as fairlearn
 from sklearn import metrics as sklearn
 
 import fairshift
-from fairshift.metrics.figures import figures
 from fairshift.metrics.tally import Tally
+from tests.support.results import metrics_of
 
 
 def sample(seed, rows=2000):
@@ -22,7 +22,7 @@ def sample(seed, rows=2000):
 
 def measured(frame, weights):
     cells, scores = (2 * frame.g + frame.y).to_numpy(), frame.p.to_numpy()
-    return figures(Tally.of(scores, scores >= 0.5, cells, (3,), weights=weights), list("012"))
+    return metrics_of(Tally.of(scores, scores >= 0.5, cells, (3,), weights=weights), list("012"))
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])

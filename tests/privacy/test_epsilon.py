@@ -194,7 +194,7 @@ def _rare_outcome():
 @pytest.mark.parametrize(
     ("rows", "budget", "told"),
     [
-        (lambda: applicants(12), "dp=0.05", "noise drowns the test rows"),
+        (lambda: applicants(12), "dp=0.05", "test rows are too few for the noise"),
         (lambda: applicants(300), "eo=0.05", "few for this epsilon"),
         (_rare_outcome, "eopp=0.05", "rarer label, which is few for this epsilon"),
         (lambda: applicants(4000).assign(sex=["f"] * 15 + ["m"] * 3985), "ratio=0.8", "rows of f"),

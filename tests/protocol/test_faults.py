@@ -114,7 +114,7 @@ def test_figures_name_a_site_that_went_offline(files, tmp_path):
     assert metrics["missing_sites"] == {"oslo": "it is offline"}
     assert list(metrics["sites"]) == ["bergen", "tromso"]
     assert metrics["test"]["rows"] == sum(site["rows"] for site in metrics["sites"].values())
-    assert "The figures leave out oslo (it is offline)." in metrics["warnings"]
+    assert "The metrics leave out oslo (it is offline)." in metrics["warnings"]
 
 
 def test_a_site_that_returns_within_a_round_is_not_called_slow(files, tmp_path):

@@ -9,9 +9,9 @@ import numpy as np
 import yaml
 
 from fairshift import write_report
-from fairshift.metrics.summary import summarize
 from fairshift.metrics.tally import Tally
 from fairshift.storage import write_json
+from tests.support.results import results_of
 
 VOID = {"meta", "link", "br", "img"}
 
@@ -73,24 +73,10 @@ UNFAIR = tally((300, 30, 100, 50), (200, 40, 200, 160))
 FAIR = tally((100, 20, 100, 80), (100, 20, 100, 80))
 
 
-def run_folder(sites, groups=("f", "m"), *, history=(), validation_sites=None, **changes):
+def run_folder(sites, groups=("f", "m"), *, history=(), stored=None, **evidence):
+    """`stored` replaces keys of its metrics.json."""
     folder = Path("run")
-    metrics = summarize(sites, list(groups), validation_sites=validation_sites)
-    metrics |= {
-        "kind": "run",
-        "validation": summarize(validation_sites or sites, list(groups))["test"],
-        "method": "wfds",
-        "criterion": "dp",
-        "budget": None,
-        "warnings": metrics["test"]["notes"],
-        "pooled_rows": False,
-        "folds": None,
-        "held_out": [],
-        "chosen": [3],
-        "data": {"positive": ["yes"], "columns": {}, "fingerprint": "0123abcd"},
-        "versions": {"fairshift": "0.1.0"},
-    }
-    write_json(folder / "metrics.json", metrics | changes)
+    write_json(folder / "metrics.json", results_of(sites, groups, **evidence) | (stored or {}))
     settings = {"data": ["people.csv"], "label": "hired", "sensitive": ["sex"]}
     (folder / "config.yaml").write_text(yaml.safe_dump(settings))
     (folder / "history.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in history))

@@ -19,7 +19,7 @@ def test_a_risk_scale_shows_what_needs_no_probabilities(scored):
     page, test = Page("a"), audit.metrics["test"]
     assert f"The demographic parity gap is {test['demographic_parity_gap']:.3f}" in page.says()
     assert f"The equalized odds gap is {test['equalized_odds_gap']:.3f}" in page.says()
-    assert "Cross-entropyUndefined: the scores are not probabilities" in page.says("figures")
+    assert "Cross-entropyUndefined: the scores are not probabilities" in page.says("metrics")
     assert "Not measured: it needs scores that are probabilities" in page.says("calibration")
     assert "Bergen and Oslo" in page.says("shift")
     assert "Bound" not in page.says("shift")
@@ -29,7 +29,7 @@ def test_a_risk_scale_shows_what_needs_no_probabilities(scored):
 def test_decisions_alone_are_judged_against_a_budget(scored):
     fairshift.audit(scored, out="a", prediction="chosen", site="city", budget="eo=0", **ROLES)
     page = Page("a")
-    assert page.says("verdict").startswith("Budget not met")
+    assert page.says("verdict").startswith("Budget missed")
     assert "Not measured: there are decisions, and no scores" in page.says("shift")
 
 
@@ -39,14 +39,14 @@ def test_tiny_groups_do_not_make_the_headline_and_the_next_command_runs(cli):
     result = cli("audit", "a.csv", *flags)
     page = Page("a")
     for text in (result.out, page.says()):
-        assert "Budget not met between “a” and “c”, and in 2 more pairs" in text
+        assert "Budget missed between “a” and “c”, and in 2 more pairs" in text
         assert "the demographic parity gap is 0.525" in text
         assert "“tiny” (8 rows). With all groups, the demographic parity gap is 0.825" in text
     pairs = [row[0] for row in page.rows("pairs")]
     assert pairs == ["a and c clearly", "a and b clearly", "b and c perhaps by chance"]
     assert page.rows("small")[0][0] == "tiny and c 8 rows"
-    assert (page.part("figures"), "undefined" in result.out) == (None, False)
-    assert "was met" in cli(*next_command(page)).out
+    assert (page.part("metrics"), "undefined" in result.out) == (None, False)
+    assert "Budget partial: it does not cover “tiny”" in cli(*next_command(page)).out
 
 
 def test_a_budget_that_only_tiny_groups_miss_says_so_and_how_to_leave_them_out(cli):

@@ -60,7 +60,7 @@ def test_each_site_without_a_verdict_has_its_own_cause(fit):
     for text in verdict["summary"], terminal:
         assert "Men, which has rows of one group only" in text
         assert "each of which has one value of the label only" in text
-    assert "Small, which lacks two groups of 30 rows" in verdict["summary"]
+    assert "Small, which lacks two groups of --min-group rows" in verdict["summary"]
     assert "large enough" not in page.says("verdict")
 
 

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 import fairshift
+from fairshift.report.advice import FOR_NEW_ROWS
 from fairshift.report.commands import Commands
-from fairshift.report.verdict import FOR_NEW_ROWS
+from fairshift.report.document import read_results
 from tests.report.pages import Page
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
@@ -33,7 +34,7 @@ def follow(cli, tmp_path, monkeypatch):
             program, *words = shlex.split(text)
             result = cli(*(given.get(word, word) for word in words))
             assert (program, result.status) == ("fairshift", 0), result.err
-            return Path(result.out.rpartition("Saved in ")[2].strip()).absolute()
+            return Path(result.out.rpartition("Saved in ")[2].splitlines()[0]).absolute()
 
     return run
 
@@ -99,9 +100,10 @@ def test_a_comparison_is_repeated(follow, table, as_file):
 
 def test_every_change_that_a_verdict_offers_is_accepted(cli, table):
     run = fairshift.train(table, budget="dp=0.1", site="city", **ROLES, **QUICK)
-    commands, rule = Commands.of(run.folder, run.metrics, run.settings), {"method": "rule"}
+    commands, rule = Commands.of(run.folder, read_results(run.folder)), {"method": "rule"}
     for changes in (
         {"class_weight": "balanced"},
+        {"folds": 5},
         rule | {"each_site": True},
         rule | {"use_sensitive": True},
         rule | FOR_NEW_ROWS,
@@ -124,7 +126,7 @@ def unlike_sites():
 def test_the_next_command_mends_a_held_out_site_and_the_frontiers_moves_the_limit(follow):
     settings = ROLES | {"engine": "stacked", "rounds": 10, "method": "rule", "budget": "dp=0.1"}
     run = fairshift.train(unlike_sites(), hold_out="utah", use_sensitive=True, **settings)
-    assert Page(run.folder).says("verdict").startswith("Budget refuted at “utah”")
+    assert Page(run.folder).says("verdict").startswith("Budget missed at “utah”")
     assert run.metrics["budget"]["test"]["gap"] > 0.3
     adapted = follow(run.folder, "verdict")
     assert stored(adapted)["budget"]["test"]["gap"] < 0.1
@@ -145,5 +147,6 @@ def test_the_next_command_gives_each_site_a_rule(follow):
         "use_sensitive": True,
     }
     run = fairshift.train(unlike_sites(), method="thresholds", **settings)
-    assert Page(run.folder).says("verdict").startswith("Budget missed at “utah”, though met")
-    assert Page(follow(run.folder, "verdict")).says("verdict").startswith("Budget met at each site")
+    assert Page(run.folder).says("verdict").count("It clearly misses the limit at “utah”")
+    verdict = stored(follow(run.folder, "verdict"))["budget"]
+    assert (verdict["each_site"], verdict["met"], verdict["refuted"]) == (True, True, False)

@@ -24,7 +24,7 @@ def test_codes_are_named_in_every_part_of_the_page():
     site = tally((300, 30, 100, 50), (200, 40, 200, 160), (5, 1, 5, 4))
     page = Page(run_folder({"1": site, "2": site}, ["1", "2", "3"]))
     assert page.says("verdict").startswith("“sex 2” gets “yes” more often than “sex 1”")
-    assert "rows of a label: sex 3." in page.says("warnings")
+    assert "30 rows: sex 3." in page.says("warnings")
     for part in ("groups", "impact", "shift", "calibration"):
         assert "sex 1" in {name.text for name in page.part(part).iter("bdi")}
     assert [row[0] for row in page.rows("sites")] == ["All sites", "1", "2"]
@@ -45,7 +45,7 @@ def test_a_thin_cell_is_flagged_whatever_the_criterion():
     page = Page(run_folder({"a": tally((500, 50, 12, 9), (400, 40, 100, 80))}, criterion="dp"))
     assert "f few rows" in words(page.chart("True positive rate"))
     assert "few rows" not in words(page.chart("False positive rate"))
-    flagged = [name.partition(" few rows")[0] for name, _ in page.rows("figures") if "few" in name]
+    flagged = [name.partition(" few rows")[0] for name, _ in page.rows("metrics") if "few" in name]
     assert "Equal opportunity gap" in flagged
     assert "Demographic parity gap" not in flagged
 
@@ -53,7 +53,7 @@ def test_a_thin_cell_is_flagged_whatever_the_criterion():
 def test_the_opening_gives_the_plain_guess_and_the_least_fair_site_that_can_be_judged():
     tiny = tally((3, 0, 3, 0), (3, 3, 3, 3))
     said = Page(run_folder({"a": FAIR, "b": UNFAIR, "c": tiny})).says()
-    assert f"Deciding the same for everyone would be right on {706 / 1212:.1%}" in said
+    assert f"the commoner outcome, is right on {706 / 1212:.1%}" in said
     assert "The least fair site of those large enough to judge is “b”, at 0.300" in said
     assert "Selection rate highest for “m”" in said
 

@@ -1,9 +1,5 @@
-import numpy as np
 import pytest
 
-from fairshift.criteria import Budget
-from fairshift.metrics.figures import figures
-from fairshift.metrics.verdict import Judge
 from tests.report.pages import FAIR, UNFAIR, Page, run_folder, tally, words
 
 
@@ -39,7 +35,7 @@ def test_a_near_constant_model_is_flagged_wherever_its_gaps_appear():
     never = tally((100, 0, 100, 0), (100, 0, 100, 0))
     page = Page(run_folder({"a": never, "b": never}))
     assert "decides almost the same for everyone, so it is of little use" in page.says()
-    assert "near constant" in page.says("figures")
+    assert "near constant" in page.says("metrics")
     assert "near constant" in page.rows("sites")[1][0]
     assert "undefined no row selected" in page.says("groups")
 
@@ -48,16 +44,16 @@ def test_a_gap_that_rests_on_a_tiny_group_says_so():
     sites = {"a": tally((500, 50, 500, 400), (500, 90, 500, 400), (2, 2, 3, 3))}
     page = Page(run_folder(sites, ["f", "m", "x"]))
     assert "between 45.0% of “f” and 49.0% of “m”" in page.says("verdict")
-    assert "large enough to judge, the demographic parity gap is 0.040" in page.says()
-    assert "With “x” (5 rows), whose rows are too few, it is 0.550" in page.says()
+    assert "The demographic parity gap is 0.040" in page.says("verdict")
+    assert "“x” (5 rows). With all groups, the demographic parity gap is 0.550" in page.says()
     assert "Too small to judge" in page.says("warnings")
 
 
 def test_an_undefined_gap_gives_its_reason_and_no_number():
     page = Page(run_folder({"a": tally((1, 0, 1, 1), (2, 0, 0, 0))}, criterion="eopp"))
     reason = "fewer than two groups have positive rows"
-    assert f"The equal opportunity gap is undefined: {reason}." in page.says()
-    assert [f"Equal opportunity gapUndefined: {reason}.", "undefined"] in page.rows("figures")
+    assert f"The equal opportunity gap is undefined ({reason})." in page.says()
+    assert [f"Equal opportunity gapUndefined: {reason}.", "undefined"] in page.rows("metrics")
     assert "undefined no positive rows" in page.says("groups")
 
 
@@ -65,16 +61,13 @@ def test_an_undefined_gap_gives_its_reason_and_no_number():
     ("selection", "test", "heading", "warns"),
     [
         (FAIR, FAIR, "Budget met On", False),
-        (FAIR, UNFAIR, "Budget refuted by the test rows", True),
-        (FAIR, tally((100, 20, 100, 80), (100, 27, 100, 87)), "Budget met in training, but", True),
-        (UNFAIR, FAIR, "Budget not met", True),
+        (FAIR, UNFAIR, "Budget missed on the test rows", True),
+        (FAIR, tally((100, 20, 100, 80), (100, 27, 100, 87)), "Budget inconclusive: the", True),
+        (UNFAIR, FAIR, "Budget missed On the rows that the model was chosen on", True),
     ],
 )
 def test_a_budget_is_judged_once(selection, test, heading, warns):
-    judge, both = Judge(Budget("dp", 0.05), ["f", "m"]), np.array([True, True])
-    judged = judge.judge(selection, both), judge.judge(test, both)
-    budget = judge.verdict(*judged, figures(test, "fm"), both)
-    page = Page(run_folder({"a": test}, budget=budget, warnings=[budget["summary"]]))
+    page = Page(run_folder({"a": test}, budget="dp=0.05", fitted=[selection]))
     assert page.says("verdict").startswith(heading)
     assert ("warning" in page.part("verdict").get("class")) == warns
-    assert words(page.root).count(budget["summary"]) == 1
+    assert words(page.root).count(heading.partition(" On")[0]) == 1

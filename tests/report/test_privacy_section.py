@@ -20,7 +20,7 @@ def secure_run(tmp_path_factory):
 @pytest.mark.parametrize(
     ("changes", "said", "unsaid"),
     [
-        ({}, ["a simulation", "Masked", "all 3 sites", "no figures by site"], ["learnt only"]),
+        ({}, ["a simulation", "Masked", "all 3 sites", "no metrics by site"], ["learnt only"]),
         (DEPLOYED | {"keys": dict.fromkeys("abc", "site")}, ["learnt only totals", "audit"], []),
         (
             DEPLOYED | {"keys": {"a": "site", "<b>": "operator", "c": "site"}},

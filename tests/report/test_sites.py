@@ -17,7 +17,7 @@ def test_one_site_is_compared_with_nothing():
 
 
 def test_a_held_out_site_is_kept_apart_from_those_that_trained():
-    page = Page(run_folder({"a": UNFAIR}, validation_sites={"b": FAIR}, held_out=["a"]))
+    page = Page(run_folder({"a": UNFAIR, "b": FAIR}, held_out=["a"]))
     assert "800 test rows from “a”, where it never trained" in page.says()
     names = [row[0] for row in page.rows("sites")]
     assert names == ["a held out", "Sites that trained, on their validation rows", "b"]

@@ -49,15 +49,14 @@ def test_a_terminal_gets_a_bar_in_place_of_the_lines(capsys, monkeypatch):
     assert capsys.readouterr().out == ""
 
 
-def test_the_summary_has_impact_ratios_and_ends_with_the_verdict_and_the_kept_round(table, capsys):
+def test_the_summary_has_impact_ratios_and_ends_with_the_verdict(table, capsys):
     run = fairshift.train(table, progress=True, budget="dp=0.2", **ROLES, **QUICK)
     out = capsys.readouterr().out
     group = run.metrics["test"]["groups"]["f"]
     low, high = group["intervals"]["impact_ratio"]
     assert f"{group['impact_ratio']:.3f} ({low:.3f} to {high:.3f})" in out
-    verdict, closing = out.split("\n\n")[-2:]
-    assert verdict.startswith("Budget ")
-    assert closing.startswith(f"The saved model is that of round {run.metrics['chosen'][0]} of 3.")
+    assert f"The saved model is that of round {run.metrics['chosen'][0]} of 3." in out
+    assert out.split("\n\n")[-1].startswith(f"Budget {run.metrics['budget']['status']}")
 
 
 @pytest.mark.parametrize("selection", ["validation", "last"])

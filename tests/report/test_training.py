@@ -21,7 +21,9 @@ def test_a_round_is_credited_with_the_model_that_it_made():
 
 def test_each_stage_has_its_chart_and_each_translator_its_line():
     stage = [{"translator_step": at, "loss": 2.0, "map": "label"} for at in (10, 20, 10, 20)]
-    folder = run_folder({"a": FAIR}, history=[*stage, line("epoch", 1, 0.6)], pooled_rows=True)
+    folder = run_folder(
+        {"a": FAIR}, history=[*stage, line("epoch", 1, 0.6)], stored={"pooled_rows": True}
+    )
     (folder / "translations.png").write_bytes(b"\x89PNG picture")
     page = Page(folder)
     assert len(page.chart("Loss by translator step").findall(".//polyline")) == 2

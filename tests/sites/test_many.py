@@ -55,6 +55,6 @@ def test_sites_too_many_to_list_still_give_their_total(rows, split, monkeypatch)
     for part in ("test", "validation"):
         for name in ("rows", "auroc", "demographic_parity_gap"):
             assert run.metrics[part][name] == pytest.approx(listed[part][name])
-    assert "too many for figures of their own" in fairshift.write_report(run.folder).read_text()
+    assert "too many for metrics of their own" in fairshift.write_report(run.folder).read_text()
     with pytest.raises(fairshift.InputError, match="more than the limit of 5"):
         fairshift.train(rows, **settings, each_site=True)

@@ -9,6 +9,7 @@ import pytest
 import fairshift
 from fairshift.encoding.group_warnings import doubtful_groups
 from tests.support.reading import sites_of, understand
+from tests.support.results import worded
 from tests.support.tables import QUICK, ROLES, applicants
 
 ROWS = applicants().drop(columns="city")
@@ -126,7 +127,7 @@ def test_a_site_says_nothing_of_fewer_people_than_its_smallest_count():
     ],
 )
 def test_near_twins_among_the_groups_are_named(usual, other, twins):
-    warnings = doubtful_groups({usual: 500, other: 9}, ["sex"])
+    warnings = worded(doubtful_groups({usual: 500, other: 9}, ["sex"]))
     assert [f"'{other}' (9) beside '{usual}' (500)" in one for one in warnings] == [True] * twins
 
 
@@ -141,7 +142,7 @@ def test_near_twins_among_the_groups_are_named(usual, other, twins):
 )
 def test_groups_that_look_like_a_blank_are_named(others, blanks, groups):
     for name in blanks + groups:
-        warnings = doubtful_groups(dict.fromkeys([*others, name], 100), ["race"])
+        warnings = worded(doubtful_groups(dict.fromkeys([*others, name], 100), ["race"]))
         assert [f"--missing 'race={name}'" in one for one in warnings] == [True] * (name in blanks)
 
 

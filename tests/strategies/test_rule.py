@@ -67,7 +67,7 @@ def test_each_site_gets_a_rule_and_a_verdict():
         "Bergen",
         "Tromso",
     ]
-    assert "--each-site" in shared["summary"]
+    assert "It clearly misses the limit at" in shared["summary"]
 
     run = fairshift.train(pd.concat([rows, tiny]), **settings, each_site=True, folds=2)
     verdict = run.metrics["budget"]
@@ -76,12 +76,14 @@ def test_each_site_gets_a_rule_and_a_verdict():
         False,
         ["Bodo"],
     )
-    assert "get no promise on the budget: Bodo" in verdict["summary"]
+    assert "get no promise: Bodo" in verdict["summary"]
     chosen = run.predict(rows)["prediction"] == "yes"
     rates = chosen.groupby([rows["city"], rows["sex"]]).mean().unstack()
     assert (abs(rates["f"] - rates["m"]) <= 0.05).all()
-    assert Page(run.folder).says("verdict").startswith("Budget met at each site that is large")
-    assert "Bergen met" in Page(run.folder).says("site-verdicts")
+    assert Page(run.folder).says("verdict").startswith("Budget partial: it does not cover “Bodo”")
+    assert "Bergen over the limit, perhaps by chance; its own rule" in Page(run.folder).says(
+        "site-verdicts"
+    )
 
     bergen = rows[rows["city"] == "Bergen"]
     named = run.predict(bergen.drop(columns="city"), site="Bergen")["prediction"] == "yes"
@@ -96,9 +98,8 @@ def test_an_unseen_site_gets_no_promise(caplog):
     settings = {"site": "city", "budget": "dp=0.05", "each_site": True, "hold_out": "Bergen"}
     run = fairshift.train(rows, **RULE, **settings)
     assert run.metrics["budget"]["refuted"]
-    assert "does NOT hold on the test rows of Bergen" in run.metrics["budget"]["summary"]
-    assert "fairshift adapt" in run.metrics["budget"]["summary"]
-    assert "Budget refuted" in Page(run.folder).says("verdict")
+    assert "Budget missed at “Bergen”" in run.metrics["budget"]["summary"]
+    assert Page(run.folder).command("verdict").startswith("fairshift adapt")
     run.predict(rows)
     assert "a site that the rule has not seen" in caplog.text
 

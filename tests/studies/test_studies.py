@@ -8,11 +8,11 @@ import yaml
 
 import fairshift
 from fairshift import pipeline
+from fairshift.results.summary import Table
 from fairshift.studies.definition import Study, read_study, shipped
 from fairshift.studies.folder import check_views
 from fairshift.studies.jobs import expand
 from fairshift.studies.markup import latex, markdown
-from fairshift.studies.tables import Table
 from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 

@@ -5,7 +5,7 @@ import pytest
 
 from fairshift.errors import InputError
 from fairshift.studies.definition import View
-from fairshift.studies.results import Results
+from fairshift.studies.frame import RunFrame
 
 AXES = ["method", "weight", "hold_out"]
 RUNS = [
@@ -17,7 +17,7 @@ RUNS = [
     ("dann", "0.1", "a", 1, None, 0.9),
     ("dann", "1", "a", 1, 0.5, 0.3),
 ]
-RESULTS = Results(
+RESULTS = RunFrame(
     pd.DataFrame(RUNS, columns=[*AXES, "seed", "validation_auroc", "auroc"]).assign(error=""), AXES
 )
 

@@ -8,6 +8,7 @@ from fairshift.encoding.shared import agree
 from fairshift.encoding.statistics import site_statistics
 from fairshift.plan import resolve
 from fairshift.sites.loading import load_sites
+from tests.support.results import worded
 from tests.support.tables import ROLES
 
 
@@ -22,7 +23,7 @@ def understand(data, **settings):
     per_site = {site.name: site_statistics(site, 1) for site in sites}
     shared_encoding, reading = agree(per_site, sites[0].source.settings, one_source=True)
     return SimpleNamespace(
-        **dict(reading),
+        **dict(reading) | {"warnings": worded(reading.warnings)},
         groups=shared_encoding.all_groups,
         encoding=shared_encoding.encodings[0],
         rows=Rows.encode(sites, shared_encoding),

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from fairshift.metrics.noisy import NoisyTally, noisy_ranking
+from fairshift.metrics.compute import Ranking
+from fairshift.metrics.noisy import NoisyTally
 from fairshift.models.rule import Rule
 from fairshift.plan import Plan
 from fairshift.protocol.releases import Decisions, Scores
@@ -22,13 +23,13 @@ def collect_privately(plan: Plan, outcome: Outcome) -> Evidence:
     checked, checked_scores, decided, scores = asker.once("figures", "last", *asks)
     validation = Tallies(
         NoisyTally.of_release(checked.values, checked.spread),
-        ranking=noisy_ranking(checked_scores.values[0], checked_scores.spread),
+        ranking=Ranking.of_release(checked_scores.values[0], checked_scores.spread),
     )
     each = zip(asker.sites([Part.TEST]), decided.values, strict=True) if asks[2].by_site else ()
     sites = {site: NoisyTally.of_release(own, decided.spread) for site, own in each}
     total = decided.values.sum(0) if sites else decided.values
     tested = NoisyTally.of_release(total, asker.spread(asks[2].share, [Part.TEST]))
-    test = Tallies(tested, sites, noisy_ranking(scores.values[0], scores.spread))
+    test = Tallies(tested, sites, Ranking.of_release(scores.values[0], scores.spread))
     noisy = NoisyTraining(
         rows=outcome.counts.sum() / part_shares(asker)[Part.TRAIN],
         rarer_rows=outcome.counts.sum(0).min(),

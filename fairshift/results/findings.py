@@ -1,0 +1,126 @@
+"""Measures the evidence against its budget: over all the rows, and at each site."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fairshift.criteria import Budget
+from fairshift.metrics.compute import SMALL_CELL, Meter
+from fairshift.metrics.noisy import NoisyTally
+from fairshift.metrics.tally import Tally
+from fairshift.metrics.values import Metrics
+from fairshift.results.evidence import Evidence
+from fairshift.results.gaps import GapMeter, is_no_better_than_chance, refutes
+from fairshift.results.pairs import breaches
+from fairshift.results.results import Results
+from fairshift.results.verdict import Cause, Cost, Findings, SiteVerdict
+
+
+def gap_meter(evidence: Evidence, budget: Budget, meter: Meter) -> GapMeter:
+    budget = budget.turned(evidence.adverse)
+    if evidence.rules and isinstance(evidence.test.total, NoisyTally):
+        rules = evidence.rules[0]
+        return GapMeter(budget, meter, rules.goal.min_group, evidence.select, rules.shared.steering)
+    return GapMeter(budget, meter, evidence.min_group, evidence.select)
+
+
+def deciding_counts(evidence: Evidence) -> np.ndarray:
+    """The rows, by (group, label), that decide which groups count over all the sites."""
+    if evidence.held_out or not evidence.counts:
+        return evidence.test.total.counts
+    return np.sum(list(evidence.counts.values()), 0)
+
+
+def find(
+    evidence: Evidence, gaps: GapMeter, results: Results, sites: Mapping[str, Tally]
+) -> Findings:
+    """`results` has the metrics and the rule. `sites` are those with metrics of their own."""
+    total, counts = evidence.test.total, deciding_counts(evidence)
+    uncounted = gaps.meter.named(~gaps.counted(counts))
+    found = Findings(
+        criterion=gaps.budget.kind,
+        limit=gaps.budget.limit,
+        test=gaps.held_out(total, counts),
+        no_better_than_chance=is_no_better_than_chance(results.test),
+        small_groups=[
+            one for one in evidence.groups if one in {*results.test.small_groups, *uncounted}
+        ],
+        left_out_groups=uncounted if gaps.min_group > 1 else [],
+        left_out=gaps.left_out(total, counts),
+    )
+    if evidence.fitted:
+        found.selection = gaps.least_fair(evidence.fitted)
+        found.cost = _cost(evidence, results)
+        if isinstance(fitted := evidence.fitted[0], NoisyTally):
+            found.noise = gaps.noise_in(fitted)
+            # The fitting rows may be released without their labels.
+            found.selection.near_constant = found.test.near_constant
+        if evidence.rules and evidence.rules[0].each_site:
+            found.each_site = True
+        found.sites = {
+            name: _at_site(evidence, gaps, name, sites, results.site(name))
+            for name in sorted(sites)
+            if len(sites) > 1 or evidence.kind == "run"
+        }
+    if found.each_site:
+        lacking = found.sites.items()
+        found.unjudged_sites = [name for name, one in lacking if not (one.own_rule or one.held_out)]
+    elif evidence.kind != "run":
+        found.breaches = breaches(gaps, total, found.small_groups)
+    return found
+
+
+def _at_site(
+    evidence: Evidence, gaps: GapMeter, name: str, sites: Mapping[str, Tally], metrics: Metrics
+) -> SiteVerdict:
+    tally, held_out, places = sites[name], name in evidence.held_out, len(sites)
+    counts = tally.counts if held_out else evidence.counts.get(name, tally.counts)
+    test = gaps.held_out(tally, counts, with_interval=bool(metrics.intervals), places=places)
+    fitted = None
+    if own := evidence.fitted_at.get(name):
+        fitted = gaps.least_fair(own, with_interval=False, places=places)
+        fitted = None if fitted.gap is None else fitted
+    deciding = fitted or test
+    lacks_rule = any(rules.each_site for rules in evidence.rules) and not (fitted or held_out)
+    is_lacking = lacks_rule or deciding.gap is None
+    # A few test rows of a label would often seem to be decided at random.
+    can_tell = tally.counts.sum(0).min() >= SMALL_CELL
+    return SiteVerdict(
+        own_rule=bool(fitted),
+        held_out=held_out,
+        met=None if deciding.gap is None else deciding.met,
+        refuted=refutes(test, gaps.budget, places),
+        selection=fitted,
+        test=test,
+        cause=_cause(gaps, tally, counts, lacks_rule=lacks_rule) if is_lacking else None,
+        no_better_than_chance=bool(can_tell and is_no_better_than_chance(metrics)),
+        left_out=gaps.left_out(tally, counts),
+    )
+
+
+def _cause(gaps: GapMeter, tally: Tally, counts: np.ndarray, *, lacks_rule: bool) -> Cause:
+    if isinstance(tally, NoisyTally):
+        return "noise"
+    large = counts[gaps.counted(counts)]
+    labels = {"dp": [], "eopp": [1], "eo": [1, 0]}[gaps.budget.criterion]
+    lacking = [label for label in labels if np.count_nonzero(large[:, label]) < 2]
+    if np.count_nonzero(counts.sum(1)) < 2:
+        return "one_group"
+    if not counts.sum(0)[labels].all():
+        return "one_label"
+    if len(large) < 2:
+        return "small_groups"
+    if lacking:
+        return "no_positives" if lacking[0] else "no_negatives"
+    return "fitting_rows" if lacks_rule else "test_rows"
+
+
+def _cost(evidence: Evidence, results: Results) -> Cost:
+    if not evidence.labelled:
+        return Cost(changed=evidence.changed)
+    unlimited, total = results.rule and results.rule.unlimited, evidence.test.total
+    return Cost(
+        accuracy=total.accuracy(),
+        unlimited_accuracy=unlimited.accuracy if unlimited else None,
+        constant_accuracy=total.rows.sum(0).max() / total.rows.sum(),
+    )

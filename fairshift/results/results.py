@@ -1,0 +1,96 @@
+"""The content of metrics.json. A field with a default is written only where it was set."""
+
+from pydantic import BaseModel
+
+from fairshift.criteria import Criterion
+from fairshift.explaining.drivers import Drivers
+from fairshift.metrics.histograms import CalibrationBand, ScoreBands
+from fairshift.metrics.moves import JudgedMove
+from fairshift.metrics.shift import Shift
+from fairshift.metrics.values import Metrics
+from fairshift.notices import Message
+from fairshift.results.context import Data, Kind, Origin, Privacy
+from fairshift.results.rules import RuleSummary
+from fairshift.results.verdict import Verdict
+from fairshift.storage import FORMAT
+
+
+class ScoreDrift(BaseModel):
+    """The shares of the scores in the earlier folder's bands."""
+
+    cuts: list[float]
+    before: list[float]
+    now: list[float]
+    stability_index: float
+
+
+class Drift(BaseModel):
+    """What has moved since an earlier folder."""
+
+    against: str
+    kind: Kind
+    rows: int
+    held_out: list[str]
+    """These three are the earlier folder's."""
+    moved: bool
+    moves: list[JudgedMove]
+    scores: ScoreDrift | None
+    notes: list[Message]
+    """What was not compared, or not on equal terms."""
+
+
+class Results(BaseModel):
+    """What a run, an audit, an adaptation or a repair found."""
+
+    format: int = FORMAT
+    """That of the file that it was read from."""
+    kind: Kind
+    test: Metrics
+    """For any command but `train`, of all the file's rows."""
+    sites: dict[str, Metrics]
+    validation: Metrics | None = None
+    validation_sites: dict[str, Metrics] = {}
+    """Of the sites that trained while others were held out."""
+    attributes: dict[str, Metrics] = {}
+    """By each sensitive column alone, where the groups are their intersections."""
+    calibration: dict[str, list[CalibrationBand]] | None = None
+    score_bands: ScoreBands | None = None
+    shift: Shift | None = None
+    drivers: Drivers | None = None
+    drift: Drift | None = None
+    budget: Verdict | None = None
+    rule: RuleSummary | None = None
+    warnings: list[Message]
+
+    sensitive: list[str] = []
+    criterion: Criterion | None = None
+    labelled: bool = True
+    held_out: list[str] = []
+    missing_sites: dict[str, str] = {}
+    method: str | None = None
+    pooled_rows: bool = False
+    folds: int | None = None
+    compiled: bool = False
+    chosen: list[int] = []
+    """Each fit's round or epoch."""
+    origin: Origin | None = None
+    privacy: Privacy | None = None
+    data: Data
+    versions: dict[str, str]
+
+    @property
+    def every_site(self) -> dict[str, Metrics]:
+        return self.sites | self.validation_sites
+
+    def site(self, name: str) -> Metrics:
+        return self.sites.get(name) or self.validation_sites[name]
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether the metrics carry the noise of differential privacy."""
+        return bool(self.privacy and self.privacy.epsilon)
+
+    @property
+    def counts_people(self) -> bool:
+        """Whether every count is of people, however many rows each has."""
+        return bool(self.privacy and self.privacy.unit == "person")
