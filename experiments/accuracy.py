@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from fairshift import pipeline
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
 from fairshift.sites.loading import load_sites
 from fairshift.sites.splits import Part, fit_count
@@ -86,7 +86,7 @@ def measure(name, values):
     ours = {"FedAvg": OURS["FedAvg"]} if "million" in name else OURS
     ours = ours | ({"FATDM": {"method": "fatdm"}} if name == SMALL else {})
     plans = {name: resolve(values | own | {"engine": "stacked"}) for name, own in ours.items()}
-    tests = {name: pipeline.measure(plan)["test"] for name, plan in plans.items()}
+    tests = {name: workflow.results_of(plan)["test"] for name, plan in plans.items()}
     found = {name: test["auroc"] for name, test in tests.items()}
     found |= rivals_auroc(plans["FedAvg"].settings)
     groups = tests["FedAvg"]["groups"].values()

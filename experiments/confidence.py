@@ -7,9 +7,9 @@ import numpy as np
 from encoded import show
 
 from fairshift.criteria import Budget, by_rate
+from fairshift.models.rule import Scored
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.search import fit_rule
-from fairshift.postprocessing.sums import Scored
 
 POPULATION, ROWS_A_GROUP = 200_000, 1500
 BUDGETS = "dp=0.08", "eopp=0.12", "eo=0.18", "ratio=0.8"

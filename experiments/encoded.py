@@ -3,11 +3,9 @@
 import numpy as np
 import torch
 
-from fairshift import pipeline
-from fairshift.engines.stacked import StackedEngine
 from fairshift.models.layers import Inputs
+from fairshift.pipeline import train as workflow
 from fairshift.results.summary import Table
-from fairshift.sites.loading import load_sites
 from fairshift.studies.markup import markdown
 
 ACS = {
@@ -20,9 +18,9 @@ ACS = {
 
 class EncodedRows:
     def __init__(self, plan):
-        host = StackedEngine(plan, load_sites(plan.settings))
-        self._setup = pipeline.check(host, plan, final_fit=False)
-        self._rows = host.worker(self._setup.shared_encoding).rows
+        aggregator = workflow.in_this_process(plan)
+        self._setup = workflow.check(aggregator, plan, final_fit=False)
+        self._rows = workflow.pooled_rows(aggregator, self._setup)
         self.encodings = self._setup.shared_encoding.encodings
 
     def take(self, fold, parts):

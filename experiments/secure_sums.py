@@ -10,11 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from fairshift import pipeline
 from fairshift.datasets.presets import PRESETS
 from fairshift.engines.processes import Processes, free_port
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
-from fairshift.server.rounds import start_fits
+from fairshift.server.network import NetworkTrainer
 
 SITES = 5
 METHODS = {"wfds": None, "fedavg": None, "rule": "dp=0.02", "constrained": "dp=0.02"}
@@ -29,7 +29,7 @@ def plans(method: str, seed: int = 0) -> list:
 
 
 def largest_differences(method: str) -> list[float]:
-    pairs = [[pipeline.measure(plan)["test"] for plan in plans(method, seed)] for seed in SEEDS]
+    pairs = [[workflow.results_of(plan)["test"] for plan in plans(method, seed)] for seed in SEEDS]
     return [max(abs(plain[name] - secure[name]) for plain, secure in pairs) for name in FIGURES]
 
 
@@ -37,12 +37,13 @@ def seconds_a_round(method: str) -> list[float]:
     """CPU time, plain and secure by turns, so that a busy machine slows both alike."""
     runs = []
     for plan in plans(method):
-        setup = pipeline.check(engine := pipeline.local_engine(plan), plan)
-        runs.append((engine, setup.shared_encoding, *start_fits(plan, setup), []))
+        setup = workflow.check(aggregator := workflow.in_this_process(plan), plan)
+        aggregator.connection.share(setup.shared_encoding)
+        runs.append((aggregator, *NetworkTrainer(aggregator, plan, setup).fits, []))
     for _ in range(ROUNDS_TIMED):
-        for engine, shared_encoding, fit, seconds in runs:
+        for aggregator, fit, seconds in runs:
             began = time.process_time()
-            fit.absorb(*engine.ask(shared_encoding, [fit.training_question()]))
+            fit.absorb(*aggregator.sum([fit.training_request()]))
             seconds.append(time.process_time() - began)
     return [statistics.median(seconds) for *_, seconds in runs]
 

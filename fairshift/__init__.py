@@ -15,6 +15,7 @@ _HOMES = {
     "central.erm": ["Erm"],
     "central.sources": ["Sources"],
     "client.batch": ["Batch"],
+    "client.site_update": ["SiteUpdate"],
     "criteria": ["Budget"],
     "errors": ["InputError", "RunError"],
     "metrics.tally": ["Tally"],
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from fairshift.central.erm import Erm as Erm
     from fairshift.central.sources import Sources as Sources
     from fairshift.client.batch import Batch as Batch
+    from fairshift.client.site_update import SiteUpdate as SiteUpdate
     from fairshift.criteria import Budget as Budget
     from fairshift.errors import InputError as InputError
     from fairshift.errors import RunError as RunError
@@ -59,6 +61,10 @@ if TYPE_CHECKING:
     from fairshift.studies.api import compare as compare
     from fairshift.studies.api import study as study
     from fairshift.studies.folder import StudyResult as StudyResult
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

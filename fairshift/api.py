@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,19 +74,19 @@ def train_with(
         from fairshift.engines.launcher import head_start
         from fairshift.report.closing import print_results
         from fairshift.report.progress import watching
-        from fairshift.runs.finished import refuse_new_data
         from fairshift.runs.journal import Watcher
 
         trains = not (resume and folder.finished)
         watched = watching() if progress and trains else nullcontext(Watcher())
         with head_start(plan) if trains else nullcontext() as link, watched as watcher:
-            from fairshift import pipeline
+            from fairshift.pipeline import train as workflow
+            from fairshift.pipeline.finished import refuse_new_data
 
             if trains:
-                pipeline.run(plan, folder, watcher, resume=resume, link=link)
+                workflow.run(plan, folder, watcher, resume=resume, link=link)
             else:
-                refuse_new_data(plan, folder, lambda: pipeline.local_engine(plan))
-        pipeline.conclude(folder)
+                refuse_new_data(plan, folder, lambda: workflow.in_this_process(plan))
+        workflow.conclude(folder)
         run = load(folder.home)
         metrics = run.metrics
     if progress:
@@ -119,17 +120,16 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, A
         refuse_idle([plan], written_by_user(config) | dict(settings))
         if alone := not plan.settings.epsilon and _is_one_site(plan, values):
             plan = resolve(values, simulate_sites=False)
+            plan = replace(plan, settings=plan.settings.model_copy(update={"secure": False}))
 
-        from fairshift import pipeline
-        from fairshift.engines.stacked import StackedEngine
+        from fairshift.pipeline import train as workflow
+        from fairshift.pipeline.encoding import check_learnable
         from fairshift.report.console import print_setup, print_warnings, say
-        from fairshift.runs.setup import check_learnable, set_up
-        from fairshift.sites.loading import load_sites
 
-        if alone:
-            setup = set_up(StackedEngine(plan, load_sites(plan.settings)), plan, fits=1)
-        else:
-            setup = pipeline.check(pipeline.local_engine(plan), plan)
+        aggregator = workflow.in_this_process(plan)
+        setup = (
+            workflow.read(aggregator, plan, fits=1) if alone else workflow.check(aggregator, plan)
+        )
     print_setup(plan, setup)
     if alone:
         say(f"Read as one site. Training on it alone deals its rows to {DEFAULT_CLIENTS} clients.")

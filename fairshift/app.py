@@ -31,13 +31,12 @@ def main(grid: Grid, context: Context) -> None:
 
 
 def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
-    from fairshift import pipeline
     from fairshift.engines.deployed import DeployedEngine
-    from fairshift.engines.secure import SecureEngine
     from fairshift.engines.simulation import FlowerEngine
+    from fairshift.pipeline import train as workflow
+    from fairshift.pipeline.finished import refuse_new_data
     from fairshift.report.closing import print_results
     from fairshift.report.progress import LogWatcher
-    from fairshift.runs.finished import refuse_new_data
     from fairshift.runs.journal import Journal, Watcher
     from fairshift.runs.out_folder import COMMAND, WRITER
     from fairshift.runs.request import prepare
@@ -54,12 +53,13 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
         finished, watcher = resume and folder.finished, LogWatcher()
         goes_on = resume and nodes and not finished
         begun = Journal(folder.path, Watcher()).setup if goes_on else None
-        line = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, plan)
-        engine = SecureEngine(line, plan) if plan.settings.secure else line
+        timeout = plan.settings.round_timeout
+        engine = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, timeout)
+        aggregator = workflow.aggregator_over(engine, plan)
         if finished:
-            refuse_new_data(plan, folder, lambda: engine, deployed=bool(nodes))
+            refuse_new_data(plan, folder, lambda: aggregator, deployed=bool(nodes))
         else:
-            setup, journal = pipeline.begin(engine, plan, folder, watcher, resume=resume)
-            pipeline.finish(engine, plan, setup, journal, folder)
-        pipeline.conclude(folder)
+            setup, journal = workflow.begin(aggregator, plan, folder, watcher, resume=resume)
+            workflow.finish(aggregator, plan, setup, journal, folder)
+        workflow.conclude(folder)
         print_results(folder.home, watcher.told)

@@ -7,27 +7,30 @@ from typing import Any
 
 import numpy as np
 import torch
-from flwr.app import ArrayRecord, ConfigRecord, Message, MetricRecord
+from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, MetricRecord
 from flwr.common import log
 from flwr.serverapp import Grid, strategy
 
+from fairshift.aggregation.estimate import describe_absences
+from fairshift.aggregation.messages import ToNode
+from fairshift.aggregation.plain import totals
+from fairshift.aggregation.wire import from_content, to_content
 from fairshift.client.array_site import ArraySite
+from fairshift.client.site_states import States
 from fairshift.encoding.inputs import Encoding
 from fairshift.engines.simulation import FlowerEngine
 from fairshift.errors import InputError
 from fairshift.metrics.compute import headline
 from fairshift.plan import SHARED, resolve
-from fairshift.protocol.messages import ToNode
-from fairshift.protocol.screening import describe_absences
-from fairshift.protocol.wire import from_content, to_content
-from fairshift.server.fit import BOTH_PARTS, Fit
+from fairshift.server.fit import Fit
 from fairshift.settings import Roles
+from fairshift.sites.splits import SEEN_PARTS
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.federation import Federation
 from fairshift.strategies.needs import Needs
-from fairshift.strategies.rule import DecisionRule
 
 __all__ = ["Strategy", "train_site"]
+_STATE = "fairshift"
 _OF_WHOLE_RUNS = {
     *Roles.model_fields,
     *("drop", "categorical", "bins", "backbone", "folds", "hold_out", "secure", "epsilon"),
@@ -53,12 +56,9 @@ class Strategy(strategy.Strategy):
         self._sites, self._groups, self._settings = sites, groups, own | settings
         self._plan = resolve(self._settings | {"data": "own"})
         method = self._plan.method
-        if (
-            not isinstance(method, FedAvg)
-            or isinstance(method, DecisionRule)
-            or Needs.of(method).histograms
-        ):
-            raise InputError(f"{self._plan.settings.method} runs only with `fairshift train`.")
+        if self._plan.rule or not isinstance(method, FedAvg) or Needs.of(method).histograms:
+            what = "A decision rule" if self._plan.rule else self._plan.settings.method
+            raise InputError(f"{what} runs only with `fairshift train`.")
         shared = settings.keys() - type(method).model_fields.keys()
         if idle := [
             key for key in shared if key.removeprefix(SHARED) in _OF_WHOLE_RUNS and settings[key]
@@ -69,7 +69,7 @@ class Strategy(strategy.Strategy):
         self, grid: Grid, initial_arrays: ArrayRecord, num_rounds: int = 3, **options: Any
     ) -> strategy.Result:
         self._plan = resolve(self._settings | {"data": "own", "rounds": num_rounds})
-        self._engine = FlowerEngine(grid, self._plan)
+        self._engine = FlowerEngine(grid, self._plan.settings.round_timeout)
         self._greeting = ToNode(plan=json.dumps(self._plan.flat()))
         self._fit = self._meet_sites()
         return super().start(grid, initial_arrays, num_rounds, **options)
@@ -78,15 +78,15 @@ class Strategy(strategy.Strategy):
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         self._fit.progress.weights = {name: array.numpy() for name, array in arrays.items()}
-        self._question = self._fit.training_question()
-        self._question.parts = BOTH_PARTS
-        sent = self._greeting.model_copy(update={"questions": [self._question]})
+        self._request = self._fit.training_request()
+        self._request.parts = SEEN_PARTS
+        sent = self._greeting.model_copy(update={"requests": [self._request]})
         return self._engine.messages(sent, "train")
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord, MetricRecord]:
-        (answer,) = self._engine.totals([self._question], self._engine.read(replies))
+        (answer,) = totals([self._request], self._engine.read(replies), self._engine.failures)
         if answer.left_out:
             log(WARNING, "Left out: %s", describe_absences(answer.left_out))
         figures = headline(self._fit.absorb(answer).train)
@@ -107,14 +107,14 @@ class Strategy(strategy.Strategy):
 
     def _meet_sites(self) -> Fit:
         answers = self._engine.greet(self._greeting, "train", nodes=self._sites)
-        by_site = {site: own for answer in answers for site, own in answer.counts.items()}
+        by_site = {one.sites[0]: one.own_model[-1] for one in answers if one.own_model}
         if len(by_site) < len(answers):
             raise InputError("Two nodes have the same site name. Give each its own.")
         if max(map(len, by_site.values())) > self._groups:
             raise InputError(f"A site has more than {self._groups} groups. Raise `groups`.")
         counts = [np.pad(own, [(0, self._groups - len(own)), (0, 0)]) for own in by_site.values()]
         assert answers[0].own_model and isinstance(self._plan.method, FedAvg)
-        inputs, representation, buffers = answers[0].own_model
+        inputs, representation, buffers, _ = answers[0].own_model
         federation = Federation(
             settings=self._plan.settings,
             sites=sorted(by_site),
@@ -123,8 +123,7 @@ class Strategy(strategy.Strategy):
             encoding=Encoding.standard(inputs),
             representation_width=representation,
         )
-        thresholds = np.full(self._groups, self._plan.settings.threshold)
-        return Fit(self._plan.method, federation, {}, thresholds, buffers=buffers, come_and_go=True)
+        return Fit(self._plan.method, federation, {}, buffers, deployed=True)
 
 
 def train_site(
@@ -135,6 +134,7 @@ def train_site(
     inputs: np.ndarray,
     labels: np.ndarray,
     groups: np.ndarray,
+    context: Context | None = None,
 ) -> Message:
     """The reply to a `Strategy`'s message, for a ClientApp's train function to return.
 
@@ -145,7 +145,16 @@ def train_site(
         inputs: Standardised numbers, as (row, column).
         labels: 0 or 1 for each row.
         groups: Each row's group. They count from 0, alike at every site.
+        context: The ClientApp's, for a method that keeps a state at each site.
     """
     rows = ArraySite(site, np.asarray(inputs), np.asarray(labels), np.asarray(groups))
-    answer = rows.answer(from_content(message.content, ToNode), model)
+    key = f"0/{site}"
+    kept = context.state.array_records.get(_STATE, ArrayRecord()) if context else ArrayRecord()
+    states = States({key: {name: array.numpy() for name, array in kept.items()}})
+    answer = rows.answer(from_content(message.content, ToNode), model, states)
+    if states.changed:
+        if not context:
+            raise InputError("This method keeps a state at each site. Give train_site the context.")
+        arrays = states.changed[key].items()
+        context.state[_STATE] = ArrayRecord({name: Array(array) for name, array in arrays})
     return Message(to_content(answer), reply_to=message)

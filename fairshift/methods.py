@@ -15,7 +15,7 @@ FEDERATED = {
     "fedprox": "fairshift.strategies.fedprox:FedProx",
     "wfds": "fairshift.strategies.wfds:Wfds",
     "constrained": "fairshift.strategies.constrained:Constrained",
-    "rule": "fairshift.strategies.rule:DecisionRule",
+    "rule": "fairshift.strategies.rule:FedAvgWithRule",
     "thresholds": "fairshift.strategies.thresholds:Thresholds",
     "reweighing": "fairshift.strategies.reweighing:Reweighing",
     "fairfed": "fairshift.strategies.fairfed:FairFed",
@@ -73,11 +73,15 @@ class Method(Options):
         return {}
 
     def limit(self) -> Budget | None:
-        """The budget that this method is asked to meet, if it takes one."""
+        """The budget that this method meets by itself, if it takes one. It then gets no rule."""
         return None
 
     def estimates_group(self, settings: Settings) -> bool:
-        """Whether the model gets a second network, which estimates each person's group."""
+        """Whether a rule for a budget decides by an estimate of the group, and not by the group."""
+        return not settings.use_sensitive
+
+    def gives_probabilities(self, settings: Settings) -> bool:
+        """Whether a rule can take its scores at their word. Otherwise labels say their worth."""
         return False
 
 

@@ -11,10 +11,12 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from fairshift import private_settings
 from fairshift.backbones.names import full_name
+from fairshift.criteria import Budget
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.schemas import SCHEMAS
 from fairshift.errors import InputError, suggest
 from fairshift.methods import FEDERATED, REGISTERED, Method, find_method
+from fairshift.rule_options import NEEDS_A_GOAL, SET_ASIDE, RuleOptions
 from fairshift.schema import Schema
 from fairshift.settings import FATDM_2, LATER_SETTINGS, STORED_DEFAULTS, Names, Settings
 from fairshift.storage import check_format
@@ -39,6 +41,19 @@ class Plan:
     method: Method
     repeats: int = 1
     """How many runs of its study take the same local step."""
+    rule: RuleOptions | None = None
+    """If a decision rule is fitted after training."""
+
+    @property
+    def budget(self) -> Budget | None:
+        if not self.rule:
+            return self.method.limit()
+        return Budget.parse(self.rule.budget) if self.rule.budget else None
+
+    @property
+    def estimates_group(self) -> bool:
+        """Whether the model gets a second network, which estimates each person's group."""
+        return bool(self.rule and self.rule.budget) and self.method.estimates_group(self.settings)
 
     @property
     def can_compile(self) -> bool:
@@ -52,7 +67,9 @@ class Plan:
     def flat(self) -> dict[str, Any]:
         """Every resolved key. Resolving these again gives the same plan."""
         shared = _qualified(self.settings.model_dump(mode="json"))
-        return _as_named_for(type(self.method), shared) | self.method.model_dump(mode="json")
+        keys = _rule_keys(type(self.method))
+        rule = self.rule.model_dump(mode="json", include=keys) if self.rule else {}
+        return _as_named_for(type(self.method), shared) | self.method.model_dump(mode="json") | rule
 
 
 def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
@@ -77,6 +94,9 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
         inherited.pop("positive", None)
     merged = _as_named_for(kind, _qualified(inherited)) | given
     merged = _as_named_for(kind, kind.defaults(merged)) | merged
+    is_of_rule = issubclass(kind, RuleOptions) or "confidence" in _rule_keys(kind)
+    if is_of_rule and merged.get("confidence"):
+        merged.setdefault(_key(kind, "set_aside"), SET_ASIDE)
     merged |= {"method": name, "data": [_anchored(source) for source in data]}
     named = _key(kind, "backbone")
     if merged.get(named):
@@ -102,14 +122,36 @@ def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
     if private:
         private_settings.refuse_unused(merged)
     method = validated(kind, merged)
-    if budget := method.limit():
+    rule = _rule(method, name, merged)
+    if budget := Budget.parse(rule.budget) if rule and rule.budget else method.limit():
         merged["criterion"] = budget.criterion
     shared = {
         key.removeprefix(SHARED): value
         for key, value in merged.items()
         if key not in _shadowed_by(kind)
     }
-    return Plan(validated(Settings, shared), method)
+    return Plan(validated(Settings, shared), method, rule=rule)
+
+
+def _rule_keys(kind: type[Method]) -> set[str]:
+    """Those that ask for a rule after this method. A field of the method's own wins its name."""
+    if "budget" in kind.model_fields:
+        return set()
+    return RuleOptions.model_fields.keys() - kind.model_fields.keys()
+
+
+def _rule(method: Method, name: str, values: Mapping[str, Any]) -> RuleOptions | None:
+    if isinstance(method, RuleOptions):
+        rule: RuleOptions = method
+    else:
+        asked = {key: values[key] for key in _rule_keys(type(method)) & values.keys()}
+        if (rule := validated(RuleOptions, asked)) == RuleOptions():
+            return None
+    if not rule.has_goal:
+        raise InputError(f"These settings conflict: {NEEDS_A_GOAL}.")
+    if method.limit():
+        raise InputError(f"{name} meets a budget of its own, and takes no rule after it.")
+    return rule
 
 
 def _model_defaults(kind: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
@@ -312,7 +354,7 @@ def _anchored(source: str) -> str:
 
 
 def _refuse_unknown(given: Mapping[str, Any], name: str, kind: type[Method]) -> None:
-    known = [*Settings.model_fields, *kind.model_fields]
+    known = [*Settings.model_fields, *kind.model_fields, *_rule_keys(kind)]
     for key in given:
         if key in known or key.removeprefix(SHARED) in LATER_SETTINGS:
             continue

@@ -19,8 +19,12 @@ from pydantic import (
 from fairshift import limits
 from fairshift.criteria import Budget, Criterion
 from fairshift.schema import Schema
+from fairshift.scorers import MODELS
 
-FORMAT_1: dict[str, Any] = {
+Given = dict[str, Any]
+"""Settings by their keys as a user wrote them, before they are checked."""
+
+FORMAT_1: Given = {
     "negative": (),
     "weight": None,
     "reader_version": 1,
@@ -148,7 +152,7 @@ class Settings(Privacy, Roles):
     seed: int = Field(0, ge=0)
     set_aside: float = Field(0.0, ge=0, le=0.9)
 
-    model: Literal["logistic", "mlp", "cnn", "resnet18"] = "mlp"
+    model: str = "mlp"
     hidden: Widths = Field((32, 16), min_length=1)
     encoder: str | None = None
     threshold: float = Field(0.5, gt=0, lt=1)
@@ -198,6 +202,13 @@ class Settings(Privacy, Roles):
         """It falls on a cosine, unless the server's own rate does."""
         falls = self.server_optimizer == "average"
         return self.learning_rate * (cosine(round_number, self.rounds) if falls else 1)
+
+    @field_validator("model")
+    @classmethod
+    def _check_model(cls, name: str) -> str:
+        if name not in MODELS:
+            raise ValueError(f"choose from {', '.join(MODELS)}")
+        return name
 
     @field_validator("partition")
     @classmethod

@@ -34,7 +34,7 @@ def files(tmp_path):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("fairshift.pipeline.write_report", lambda folder: None)
+    monkeypatch.setattr("fairshift.pipeline.train.write_report", lambda folder: None)
 
 
 @pytest.fixture

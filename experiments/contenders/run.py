@@ -23,9 +23,9 @@ def fairshift(folder, engine):
     settings = json.loads((folder / "plan.json").read_text()) | {"engine": engine}
     request = prepare(settings, None, folder / "run", resume=False, overwrite=True)
     with request as (plan, run), head_start(plan) as link:
-        from fairshift import pipeline
+        from fairshift.pipeline import train as workflow
 
-        pipeline.run(plan, run, Clock(), resume=False, link=link)
+        workflow.run(plan, run, Clock(), resume=False, link=link)
 
 
 def loop(folder):

@@ -1,27 +1,25 @@
 """A file's rule, its frontier, and a rule for each of its sites; or what the file lacks for one."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from fairshift.adapting.rows import Rows
+from fairshift.adapting.rows import Rows, absent_groups
 from fairshift.adapting.source import Source
-from fairshift.auditing.outputs import are_probabilities, decision_threshold
 from fairshift.criteria import Budget, by_rate
 from fairshift.errors import InputError, listing, pasteable
-from fairshift.models.rule import decide_by_site
+from fairshift.pipeline.given import Given
+from fairshift.pipeline.postprocessing import add_own_rules, fit_rules
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
-from fairshift.postprocessing.own import OwnRule
-from fairshift.postprocessing.search import fit_frontier, fit_rule
 from fairshift.sites.cohort import rows_left_out
-from fairshift.tables.columns import Column
+from fairshift.sites.outputs import are_probabilities, decision_threshold
 
 
-def fit(source: Source, rows: Rows, budget: Budget | None) -> FittedRules:
+def fit(source: Source, rows: Rows, given: Given, budget: Budget | None) -> FittedRules:
     settings, scored, goal = rows.settings, rows.scored, _goal(source, rows, budget)
-    _require_rows(rows, budget)
-    shared = fit_rule(scored, goal)
+    _require_rows(source, rows, budget)
+    heads = 0 if scored.memberships is None else scored.memberships.shape[1]
+    (rules,) = fit_rules(given.scoring(rows.groups, by_site=False), [goal], heads)
+    shared = rules.shared
     if shared.rows_needed:
         sizes = np.sort(np.bincount(scored.groups)[shared.steering])
         smallest = ""
@@ -34,24 +32,9 @@ def fit(source: Source, rows: Rows, budget: Budget | None) -> FittedRules:
             f"{goal.confidence:g}. About {shared.rows_needed:,} like them would do. Or loosen the "
             f"budget{smallest}, or give --set confidence=null in place of --confidence."
         )
-    ruling = FittedRules(shared=shared, parts=[], goal=goal, each_site=settings.each_site)
-    ruling.frontier = fit_frontier(scored, goal)
-    if settings.each_site and (site := rows.cohort.site):
-        heads = 0 if scored.memberships is None else scored.memberships.shape[1]
-        asked = OwnRule.of(replace(goal, fallback=shared.rule), heads)
-        for name, own in zip(site.spellings, _rows_by_value(site), strict=True):
-            if fitted := asked.read(asked.answer(scored[own]), shared):
-                ruling.sites[name] = fitted
-    return ruling
-
-
-def decide(rows: Rows, ruling: FittedRules) -> np.ndarray:
-    scored, site, shared = rows.scored, rows.cohort.site, ruling.shared.rule
-    if not (site and ruling.each_site):
-        return scored.decided(shared)
-    own = ruling.site_rules
-    rules = [own.get(name, shared) for name in site.spellings]
-    return decide_by_site(rules, site.codes, scored.scores, scored.groups, scored.memberships)
+    if settings.each_site:
+        add_own_rules(given.scoring(rows.groups, by_site=True), [rules], heads)
+    return rules
 
 
 def _goal(source: Source, rows: Rows, budget: Budget | None) -> Goal:
@@ -74,7 +57,7 @@ def _goal(source: Source, rows: Rows, budget: Budget | None) -> Goal:
     )
 
 
-def _require_rows(rows: Rows, budget: Budget | None) -> None:
+def _require_rows(source: Source, rows: Rows, budget: Budget | None) -> None:
     settings, scored, group = rows.settings, rows.scored, rows.cohort.group
     least = settings.min_group
     if settings.select:
@@ -89,7 +72,7 @@ def _require_rows(rows: Rows, budget: Budget | None) -> None:
     cells = scored.by_cell(np.ones(len(scored)))
     large = cells.sum(1) >= least
     if large.sum() < 2:
-        absent = [name for name, count in zip(rows.groups, cells.sum(1), strict=True) if not count]
+        absent = absent_groups(source, rows.cohort)
         second = int(np.sort([0, *cells.sum(1)])[-2])
         lower = (
             f", or lower --min-group: {pasteable('--min-group', second)} would do" if second else ""
@@ -106,8 +89,3 @@ def _require_rows(rows: Rows, budget: Budget | None) -> None:
             f"The budget {budget} compares the groups' {kind} rows, and fewer than two groups in "
             f"'{group.name}' have any{among}. About {least} in each would do. Or limit dp or ratio."
         )
-
-
-def _rows_by_value(column: Column) -> list[np.ndarray]:
-    order = column.codes.argsort(kind="stable")
-    return np.split(order, np.bincount(column.codes).cumsum()[:-1])

@@ -1,12 +1,12 @@
 """The folder of a new rule: the source's scorer, and nothing else of its run."""
 
+from dataclasses import replace
 from typing import Any
 
 from fairshift.adapting.fitting import fit
-from fairshift.adapting.measuring import collect
 from fairshift.adapting.rows import Rows
 from fairshift.adapting.source import Source
-from fairshift.auditing.outputs import Values
+from fairshift.pipeline.given import Given
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.report.document import as_json
 from fairshift.report.page import write_report
@@ -14,6 +14,7 @@ from fairshift.results.context import Kind
 from fairshift.results.evaluation import evaluate
 from fairshift.runs.folder import METRICS, MODEL, WEIGHTS, RunFolder
 from fairshift.runs.saved_model import SavedModel
+from fairshift.sites.outputs import Outputs, Values, score_reading
 from fairshift.storage import write_bytes, write_json
 
 
@@ -22,8 +23,21 @@ def write_folder(folder: RunFolder, kind: Kind, source: Source, rows: Rows) -> N
     values = Values(model.positive, [model.negative, *settings.negative])
     if cohort.labelled:
         values = Values.of(cohort.label, cohort.positive)
-    ruling = fit(source, rows, settings.limit(values.is_adverse(settings.favourable)))
-    metrics = as_json(evaluate(collect(kind, source, rows, ruling, values)))
+    scores, column = rows.scored.scores, model.score_column
+    readings = {column: score_reading(scores)} if column else {}
+    outputs = Outputs(scores, None, values, readings, memberships=rows.scored.memberships)
+    given = Given(cohort, outputs, settings, rows.columns)
+    ruling = fit(source, rows, given, settings.limit(values.is_adverse(settings.favourable)))
+    evidence = given.evidence(ruling)
+    evidence = replace(
+        evidence,
+        kind=kind,
+        method=model.method,
+        origin=source.origin,
+        on_training_rows=rows.trained_the_model,
+        warnings=[*source.warnings(settings), *rows.warnings, *evidence.warnings],
+    )
+    metrics = as_json(evaluate(evidence))
     weights = source.folder and model.architecture and (source.folder / WEIGHTS).read_bytes()
 
     with folder.rewriting() as draft:

@@ -9,10 +9,10 @@ import numpy as np
 
 from fairshift.adapting.settings import RuleSettings
 from fairshift.adapting.source import Source
-from fairshift.auditing.settings import NEEDS_NO_LABELS
 from fairshift.errors import InputError, listing
-from fairshift.postprocessing.sums import Scored
+from fairshift.models.rule import Scored
 from fairshift.runs import predictions
+from fairshift.runs.file_settings import NEEDS_NO_LABELS
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.tables.columns import Column, key, named_by
 from fairshift.tables.groups import UNNAMED_GROUP, positions
@@ -79,7 +79,7 @@ class Rows:
             cohort.subject.codes.astype(np.int64) if cohort.subject else None,
         )
         columns = [table[name] for name in named_by(reader.needed, text.columns)]
-        warnings += _absent_groups(source, cohort, settings)
+        warnings += _uncovered(absent_groups(source, cohort), cohort, settings)
         seen = source.was_trained_on(settings.data, text, table, cohort)
         return cls(settings, cohort, scored, groups, columns, warnings, seen)
 
@@ -122,15 +122,20 @@ def _groups(
     found = positions(cohort.group, estimated)
     others = cohort.group.take(np.flatnonzero(found < 0))
     learnt = np.count_nonzero(np.bincount(found[found >= 0]) >= min_group)
-    names = [*estimated, *others.spellings[others.keys.argsort()]]
-    return names, memberships if learnt > 1 else None
+    if learnt < 2:
+        return list(cohort.group.spellings[cohort.group.keys.argsort()]), None
+    return [*estimated, *others.spellings[others.keys.argsort()]], memberships
 
 
-def _absent_groups(source: Source, cohort: Cohort, settings: RuleSettings) -> list[str]:
+def absent_groups(source: Source, cohort: Cohort) -> list[str]:
+    """Those that the model has seen, and the file lacks."""
     present = set(np.unique(positions(cohort.group, source.groups)).tolist())
-    absent = [
+    return [
         name for at, name in enumerate(source.groups) if at not in present and name != UNNAMED_GROUP
     ]
+
+
+def _uncovered(absent: list[str], cohort: Cohort, settings: RuleSettings) -> list[str]:
     if not (absent and settings.budget):
         return []
     rows = "usable rows" if cohort.left_out else "rows"

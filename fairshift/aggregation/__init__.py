@@ -1,1 +1,1 @@
-"""Masks, noise and the accountant: what wraps a site's terms before they leave."""
+"""Sums over sites: plain, by secure aggregation, and with differential privacy."""

@@ -36,11 +36,11 @@ def cost_of(epsilon: float, delta: float) -> float:
 
 
 class Accountant(Record):
-    """A run's spending. Each person is in one part, so the run costs what its dearest part does."""
+    """A run's spending. Each person is in one part, so the parts compose in parallel."""
 
     allowed: float
     spent: dict[str, list[float]] = {}
-    """By the kind of release, and then by part."""
+    """By the stage of the run, and then by part."""
 
     @property
     def cost(self) -> float:

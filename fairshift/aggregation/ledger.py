@@ -20,13 +20,17 @@ _TABLES = (
     given TEXT DEFAULT CURRENT_TIMESTAMP, PRIMARY KEY (run, question))""",
     "CREATE TABLE IF NOT EXISTS runs (run TEXT PRIMARY KEY, reserved REAL, honest_sites INTEGER)",
 )
+OUT_OF_STEP = "Its ledger does not hold the answers that the run says it has given."
+_GIVEN = "SELECT count(*) FROM answers WHERE run = ?"
+_STORED = """SELECT train, validation, test, answer FROM answers WHERE run = ?
+    ORDER BY rowid LIMIT 1 OFFSET ?"""
 _BOOKINGS = """SELECT run, min(given), max(sum(train), sum(validation), sum(test)),
     coalesce(reserved, 0), honest_sites
     FROM answers LEFT JOIN runs USING (run) GROUP BY run ORDER BY min(answers.rowid)"""
 
 
 @dataclass(frozen=True)
-class Run:
+class PrivateRun:
     name: str
     basis: str
     """A digest of the members, and of the settings and file that put each person in one part."""
@@ -63,24 +67,33 @@ class Ledger:
 
     def answer(
         self,
-        run: Run,
-        question: str,
+        run: PrivateRun,
+        position: int,
         cost: float,
         parts: Collection[Part],
         release: Callable[[], np.ndarray],
     ) -> np.ndarray:
-        """What was said to this `question` before, or else a new answer, once it is on disk."""
+        """The run's answer at this `position`: the stored one, or a new one once it is on disk.
+
+        The query does not find a stored answer, since a resumed server may repeat it in other last
+        bits. Whatever is asked, an old answer tells nothing new.
+        """
+        by_part = [cost * (part in parts) for part in Part]
         with self._transaction() as book:
             # Before any replay: other settings may ask for the same answer without its masks.
             _require_same_basis(book, run)
-            asked = run.name, question
-            find = "SELECT answer FROM answers WHERE run = ? AND question = ?"
-            if said := book.execute(find, asked).fetchone():
-                return np.load(io.BytesIO(said[0]))
+            (given,) = book.execute(_GIVEN, [run.name]).fetchone()
+            if position < given:
+                *booked, said = book.execute(_STORED, (run.name, position)).fetchone()
+                if not np.allclose(booked, by_part, rtol=ROUNDING, atol=0):
+                    raise Refusal(OUT_OF_STEP)
+                return np.load(io.BytesIO(said))
+            if position > given:
+                raise Refusal(OUT_OF_STEP)
+            asked = run.name, str(position)
             self._require_room(book, run)
             reserve = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?)"
             book.execute(reserve, (run.name, run.allowed, run.honest_sites))
-            by_part = [cost * (part in parts) for part in Part]
             book.execute(
                 "INSERT INTO answers (run, question, basis, train, validation, test) "
                 "VALUES (?, ?, ?, ?, ?, ?)",
@@ -94,7 +107,7 @@ class Ledger:
             book.execute(keep, (stored.getvalue(), *asked))
         return values
 
-    def check(self, run: Run) -> None:
+    def check(self, run: PrivateRun) -> None:
         """Refuses a run that could not go on here, and books nothing."""
         with self._transaction() as book:
             _require_same_basis(book, run)
@@ -121,7 +134,7 @@ class Ledger:
         costs = (self.own_cost(one.spent, one.honest_sites) for one in self.bookings())
         return epsilon_of(sum(costs), self.delta)
 
-    def _require_room(self, book: sqlite3.Connection, run: Run) -> None:
+    def _require_room(self, book: sqlite3.Connection, run: PrivateRun) -> None:
         """For the whole run, so that one that could not end is refused before it spends."""
         if self.max_epsilon is None:
             return
@@ -167,7 +180,7 @@ def _bookings(book: sqlite3.Connection) -> dict[str, Booking]:
     return {row[0]: Booking(*row) for row in book.execute(_BOOKINGS)}
 
 
-def _require_same_basis(book: sqlite3.Connection, run: Run) -> None:
+def _require_same_basis(book: sqlite3.Connection, run: PrivateRun) -> None:
     other = "SELECT 1 FROM answers WHERE run = ? AND basis != ?"
     if book.execute(other, (run.name, run.basis)).fetchone():
         raise Refusal(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairshift.auditing.settings import AuditSettings
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml
+from fairshift.runs.file_settings import AuditSettings
 from fairshift.runs.folder import METRICS, RunFolder
 from fairshift.runs.out_folder import claim
 from fairshift.storage import FORMAT, recover, write_json

@@ -7,12 +7,12 @@ import numpy as np
 
 from fairshift.auditing.earlier import Earlier
 from fairshift.auditing.reading import Audited
-from fairshift.auditing.settings import AuditSettings
 from fairshift.metrics.moves import Move, Share, judge_moves, plainest
 from fairshift.metrics.values import Estimates, GroupMetrics, Metrics
 from fairshift.notices import Notice
 from fairshift.results.results import Drift, Results, ScoreDrift
 from fairshift.runs.drift import input_moves
+from fairshift.runs.file_settings import AuditSettings
 from fairshift.tables.columns import Column, named_by, value_keys
 from fairshift.tables.groups import UNNAMED_GROUP, positions
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from fairshift.auditing.outputs import Values
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml, validated
 from fairshift.report.document import read_results
@@ -15,6 +14,7 @@ from fairshift.runs.predictions import PREDICTION, SCORE
 from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import FORMAT_1, Roles
 from fairshift.sites.labels import YES_NO_PAIRS
+from fairshift.sites.outputs import Values
 from fairshift.tables.columns import key, value_keys
 
 _YES_AND_NO = Values([yes for yes, _ in YES_NO_PAIRS], [no for _, no in YES_NO_PAIRS])

@@ -6,17 +6,17 @@ import pandas as pd
 
 from fairshift.auditing.drift import drift
 from fairshift.auditing.earlier import Earlier
-from fairshift.auditing.measuring import collect
 from fairshift.auditing.reading import Audited
-from fairshift.auditing.settings import AuditSettings
+from fairshift.pipeline.given import Given
 from fairshift.report.document import as_json
 from fairshift.results.evaluation import evaluate
+from fairshift.runs.file_settings import AuditSettings
 
 
 def measure(
     data: Path | pd.DataFrame, settings: AuditSettings, earlier: Earlier | None = None
 ) -> dict[str, object]:
     audited = Audited.read(data, settings)
-    results = evaluate(collect(audited.cohort, audited.outputs, settings, audited.columns))
+    results = evaluate(Given(audited.cohort, audited.outputs, settings, audited.columns).evidence())
     results.drift = drift(earlier, audited, results, settings) if earlier else None
     return as_json(results)

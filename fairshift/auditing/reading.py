@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from fairshift.auditing.outputs import Outputs
-from fairshift.auditing.settings import AuditSettings
 from fairshift.errors import InputError, marking
+from fairshift.runs.file_settings import AuditSettings
 from fairshift.sites.cohort import Cohort, role_columns
+from fairshift.sites.outputs import Outputs
 from fairshift.tables.columns import Column, key, named_by
 from fairshift.tables.files import read_table, tidy
 from fairshift.tables.statistical import Expected
@@ -55,6 +55,6 @@ class Audited(NamedTuple):
             blanks[score.name] = np.isnan(score.numbers)[score.codes]
         cohort = Cohort.of(table, settings, blanks)
         score, prediction = (one.take(cohort.rows) if one else None for one in (score, prediction))
-        outputs = Outputs.of(score, prediction, settings, cohort)
+        outputs = Outputs.of(score, prediction, settings, cohort, settings.threshold)
         columns = cohort.label, cohort.group, cohort.site, score, prediction, cohort.weight
         return cls(cohort, outputs, [one for one in columns if one], text, source)

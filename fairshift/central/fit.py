@@ -17,7 +17,7 @@ from fairshift.errors import RunError
 from fairshift.metrics.tally import Tally
 from fairshift.models.classifier import seeded
 from fairshift.models.layers import Inputs
-from fairshift.runs.results import Trained
+from fairshift.models.trained import Trained
 from fairshift.settings import cosine, earliness
 
 SHRUNK_GAIN, FEW_STEPS = 700, 50
@@ -110,8 +110,9 @@ class Fit:
     def _loss(self, positions: np.ndarray, epoch: int, progress: float) -> Tensor:
         model, cells = self.model, self.sources.cells[positions]
         head_alone = epoch > self.method.epochs
+        inputs = self.sources.inputs(positions)
         with torch.set_grad_enabled(not head_alone):
-            representation = self._represent(self.sources.inputs(positions))
+            representation = self._represent(inputs)
         batch = PooledBatch(
             positions=positions,
             labels=model.tensor(cells % 2 * 1.0),
@@ -124,6 +125,8 @@ class Fit:
             progress=progress,
         )
         loss = (batch.losses if head_alone else self.method.loss(batch, self.kept)).mean()
+        if model.group_head is not None:
+            loss = loss + model.group_losses(inputs, model.tensor(cells // 2)).mean()
         return loss + self._fairness_term(batch.logits.sigmoid(), model.tensor(cells), epoch)
 
     def _fairness_term(

@@ -8,21 +8,20 @@ from fairshift import seeds
 from fairshift.central.erm import Erm
 from fairshift.central.fit import Fit
 from fairshift.central.sources import Sources
-from fairshift.client.host import Host
-from fairshift.encoding.rows import Rows
+from fairshift.encoding.rows import EncodedRows
 from fairshift.metrics.compute import headline
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
+from fairshift.models.trained import Trained
 from fairshift.plan import Plan
 from fairshift.runs.journal import Journal
-from fairshift.runs.results import Trained
 from fairshift.runs.setup import Setup
 from fairshift.sites.splits import Part, fit_count
 from fairshift.strategies.federation import Federation
 
 
-def train_central(host: Host, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:
-    method, rows = plan.method, host.worker(setup.shared_encoding).rows
+def train_central(rows: EncodedRows, plan: Plan, setup: Setup, journal: Journal) -> list[Trained]:
+    method = plan.method
     assert isinstance(method, Erm)
     fits = [_start(method, plan, setup, rows, fold, journal) for fold in range(setup.fits)]
     stored = journal.state or {"epoch": 0, "fits": []}
@@ -51,7 +50,9 @@ def train_central(host: Host, plan: Plan, setup: Setup, journal: Journal) -> lis
     return [fit.best for fit in fits]
 
 
-def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal: Journal) -> Fit:
+def _start(
+    method: Erm, plan: Plan, setup: Setup, rows: EncodedRows, fold: int, journal: Journal
+) -> Fit:
     settings, shared_encoding = plan.settings, setup.shared_encoding
     names = [site for site in setup.sites if site not in setup.held_out]
     chosen, domains = rows.select(fold, names, [Part.TRAIN])
@@ -61,9 +62,7 @@ def _start(method: Erm, plan: Plan, setup: Setup, rows: Rows, fold: int, journal
         chosen, domains = chosen[kept], domains[kept]
     sources = Sources(
         settings=settings,
-        model=build(
-            Architecture.of(settings, shared_encoding.encodings), settings.seed, settings.device
-        ),
+        model=build(Architecture.for_run(plan, shared_encoding), settings.seed, settings.device),
         encoding=shared_encoding.encodings[fold],
         names=names,
         groups=len(shared_encoding.groups),

@@ -8,10 +8,10 @@ from flwr.clientapp import ClientApp
 from flwr.common import log
 
 from fairshift.aggregation.masks import Memory
+from fairshift.aggregation.messages import FromNode, ToNode
+from fairshift.aggregation.wire import from_content, to_content
 from fairshift.client import node
 from fairshift.errors import InputError
-from fairshift.protocol.messages import FromNode, ToNode
-from fairshift.protocol.wire import from_content, to_content
 
 app = ClientApp()
 

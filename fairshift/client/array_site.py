@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from torch import nn
 
-from fairshift.client.worker import Worker
+from fairshift.aggregation.messages import FromNode, ToNode
+from fairshift.client.host import Host
+from fairshift.client.network_worker import NetworkWorker
+from fairshift.client.site_states import States
 from fairshift.encoding.inputs import Encoding, TableFeatures
-from fairshift.encoding.rows import Rows
+from fairshift.encoding.rows import EncodedRows
 from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import Classifier, representation_width
 from fairshift.plan import resolve
-from fairshift.protocol.messages import FromNode, ToNode
 from fairshift.sites.splits import Part
 
 
@@ -34,23 +36,24 @@ class ArraySite:
         if not np.isin(self.labels, (0, 1)).all() or (self.groups < 0).any():
             raise InputError("Labels must be 0 or 1, and groups must count from 0.")
 
-    def answer(self, sent: ToNode, network: nn.Module) -> FromNode:
+    def answer(self, sent: ToNode, network: nn.Module, states: States) -> FromNode:
         plan = resolve(sent.settings)
-        shape = Architecture.of(plan.settings, [Encoding.standard(self.inputs.shape[1])])
+        encoding = Encoding.standard(self.inputs.shape[1])
+        shape = Architecture.of(plan.settings, [encoding])
         model = Classifier(network.get_submodule("encoder"), network.get_submodule("head"), shape)
-        if not sent.questions:
+        if not sent.requests:
             counts = self._rows(int(self.groups.max()) + 1).counts[0, 0, Part.TRAIN]
-            own = shape.numbers, representation_width(model), model.buffer_names()
-            return FromNode(sites=[self.site], counts={self.site: counts}, own_model=own)
-        question = sent.questions[0].narrowed([self.site])
-        groups, loss = len(question.thresholds), getattr(plan.method, "loss", None)
-        worker = Worker(plan.settings, loss, model, self._rows(groups), groups)
-        return FromNode(sites=[self.site], answers={0: worker.answer([question])[0]})
+            own = shape.numbers, representation_width(model), model.buffer_names(), counts
+            return FromNode(sites=[self.site], own_model=own)
+        request = sent.requests[0].narrowed([self.site])
+        holdings = Host.of_rows(plan, self._rows(request.groups), model)
+        (estimate,) = NetworkWorker(holdings, plan, request.groups).answer([request], states)
+        return FromNode(sites=[self.site], estimates={0: estimate})
 
-    def _rows(self, groups: int) -> Rows:
+    def _rows(self, groups: int) -> EncodedRows:
         cells = 2 * self.groups.astype(int) + self.labels.astype(int)
         order = np.argsort(cells, kind="stable")
         features = TableFeatures.of_numbers(self.inputs[order].astype(float))
         counts = np.zeros((1, 1, len(Part), groups, 2), int)
         counts[0, 0, Part.TRAIN] = np.bincount(cells, minlength=2 * groups).reshape(-1, 2)
-        return Rows.of(features, cells[order], [self.site], counts)
+        return EncodedRows.of(features, cells[order], [self.site], counts)

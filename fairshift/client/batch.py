@@ -1,6 +1,6 @@
 """The rows of one local step, for a stack of sites."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 from torch.nn import functional
@@ -31,6 +31,8 @@ class Batch:
     settings: Settings
     start: dict[str, Tensor]
     """The weights with which the round began, as `model.named_parameters()` names them."""
+    state: dict[str, Tensor] = field(default_factory=dict)
+    """What the method keeps at each site, each with a first dimension of sites."""
 
     @property
     def groups(self) -> int:

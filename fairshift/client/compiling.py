@@ -15,7 +15,7 @@ from fairshift.client.batch import Batch
 from fairshift.client.gradients import Tensors
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
-from fairshift.protocol.answers import Obstacle
+from fairshift.queries.training import Obstacle
 
 if TYPE_CHECKING:
     from fairshift.client.training import Learner
@@ -94,7 +94,7 @@ def _free_sizes(learner: "Learner", weights: Tensors, batch: Batch) -> None:
     for name, own in learner.model.state_dict(keep_vars=True).items():
         mark(own, [at - 1 for at in free[name]])  # They go unused, and are checked all the same.
     rows = *batch.inputs, batch.cells, batch.labels, batch.importance, batch.counts
-    for each in (*rows, *batch.instructions.values()):
+    for each in (*rows, *batch.instructions.values(), *batch.state.values()):
         mark(each, 0)
 
 

@@ -9,7 +9,7 @@ from fairshift.encoding.weights import TICKS
 from fairshift.settings import Settings
 
 
-class Stack(NamedTuple):
+class TrainingRows(NamedTuple):
     """Sites that train together. Each one's training rows are contiguous, and sorted by cell."""
 
     sites: list[str]
@@ -21,7 +21,7 @@ class Stack(NamedTuple):
 
 
 def draw_batches(
-    stack: Stack, settings: Settings, round_number: int
+    stack: TrainingRows, settings: Settings, round_number: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows, their cells and their importance, each as (step, site, row), with replacement."""
     steps, sites, size = settings.local_steps, len(stack.sites), settings.batch_size

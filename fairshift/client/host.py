@@ -1,42 +1,121 @@
-"""Some sites' rows in one process: a Flower node's share of them, or all."""
+"""Some sites' rows in one process, and their answers to requests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-import numpy as np
-
+from fairshift.aggregation.estimate import Estimate
+from fairshift.aggregation.gaussian import ONLY_NOISY
+from fairshift.client.noising import Noiser, require_schemas_columns
+from fairshift.client.site_states import States
 from fairshift.client.worker import Worker
-from fairshift.encoding.rows import Rows, count
+from fairshift.encoding.rows import EncodedRows
 from fairshift.encoding.shared import SharedEncoding
 from fairshift.encoding.statistics import SiteStatistics, site_statistics
+from fairshift.errors import Refusal
 from fairshift.models.architecture import Architecture
-from fairshift.models.classifier import build
+from fairshift.models.effects import EffectsScorer
+from fairshift.packing import Arrays
 from fairshift.plan import Plan
+from fairshift.queries.query import Request
+from fairshift.queries.stack import Stack, stacked
+from fairshift.scorers import Scorer, build_scorer
 from fairshift.sites.loading import Site
+from fairshift.sites.outline import Outline
+from fairshift.sites.row_by_row import PrivateSite
+from fairshift.sites.splits import Part
 
 
+@dataclass
 class Host:
-    def __init__(self, plan: Plan, sites: Sequence[Site]) -> None:
-        self.plan, self.sites = plan, sites
-        self._prepared: tuple[SharedEncoding, Worker] | None = None
+    """The sites under one shared encoding. Before there is one, they can only be described."""
 
-    def roll_call(self) -> list[str]:
-        return [site.name for site in self.sites]
+    plan: Plan
+    sites: Mapping[str, Site]
+    encoding_text: str | None = None
+    _statistics: dict[int, dict[str, SiteStatistics]] = field(default_factory=dict)
+
+    @classmethod
+    def of_rows(cls, plan: Plan, rows: EncodedRows, scorer: Scorer) -> "Host":
+        """For rows that are encoded already, and a scorer that exists."""
+        host = cls(plan, {})
+        host.names, host.rows, host.scorer = list(rows.sites), rows, scorer
+        return host
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.sites)
+
+    @cached_property
+    def shared_encoding(self) -> SharedEncoding:
+        return SharedEncoding.model_validate_json(self.encoding_text or "")
+
+    @cached_property
+    def rows(self) -> EncodedRows:
+        return EncodedRows.encode(list(self.sites.values()), self.shared_encoding)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        settings, shape = self.plan.settings, Architecture.for_run(self.plan, self.shared_encoding)
+        return build_scorer(shape, settings.seed, settings.device)
 
     def column_statistics(self, fits: int) -> dict[str, SiteStatistics]:
-        return {site.name: site_statistics(site, fits) for site in self.sites}
+        if fits not in self._statistics:
+            each = {name: site_statistics(site, fits) for name, site in self.sites.items()}
+            self._statistics[fits] = each
+        return self._statistics[fits]
 
-    def count(self, shared_encoding: SharedEncoding) -> dict[str, np.ndarray]:
-        folds = range(len(shared_encoding.encodings))
-        counts = np.stack([count(self.sites, shared_encoding, fold) for fold in folds], 1)
-        return {site.name: own for site, own in zip(self.sites, counts, strict=True)}
+    def able_to_train(self, fold: int) -> list[str]:
+        training = self.rows.counts[fold, :, Part.TRAIN].sum(axis=(1, 2))
+        return [site for site, trains in zip(self.names, training, strict=True) if trains]
 
-    def worker(self, shared_encoding: SharedEncoding) -> Worker:
-        """The rows are encoded once for an agreement."""
-        if not self._prepared or self._prepared[0] is not shared_encoding:
-            settings = self.plan.settings
-            shape = Architecture.for_run(self.plan, shared_encoding)
-            model = build(shape, settings.seed, settings.device)
-            loss = getattr(self.plan.method, "loss", None)
-            rows, groups = Rows.encode(self.sites, shared_encoding), len(shared_encoding.groups)
-            self._prepared = shared_encoding, Worker(settings, loss, model, rows, groups)
-        return self._prepared[1]
+    def answer(self, requests: list[Request], states: States) -> list[Estimate]:
+        worker = self._scoring_worker if requests[0].weights else Worker(self)
+        return worker.answer(requests, states)
+
+    @cached_property
+    def _scoring_worker(self) -> Worker:
+        if not hasattr(self.scorer, "named_parameters"):
+            return Worker(self)
+        from fairshift.client.network_worker import NetworkWorker  # Only a network needs torch.
+
+        return NetworkWorker(self, self.plan, len(self.shared_encoding.groups))
+
+
+@dataclass(kw_only=True)
+class PrivateHost(Host):
+    """Sites whose rows were each read by itself. All that they compute passes the `noiser`."""
+
+    sites: Mapping[str, Site] = field(default_factory=dict)
+    private_sites: Sequence[PrivateSite]
+    noiser: Noiser
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [site.name for site in self.private_sites]
+
+    @cached_property
+    def rows(self) -> EncodedRows:
+        encoding, outline = self.shared_encoding.encodings[0], Outline.of(self.plan.settings)
+        require_schemas_columns(encoding, outline)
+        return EncodedRows.encode_privately(self.private_sites, encoding, len(outline.groups))
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return EffectsScorer(self.shared_encoding.encodings[0])
+
+    def column_statistics(self, fits: int) -> dict[str, SiteStatistics]:
+        raise Refusal(ONLY_NOISY)
+
+    def able_to_train(self, fold: int) -> list[str]:
+        raise Refusal(ONLY_NOISY)
+
+    def answer(self, requests: list[Request], states: States) -> list[Estimate]:
+        return [
+            Estimate.of(one, [stacked([self._release(one.narrowed([site])) for site in one.sites])])
+            for one in requests
+        ]
+
+    def _release(self, request: Request) -> Arrays:
+        stack = Stack(request, self)
+        return self.noiser.release(request, lambda: request.queries[0].compute(stack))

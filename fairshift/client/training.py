@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from fairshift.client.batch import Batch
 from fairshift.client.compiling import Compiler, Step
-from fairshift.client.draws import Stack, draw_batches
+from fairshift.client.draws import TrainingRows, draw_batches
 from fairshift.client.gradients import Tensors, gradient
 from fairshift.encoding.rows import Features
 from fairshift.models.classifier import Classifier
@@ -28,7 +28,10 @@ class Learner(nn.Module):
         self.model, self.loss = model, loss
 
     def forward(self, batch: Batch) -> Tensor:
-        return batch.per_site(self.loss(self.model, batch))
+        loss = batch.per_site(self.loss(self.model, batch))
+        if self.model.group_head is None:
+            return loss
+        return loss + batch.mean(self.model.group_losses(batch.inputs, batch.cells // 2))
 
     def step(self, weights: Tensors, batch: Batch, rate: float | Tensor) -> tuple[Tensors, Tensor]:
         """A step of SGD as a pure function: the next weights, and each site's loss.
@@ -43,21 +46,22 @@ class Learner(nn.Module):
             )
 
         learned = {name: weights[name] for name in batch.start}
-        slopes, values = gradient(losses, learned)
+        gradients, values = gradient(losses, learned)
         if decay := batch.settings.weight_decay:
             learned = {name: value * (1 - rate * decay) for name, value in learned.items()}
-        stepped = {name: _descend(value, slopes[name], rate) for name, value in learned.items()}
+        stepped = {name: _descend(value, gradients[name], rate) for name, value in learned.items()}
         return {**weights, **stepped}, values  # torch 2.6 cannot compile `|` on dicts.
 
     def train_locally(
         self,
         start: Tensors,
         features: Features,
-        stack: Stack,
+        stack: TrainingRows,
         instructions: Arrays,
         settings: Settings,
         round_number: int,
         compiler: Compiler | None = None,
+        state: Arrays | None = None,
     ) -> tuple[Tensors, np.ndarray]:
         """The weights after a round's steps, and each site's mean loss."""
         model = self.model.train()
@@ -65,6 +69,7 @@ class Learner(nn.Module):
         rows, cells, importance = draw_batches(stack, settings, round_number)
         drawn, labels, weighed = map(model.tensor, (cells, cells % 2 * 1.0, importance))
         told = {name: model.tensor(value) for name, value in instructions.items()}
+        kept = {name: model.tensor(value) for name, value in (state or {}).items()}
         counts = model.tensor(stack.counts.astype(float))
         rate = settings.local_rate(round_number)
 
@@ -72,7 +77,7 @@ class Learner(nn.Module):
             weights, losses = start, []
             for step, inputs in enumerate(_inputs_by_step(model, features, rows)):
                 own = drawn[step], labels[step], weighed[step]
-                batch = Batch(inputs, *own, counts, told, step, settings, learned)
+                batch = Batch(inputs, *own, counts, told, step, settings, learned, kept)
                 weights, loss = take_step(weights, batch, rate)
                 losses.append(loss)
             return weights, torch.stack(losses).double().mean(0).cpu().numpy()
@@ -90,5 +95,7 @@ def _inputs_by_step(model: Classifier, features: Features, rows: np.ndarray) -> 
             yield Inputs(values[at], None if codes is None else codes[at])
 
 
-def _descend(weight: Tensor, slope: Tensor, rate: float | Tensor) -> Tensor:
-    return weight - rate * slope if isinstance(rate, Tensor) else weight.sub(slope, alpha=rate)
+def _descend(weight: Tensor, direction: Tensor, rate: float | Tensor) -> Tensor:
+    return (
+        weight - rate * direction if isinstance(rate, Tensor) else weight.sub(direction, alpha=rate)
+    )

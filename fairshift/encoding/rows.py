@@ -13,6 +13,7 @@ from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.encoding.shared import UNNAMED_GROUP, SharedEncoding
 from fairshift.encoding.weights import TICKS, lengths, line
 from fairshift.sites.loading import Site, Source
+from fairshift.sites.row_by_row import PrivateSite
 from fairshift.sites.splits import Part
 from fairshift.tables.columns import key
 
@@ -20,7 +21,7 @@ Features = TableFeatures | ImageSet
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """Rows in order of fit, site, part and cell. A cell is a (group, label), as 2·group + label."""
 
     features: Features
@@ -36,6 +37,8 @@ class Rows:
     """With a mean of about 1 over the federation."""
     images: ImageSet | None = None
     """Those behind `features`, whether these are their pixels or a backbone's features."""
+    decisions: np.ndarray | None = None
+    """If a user's own model has made them already."""
 
     @classmethod
     def encode(cls, sites: Sequence[Site], shared_encoding: SharedEncoding) -> Self:
@@ -56,6 +59,27 @@ class Rows:
         subjects = subject.codes[np.concatenate(chosen)].astype(np.int64) if subject else None
         weights = _weights(source, shared_encoding, np.concatenate(chosen))
         return replace(rows, subjects=subjects, weights=weights, images=images)
+
+    @classmethod
+    def encode_privately(
+        cls, sites: Sequence[PrivateSite], encoding: Encoding, groups: int
+    ) -> Self:
+        """Each person weighs 1, which is shared among their rows."""
+        pieces, cells, counts, weights = [], [], [], []
+        for site in sites:
+            own = site.rows
+            order, own_counts = in_order(0, 1, site.parts[own], site.cells[own], groups)
+            rows = own[order]
+            _, person, visits = np.unique(
+                site.people[rows], return_inverse=True, return_counts=True
+            )
+            pieces.append(encoding.encode(site.inputs.__getitem__, rows))
+            cells.append(site.cells[rows])
+            counts.append(own_counts)
+            weights.append(1 / visits[person])
+        features, names = TableFeatures.join(pieces), [site.name for site in sites]
+        encoded = cls.of(features, np.concatenate(cells), names, np.concatenate(counts)[None])
+        return replace(encoded, weights=np.concatenate(weights))
 
     @classmethod
     def of(
@@ -97,19 +121,26 @@ def lay_out(
     owners = np.repeat(np.arange(len(sites)), [len(site.rows) for site in sites])
     parts = np.concatenate([site.parts(fold) for site in sites])
     cells = 2 * _group_numbers(source, groups)[rows] + source.cohort.labels[rows]
-    shape = (len(sites), len(Part), len(groups), 2)
-    places = (owners * len(Part) + parts) * 2 * len(groups) + cells
-    order = np.argsort(places, kind="stable")
-    counts = np.bincount(places, minlength=int(np.prod(shape))).reshape(shape)
+    order, counts = in_order(owners, len(sites), parts, cells, len(groups))
     return rows[order], cells[order], counts
 
 
-def count(sites: Sequence[Site], shared_encoding: SharedEncoding, fold: int) -> np.ndarray:
+def in_order(
+    owners: np.ndarray | int, sites: int, parts: np.ndarray, cells: np.ndarray, groups: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The order by site, part and cell, and the counts by (site, part, group, label)."""
+    shape = sites, len(Part), groups, 2
+    places = (owners * len(Part) + parts.astype(np.int64)) * 2 * groups + cells
+    counts = np.bincount(places, minlength=int(np.prod(shape))).reshape(shape)
+    return np.argsort(places, kind="stable"), counts
+
+
+def count(
+    sites: Sequence[Site], shared_encoding: SharedEncoding, fold: int, *, in_ticks: bool = False
+) -> np.ndarray:
     """Rows, or their ticks, by (site, part, group, label)."""
     chosen, _, counts = lay_out(sites, shared_encoding.all_groups, fold)
-    weights = (
-        _weights(sites[0].source, shared_encoding, chosen) if shared_encoding.count_ticks else None
-    )
+    weights = _weights(sites[0].source, shared_encoding, chosen) if in_ticks else None
     return counts if weights is None else lengths(line(weights), counts)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
+from pydantic import model_validator
 
 from fairshift import limits
 from fairshift.encoding import warnings
@@ -44,12 +45,21 @@ class SharedEncoding(Record):
     """One for each fit."""
     mean_weight: float = 1.0
     """Weights are divided by it, so that sums of weights are on the scale of rows."""
-    count_ticks: bool = False
-    """Asks a count for the rows' lengths on the line of weights, in place of their number."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_in_format_2(cls, values: object) -> object:
+        """That format's checkpoints hold a flag that was never set there."""
+        if isinstance(values, dict):
+            return {name: values[name] for name in values if name != "count_ticks"}
+        return values
 
     @property
     def all_groups(self) -> list[str]:
         return self.groups + self.unseen_groups
+
+    def using(self, encoding: Encoding) -> "SharedEncoding":
+        return self.model_copy(update={"encodings": [encoding]})
 
 
 class Reading(Record):

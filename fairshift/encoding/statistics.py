@@ -291,3 +291,22 @@ def _is_serial(column: Column, rows: np.ndarray) -> bool:
 def _are_consecutive(numbers: np.ndarray) -> bool:
     """With room for a few rows that were left out."""
     return bool(np.ptp(numbers) < 1.1 * len(numbers))
+
+
+def are_sound_statistics(statistics: SiteStatistics, fits: int) -> bool:
+    if not 0 <= statistics.weight_total < math.inf:
+        return False
+    if statistics.backbone and not statistics.backbone.is_sound(fits):
+        return False
+    return len(statistics.fits) == (1 if statistics.held_out else fits) and all(
+        len(sums.kinds) == len(Kind)
+        and min(*sums.kinds, sums.numbers, sums.squared_deviations, *sums.categories.values()) >= 0
+        and not math.isnan(sums.total + sums.squared_deviations)
+        and (not sums.histogram or _is_of(sums.histogram, sums.numbers))
+        for columns in statistics.fits
+        for sums in columns
+    )
+
+
+def _is_of(histogram: Histogram, numbers: int) -> bool:
+    return histogram.is_sound() and histogram.rows.sum() == numbers

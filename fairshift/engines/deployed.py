@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from flwr.app import ConfigRecord, Message
 from flwr.serverapp import Grid
 
-from fairshift.encoding.statistics import SiteStatistics
+from fairshift.aggregation.estimate import describe_absences
+from fairshift.aggregation.messages import FromNode, ToNode
 from fairshift.engines.simulation import POLL_SECONDS, FlowerEngine
 from fairshift.errors import InputError, RunError, listing
 from fairshift.plan import Plan
-from fairshift.protocol.messages import FromNode, ToNode
-from fairshift.protocol.screening import describe_absences
 from fairshift.runs.setup import Setup
 
 RETURN_SECONDS = 180
@@ -30,32 +29,25 @@ class DeployedEngine(FlowerEngine):
     def __init__(
         self, grid: Grid, plan: Plan, nodes: Mapping[str, int], begun: Setup | None
     ) -> None:
-        super().__init__(grid, plan)
+        super().__init__(grid, plan.settings.round_timeout)
         # A secure run needs every site, and knows them by their keys.
         self._begun = None if plan.settings.secure else begun
         self._sites = self._begun.sites if self._begun else sorted(nodes)
         self._served = {nodes[site]: [site] for site in self._sites if site in nodes}
         self._fingerprints: dict[str, int] = {}
 
-    def column_statistics(self, fits: int) -> dict[str, SiteStatistics]:
-        patience = min(self.timeout, RETURN_SECONDS) if self._begun else self.timeout
-        replies = self._gather(ToNode(plan=self._plan, fits=fits), patience)
-        per_site = {site: own for reply in replies for site, own in reply.per_site.items()}
-        unsurveyed = [site for site in self._sites if site not in per_site]
-        absent = {site: self.failures.get(site, "it sent no survey") for site in unsurveyed}
-        if self._begun:
-            self._fingerprints = dict(zip(self._sites, self._begun.fingerprints, strict=True))
-        elif absent:
-            raise _not_ready(absent, replies)
-        else:
-            self._fingerprints = {site: own.fingerprint for site, own in per_site.items()}
-        self.failures = absent
-        return per_site
-
     def introduce(self, sent: ToNode) -> list[FromNode]:
-        replies = self._gather(sent, self.timeout)
-        if self.failures:
+        resumed = self._begun if sent.fits else None
+        replies = self._gather(sent, min(self.timeout, RETURN_SECONDS) if resumed else self.timeout)
+        described = {site: own for reply in replies for site, own in reply.statistics.items()}
+        if sent.fits and not sent.masking:
+            silent = dict.fromkeys(set(self._sites) - described.keys(), "it sent no statistics")
+            self.failures = silent | self.failures
+        if self.failures and not resumed:
             raise _not_ready(self.failures, replies)
+        self._fingerprints = {site: own.fingerprint for site, own in described.items()}
+        if resumed:
+            self._fingerprints = dict(zip(self._sites, resumed.fingerprints, strict=True))
         return replies
 
     def messages(self, sent: ToNode, kind: str) -> list[Message]:

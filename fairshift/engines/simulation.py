@@ -1,25 +1,18 @@
 """The sites, reached through a Flower grid."""
 
-import json
 import re
 import time
 from collections.abc import Iterable
 
-import numpy as np
 from flwr.app import Message
 from flwr.serverapp import Grid
 
-from fairshift.encoding.shared import SharedEncoding
-from fairshift.encoding.statistics import SiteStatistics
+from fairshift.aggregation.messages import FromNode, ToNode, site_of
+from fairshift.aggregation.wire import from_content, to_content
 from fairshift.engines.cluster import WORKER_LOST
 from fairshift.engines.exchange import exchange
 from fairshift.errors import InputError, RunError, listing, one_line
-from fairshift.plan import Plan
-from fairshift.protocol.answers import Answer
-from fairshift.protocol.messages import FromNode, ToNode
-from fairshift.protocol.questions import Question
-from fairshift.protocol.screening import screen
-from fairshift.protocol.wire import from_content, to_content
+from fairshift.queries.training import update_in
 
 POLL_SECONDS = 0.2
 _DEAD_WORKER = re.compile(r"<class 'ray\.exceptions\.(Actor|Node|Object|OutOfMemory)")
@@ -30,52 +23,17 @@ class FlowerEngine:
 
     one_source = True
 
-    def __init__(self, grid: Grid, plan: Plan) -> None:
-        self.grid, self.timeout = grid, plan.settings.round_timeout
+    def __init__(self, grid: Grid, timeout: float) -> None:
+        self.grid, self.timeout = grid, timeout
         self.failures: dict[str, str] = {}
-        self._plan = json.dumps(plan.flat())
         self._served: dict[int, list[str]] = {}
-
-    def roll_call(self) -> list[str]:
-        replies = self.introduce(ToNode(plan=self._plan, fits=0))
-        return sorted(site for reply in replies for site in reply.sites)
-
-    def column_statistics(self, fits: int) -> dict[str, SiteStatistics]:
-        replies = self.introduce(ToNode(plan=self._plan, fits=fits))
-        return {
-            site: statistics for reply in replies for site, statistics in reply.per_site.items()
-        }
-
-    def count(self, shared_encoding: SharedEncoding) -> dict[str, np.ndarray]:
-        replies = self.broadcast(self.envelope(shared_encoding))
-        return {site: counts for reply in replies for site, counts in reply.counts.items()}
-
-    def ask(self, shared_encoding: SharedEncoding, questions: list[Question]) -> list[Answer]:
-        return self.totals(questions, self.broadcast(self.envelope(shared_encoding, questions)))
 
     def introduce(self, sent: ToNode) -> list[FromNode]:
         return self.greet(sent)
 
-    def broadcast(self, sent: ToNode) -> list[FromNode]:
-        kind = "query" if not sent.questions else "train" if sent.questions[0].round else "evaluate"
-        return self._exchange(self.messages(sent, kind))
-
-    def totals(self, questions: list[Question], replies: list[FromNode]) -> list[Answer]:
-        return [
-            screen(
-                question, [one.answers[at] for one in replies if at in one.answers], self.failures
-            )
-            for at, question in enumerate(questions)
-        ]
-
-    def envelope(
-        self, shared_encoding: SharedEncoding, questions: list[Question] | None = None
-    ) -> ToNode:
-        return ToNode(
-            plan=self._plan,
-            shared_encoding=shared_encoding.model_dump_json(),
-            questions=questions or [],
-        )
+    def exchange(self, sent: ToNode) -> list[FromNode]:
+        kind = "train" if any(map(update_in, sent.requests)) else "evaluate"
+        return self._exchange(self.messages(sent, kind if sent.requests[0].weights else "query"))
 
     def greet(self, sent: ToNode, kind: str = "query", nodes: int = 1) -> list[FromNode]:
         """Asks each node as it registers, until all are there. The server may start first."""
@@ -99,11 +57,8 @@ class FlowerEngine:
         """One for each node that has a part in it, or whose sites are not yet known."""
         messages = []
         for node in self._online():
-            own = sent
-            if sent.questions and not sent.call and node in self._served:
-                questions = [one.narrowed(self._served[node]) for one in sent.questions]
-                own = sent.model_copy(update={"questions": questions})
-            if not own.questions or any(question.sites for question in own.questions):
+            own = sent.among(set(self._served[node])) if node in self._served else sent
+            if not own.requests or any(request.sites for request in own.requests):
                 messages.append(Message(to_content(own), node, kind))
         return messages
 
@@ -132,8 +87,8 @@ class FlowerEngine:
             raise RunError(one_line(str(error))) from None
         except Exception:
             raise RunError("its reply is unreadable") from None
-        named = {*reply.sites, *reply.per_site, *reply.counts, *reply.sealed}
-        named.update(*([*answer.sites, *answer.left_out] for answer in reply.answers.values()))
+        named = {*reply.sites, *reply.statistics, *reply.masked, *map(site_of, reply.site_states)}
+        named.update(*([*one.sites, *one.left_out] for one in reply.estimates.values()))
         if foreign := named.difference(self._served.get(node, named)):
             raise RunError(f"it answers for another site, {one_line(listing(sorted(foreign)))}")
         return reply

@@ -1,23 +1,25 @@
-"""Every site in this process, trained in stacks."""
+"""Every site in this process, as one node."""
 
-from fairshift.client.host import Host
-from fairshift.client.private import PrivateHost
-from fairshift.encoding.shared import SharedEncoding
-from fairshift.protocol.answers import Answer
-from fairshift.protocol.questions import Question
+from typing import Self
+
+from fairshift.aggregation.masks import Memory
+from fairshift.aggregation.messages import FromNode, ToNode
+from fairshift.client.node import Node, simulated_nodes
+from fairshift.plan import Plan
 
 
-class StackedEngine(Host):
+class StackedEngine:
     one_source = True
-    failures: dict[str, str] = {}
 
-    def ask(self, shared_encoding: SharedEncoding, questions: list[Question]) -> list[Answer]:
-        return self.worker(shared_encoding).answer(questions)
+    def __init__(self, node: Node) -> None:
+        self.node, self.failures = node, dict[str, str]()
+        self._memory: Memory = {}
 
+    @classmethod
+    def simulating(cls, plan: Plan) -> Self:
+        return cls(simulated_nodes(plan, 1)[0])
 
-class PrivateStack(PrivateHost):
-    one_source = True
-    failures: dict[str, str] = {}
+    def exchange(self, sent: ToNode) -> list[FromNode]:
+        return [self.node.answer_simulated(sent, self._memory)]
 
-    def ask(self, shared_encoding: SharedEncoding, questions: list[Question]) -> list[Answer]:
-        return self.worker(shared_encoding).answer(questions)
+    introduce = exchange

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from fairshift.explaining.probe import Probe
 from fairshift.explaining.swaps import Swap
 from fairshift.packing import Arrays
 
@@ -42,10 +41,9 @@ class Drivers(BaseModel):
     """In order of importance."""
 
 
-def drivers(probe: Probe, sums: Arrays, groups: Sequence[str]) -> Drivers | None:
+def drivers(swaps: Sequence[Swap], sums: Arrays, groups: Sequence[str]) -> Drivers | None:
     if not (mass := sums["mass"].sum()):
         return None
-    swaps = probe.swaps
     scores = np.split(sums["scores"] / mass, np.cumsum([len(one.levels) for one in swaps]))
     bands = np.split(sums["bands"], np.cumsum([one.band_count for one in swaps]), axis=1)
     between, gaps = _between_groups(sums, groups)

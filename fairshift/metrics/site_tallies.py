@@ -14,14 +14,17 @@ class SiteTallies(Mapping[str, Tally]):
 
     def add(self, site: str, tally: Tally) -> None:
         whole = self[site] + tally if site in self._held else tally
-        assert whole.histogram is not None
-        filled = np.flatnonzero(whole.histogram)
-        self._held[site] = whole.sums.copy(), filled, whole.histogram.take(filled)
+        self._held[site] = (whole.sums.copy(),)
+        if whole.histogram is not None:
+            filled = np.flatnonzero(whole.histogram)
+            self._held[site] += filled, whole.histogram.take(filled)
 
     def of(self, sites: Iterable[str]) -> Self:
         return type(self)({site: self._held[site] for site in sites})
 
     def __getitem__(self, site: str) -> Tally:
+        if len(self._held[site]) == 1:
+            return Tally(sums=self._held[site][0])
         sums, filled, masses = self._held[site]
         histogram = np.zeros((*sums.shape[:-1], BINS), masses.dtype)
         histogram.put(filled, masses)

@@ -48,9 +48,7 @@ class Architecture(Record):
     @classmethod
     def for_run(cls, plan: Plan, shared_encoding: SharedEncoding) -> Self:
         shape = cls.of(plan.settings, shared_encoding.encodings)
-        shape.estimated_groups = len(shared_encoding.groups) * plan.method.estimates_group(
-            plan.settings
-        )
+        shape.estimated_groups = len(shared_encoding.groups) * plan.estimates_group
         return shape
 
     @property

@@ -94,6 +94,11 @@ class Classifier(nn.Module):
         chances = np.empty((len(rows), self.architecture.estimated_groups))
         return self._fill(chances, lambda inputs: head(inputs).double().softmax(-1), features, rows)
 
+    def group_losses(self, inputs: Inputs, groups: Tensor) -> Tensor:
+        """Each row's cross-entropy under that second network."""
+        assert self.group_head is not None
+        return -self.group_head(inputs).log_softmax(-1).gather(-1, groups[..., None]).squeeze(-1)
+
     @torch.no_grad()
     def _fill(
         self, out: np.ndarray, of: Callable[[Inputs], Tensor], features: Features, rows: np.ndarray
@@ -112,6 +117,8 @@ class Classifier(nn.Module):
 
     def assign(self, weights: Arrays) -> None:
         for name, current in self.state_dict().items():
+            if weights[name].shape != current.shape:
+                raise RuntimeError(f"'{name}' has another shape")
             current.copy_(torch.tensor(weights[name]))
 
     def buffer_names(self) -> list[str]:

@@ -6,14 +6,33 @@ design, and can be clipped without being written out.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from scipy import sparse
+from pydantic import AfterValidator
+from scipy import sparse, special
 
 from fairshift.encoding.inputs import Encoding, TableFeatures
+from fairshift.encoding.rows import Features
 from fairshift.models.architecture import Architecture
-from fairshift.packing import Arrays
+from fairshift.packing import Arrays, Record
+
+
+def within(limit: float, dimensions: int) -> AfterValidator:
+    """With other dimensions, an array could broadcast against some numbers of rows alone."""
+
+    def check(values: np.ndarray) -> np.ndarray:
+        if values.ndim != dimensions or values.dtype != np.float64:
+            raise ValueError(f"must be 64-bit numbers in {dimensions} dimensions")
+        if not (abs(values) <= limit).all():
+            raise ValueError(f"must be within {limit:g} of 0")
+        return values
+
+    return AfterValidator(check)
+
+
+Logits = Annotated[np.ndarray, within(1e4, 2)]
+Factors = Annotated[np.ndarray, within(10, 1)]
 
 
 @dataclass(frozen=True)
@@ -106,3 +125,39 @@ class Design:
     @cached_property
     def _squared(self) -> sparse.csr_array:
         return self.matrix.power(2)
+
+
+class _Weights(Record):
+    label: Logits
+    """As (effect, 1)."""
+    group: Logits | None = None
+    """As (effect, group), if a rule estimates the group."""
+
+
+class EffectsScorer:
+    """The additive model as a private site scores it.
+
+    A dense product rounds a row by its place in the batch, which another person's row can move.
+    """
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._effects = Effects(encoding)
+        self._designs: dict[bytes, Design] = {}
+
+    def assign(self, weights: Arrays) -> None:
+        self._weights = _Weights.model_validate(weights)
+
+    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        return special.expit(self.design(features, rows).logits(self._weights.label)[:, 0])
+
+    def memberships(self, features: Features, rows: np.ndarray) -> np.ndarray | None:
+        if self._weights.group is None:
+            return None
+        return special.softmax(self.design(features, rows).logits(self._weights.group), axis=1)
+
+    def design(self, features: Features, rows: np.ndarray) -> Design:
+        """Every round asks about the same rows, so it is kept."""
+        assert isinstance(features, TableFeatures)
+        if (asked := rows.tobytes()) not in self._designs:
+            self._designs[asked] = Design.of(self._effects, TableFeatures(*features.take(rows)))
+        return self._designs[asked]

@@ -1,6 +1,8 @@
-"""The rule, as it is sent and stored."""
+"""The decision rule, as it is sent and stored, and the scored rows that it decides."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -61,6 +63,44 @@ class Rule(Record):
         """The same differences between groups, around another threshold."""
         cuts = [cut - self.threshold + threshold for cut in self.cuts]
         return type(self)(threshold=threshold, cuts=cuts, slopes=self.slopes)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Rows, as a rule sees them."""
+
+    scores: np.ndarray
+    cells: np.ndarray
+    """2 · group + label. Rows without labels have the label 0."""
+    group_count: int
+    memberships: np.ndarray | None = None
+    """The estimated probabilities of the first groups, as (row, group)."""
+    weights: np.ndarray | None = None
+    subjects: np.ndarray | None = None
+    """Equal whole numbers for the rows of one person."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        names = "scores", "cells", "memberships", "weights", "subjects"
+        present = {name: value for name in names if (value := getattr(self, name)) is not None}
+        return replace(self, **{name: value[rows] for name, value in present.items()})
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return self.cells // 2
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def decided(self, rule: Rule) -> np.ndarray:
+        return rule.decide(self.scores, self.groups, self.memberships)
+
+    def by_cell(self, values: np.ndarray) -> np.ndarray:
+        """Sums, as (group, label)."""
+        return np.bincount(self.cells, values, 2 * self.group_count).reshape(-1, 2)
 
 
 def decide_by_site(

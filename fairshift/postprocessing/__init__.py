@@ -1,1 +1,1 @@
-"""Decision rules: a few numbers that turn scores into decisions, fitted from sums."""
+"""Post-processing: decision rules, which turn scores into decisions and are fitted from sums."""

@@ -5,7 +5,6 @@ H and J are sums over the rows near the boundary. Each exchange tries many lengt
 that this model asks for, and measures H and J again.
 """
 
-from collections.abc import Generator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -16,9 +15,10 @@ from fairshift.criteria import RATE_LABELS, Window, by_rate
 from fairshift.metrics.compute import NEAR_CONSTANT_SHARE
 from fairshift.models.rule import Rule
 from fairshift.packing import Arrays
+from fairshift.postprocessing.asking import Ask, Asking
 from fairshift.postprocessing.goal import Limit, Targets
 from fairshift.postprocessing.quadratic import minimise
-from fairshift.postprocessing.sums import Boundary, Candidates
+from fairshift.queries.scores import Boundary, Candidates
 
 FIRST_LENGTHS = np.array([0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 6])
 LENGTHS = np.array([0.03, 0.08, 0.15, 0.25, 0.4, 0.55, 0.7, 0.85, 0.95, 1, 1.05, 1.15, 1.4, 2, 3])
@@ -51,7 +51,7 @@ class Prices(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class Newton:
     limit: Limit
     targets: Targets
     threshold: float
@@ -61,23 +61,25 @@ class Search:
 
     def run(
         self, known_cuts: np.ndarray, width: float, exchanges: int
-    ) -> Generator[Candidates, Arrays, tuple[Rule, np.ndarray]]:
+    ) -> Asking[tuple[Rule, np.ndarray]]:
         """Starts from the cuts that known groups would get. Returns what it selects, too."""
-        guess = self._imitating(known_cuts)
+        guess = self.imitating(known_cuts)
         changes, centre = FIRST_LENGTHS[:, None] * guess, guess
         tried: list[Point] = []
         stalls = 0
         for exchange in range(exchanges):
-            boundary = Boundary(rule=self._rule(centre), width=width, directions=self._directions)
-            sums = yield Candidates(rules=list(map(self._rule, changes)), boundary=boundary)
+            boundary = Boundary(rule=self.rule(centre), width=width, directions=self.directions)
+            (sums,) = yield [
+                Ask(Candidates(rules=list(map(self.rule, changes)), boundary=boundary))
+            ]
             tried += self._points(changes, sums)
             if not exchange:
                 point = tried[int(FIRST_LENGTHS.searchsorted(1))]
-                prices = self._step(point, sums)[1]
+                prices = self.step(point, sums)[1]
             tried = [one for one in tried if _is_of_use(one, tried[0])]
             before, point = point, max(tried, key=partial(self._merit, prices=prices))
             stalls = stalls + 1 if exchange and point is before else 0
-            step, prices = self._step(point, sums)
+            step, prices = self.step(point, sums)
             saving = -step @ sums["curvature"] @ (point.change + step / 2) / sums["cells"].sum()
             if self._shortfall(point):
                 prices = prices._replace(excess=prices.excess * 2**stalls)
@@ -88,38 +90,38 @@ class Search:
             changes, centre = point.change + LENGTHS[:, None] * step, point.change + 0.7 * step
             width *= self._rescaling(point, sums)
         chosen = max(tried, key=lambda one: (-self._shortfall(one), self._merit(one, prices)))
-        return self._rule(chosen.change), chosen.selected
+        return self.rule(chosen.change), chosen.selected
 
     @cached_property
-    def _aim(self) -> Window:
+    def aim(self) -> Window:
         """It lies inside the bound, since steps land on either side of it."""
         aim, bound, _ = self.targets
         return aim._replace(room=aim.room - PLAY * self.limit.budget.gap * (aim == bound))
 
     @cached_property
-    def _moved(self) -> np.ndarray:
+    def moved(self) -> np.ndarray:
         """The (rate, group) that have a parameter."""
         return np.argwhere(self.limit.compared[:, : self.heads])
 
     @cached_property
-    def _directions(self) -> np.ndarray:
+    def directions(self) -> np.ndarray:
         """Parameter (k, g) adds P(g) · P(a label that counts in rate k) to a row's margin."""
-        negative, positive = RATE_LABELS[self.limit.budget.criterion][self._moved[:, 0]].T
-        own = np.eye(self.heads)[self._moved[:, 1]]
+        negative, positive = RATE_LABELS[self.limit.budget.criterion][self.moved[:, 0]].T
+        own = np.eye(self.heads)[self.moved[:, 1]]
         by_group = np.hstack([own * (positive - negative)[:, None], -own * negative[:, None]])
         for_all = np.repeat([[0.0, -1.0]], self.heads, axis=1)
         return np.vstack([by_group, for_all]) if self.limit.goal.select else by_group
 
-    def _rule(self, change: np.ndarray) -> Rule:
+    def rule(self, change: np.ndarray) -> Rule:
         plain = np.array([[1], [self.threshold]])
-        slopes, cuts = plain + (change @ self._directions).reshape(2, -1)
+        slopes, cuts = plain + (change @ self.directions).reshape(2, -1)
         return Rule(threshold=self.threshold, cuts=cuts.tolist(), slopes=slopes.tolist())
 
-    def _imitating(self, cuts: np.ndarray) -> np.ndarray:
+    def imitating(self, cuts: np.ndarray) -> np.ndarray:
         """The change that gives these cuts to people whose group is certain."""
-        own = cuts[self._moved[:, 1]].clip(self.threshold / 10, 1)
+        own = cuts[self.moved[:, 1]].clip(self.threshold / 10, 1)
         counted = RATE_LABELS[self.limit.budget.criterion].sum(0) @ np.array([1 - own, own])
-        change = np.zeros(len(self._directions))
+        change = np.zeros(len(self.directions))
         change[: len(own)] = (self.threshold - own) / counted
         return change
 
@@ -131,7 +133,7 @@ class Search:
         return [Point(*one) for one in zip(changes, selected, rates, shares, gains, strict=True)]
 
     def _is_on_aim(self, point: Point) -> bool:
-        near = self._aim.excess(point.rates) <= PLAY * self.limit.budget.gap
+        near = self.aim.excess(point.rates) <= PLAY * self.limit.budget.gap
         return bool(near and not self._missed(point))
 
     def _shortfall(self, point: Point) -> float:
@@ -145,13 +147,13 @@ class Search:
         return max(abs(point.share - wanted) - CAPACITY_TOLERANCE * wanted, 0) if wanted else 0
 
     def _merit(self, point: Point, prices: Prices) -> float:
-        excess = max(float(self._aim.excess(point.rates)), 0)
+        excess = max(float(self.aim.excess(point.rates)), 0)
         fine = (2 * abs(prices.share) + self.threshold / 2) * self._missed(point)
         return point.gain - 2 * prices.excess * excess - fine
 
-    def _step(self, point: Point, sums: Arrays) -> tuple[np.ndarray, Prices]:
+    def step(self, point: Point, sums: Arrays) -> tuple[np.ndarray, Prices]:
         """The variables are the step, each rate's highest and lowest, and the excess that stays."""
-        rows, criterion, aim = sums["cells"].sum(), self.limit.budget.criterion, self._aim
+        rows, criterion, aim = sums["cells"].sum(), self.limit.budget.criterion, self.aim
         curvature = sums["curvature"] / rows
         # In these units every parameter has a curvature of 1, however small its group.
         units = 1 / np.sqrt(curvature.diagonal() + 1e-9 * curvature.trace() + 1e-30)
@@ -182,12 +184,12 @@ class Search:
 
     def _rescaling(self, point: Point, sums: Arrays) -> float:
         """By how much to widen the kernel, for it to hold the rows that it should."""
-        for_parameters = NEAR_ROWS * len(self._directions) / self.limit.census["rows"].sum()
+        for_parameters = NEAR_ROWS * len(self.directions) / self.limit.sums["rows"].sum()
         wanted = max(NEAR_SHARE * min(point.share, 1 - point.share), min(for_parameters, 0.3))
         return float(np.clip(wanted * sums["cells"].sum() / max(sums["near"], 1e-30), 0.25, 4))
 
 
 def _is_of_use(point: Point, unlimited: Point) -> bool:
-    """Deciding almost the same for everyone meets any limit, and is worth less than a near miss."""
+    """A near-constant rule meets any limit, and is worth less than a near miss."""
     selects = point.share >= NEAR_CONSTANT_SHARE * unlimited.share
     return selects and 1 - point.share >= NEAR_CONSTANT_SHARE * (1 - unlimited.share)

@@ -4,7 +4,7 @@ from fairshift.models.rule import Rule
 from fairshift.packing import Record
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.search import FittedRule
-from fairshift.postprocessing.sums import Candidates
+from fairshift.queries.scores import Candidates
 from fairshift.sites.splits import Part
 
 

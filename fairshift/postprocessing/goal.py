@@ -12,6 +12,8 @@ from fairshift.models.rule import Rule
 from fairshift.packing import Arrays
 
 DRAWS = 4000
+LIKELY = 0.85
+"""The aim leaves room for noise with this probability, as far as half of the aim allows."""
 ROOM_TO_LEAVE = 0.2
 """Enough rows are those whose sampling error leaves this share of a limit to the rule."""
 
@@ -51,19 +53,22 @@ class Targets(NamedTuple):
 
 @dataclass(frozen=True)
 class Limit:
-    """A goal's budget, on the groups of a census that are large enough to steer."""
+    """A goal's budget, on the groups that are large enough to steer."""
 
     goal: Goal
     budget: Budget
-    census: Arrays
+    sums: Arrays
+    """Those of a `ScoreHistogram`."""
+    noise_std: float = 0
+    """Of the count behind a rate, in the last sums that the rule is fitted to."""
 
     @cached_property
     def steering(self) -> np.ndarray:
-        return self.census["rows"] >= max(self.goal.min_group, 1)
+        return self.sums["rows"] >= max(self.goal.min_group, 1)
 
     @cached_property
     def cells(self) -> np.ndarray:
-        return self.census["histogram"].sum(-1)
+        return self.sums["histogram"].sum(-1)
 
     @cached_property
     def compared(self) -> np.ndarray:
@@ -79,16 +84,19 @@ class Limit:
     def targets(self, rates: np.ndarray) -> Targets:
         """For a rule with about these rates, on which their sampling error depends."""
         window = self.budget.window
-        usual = Targets(self.budget._replace(gap=self.goal.aim * self.budget.gap).window, window)
-        if not self.goal.confidence:
-            return usual
         level = np.nansum(rates, 1, keepdims=True) / self.compared.sum(1, keepdims=True).clip(1)
-        room, error = -float(window.excess(level)), self._sampling_error(rates)
+        room = -float(window.excess(level))
+        if not self.goal.confidence:
+            # There is noise in the fit, and in the check that follows.
+            left = 1 - np.sqrt(2) * self.noise_error(LIKELY) / max(room, 1e-9)
+            aim = float(np.clip(left, self.goal.aim / 2, self.goal.aim))
+            return Targets(self.budget._replace(gap=aim * self.budget.gap).window, window)
+        error = float(np.hypot(self._sampling_error(rates), self.noise_error(self.goal.confidence)))
         if error < room:
             tightened = window._replace(room=window.room - error)
             return Targets(tightened, tightened)
         factor = (error / max((1 - ROOM_TO_LEAVE) * room, 1e-4)) ** 2
-        needed = 100 * math.ceil(factor * self.census["rows"].sum() / 100)
+        needed = 100 * math.ceil(factor * self.sums["rows"].sum() / 100)
         # Too few rows for the promise are no reason to aim loosely.
         return Targets(
             window._replace(room=window.room - (1 - ROOM_TO_LEAVE) * room), window, needed
@@ -100,10 +108,20 @@ class Limit:
         This is the quantile of the latter, which is sharper than a bound for each pair.
         """
         assert self.goal.confidence
-        sizes = ratio(by_rate(self.cells, self.budget.criterion) ** 2, self.census["squares"])
+        sizes = ratio(by_rate(self.cells, self.budget.criterion) ** 2, self.sums["squares"])
         # Agresti and Coull's four imagined rows keep a rate of 0 or 1 from looking certain.
         padded = (rates * sizes + 2) / (sizes + 4)
-        spreads = np.sqrt(padded * (1 - padded) / sizes)
-        errors = np.random.default_rng(0).standard_normal((DRAWS, *rates.shape)) * spreads
+        return self._quantile(np.sqrt(padded * (1 - padded) / sizes), self.goal.confidence)
+
+    def noise_error(self, probability: float) -> float:
+        """How far the noise can move the excess."""
+        if not self.noise_std:
+            return 0
+        rows = by_rate(self.cells, self.budget.criterion) * self.compared
+        return self._quantile(ratio(self.noise_std, rows), probability)
+
+    def _quantile(self, stds: np.ndarray, probability: float) -> float:
+        """Of the excess that normal errors of the rates would have by themselves."""
+        errors = np.random.default_rng(0).standard_normal((DRAWS, *stds.shape)) * stds
         excesses = self.budget.window._replace(room=0).excess(errors)
-        return max(float(np.quantile(excesses, self.goal.confidence)), 0)
+        return max(float(np.quantile(excesses, probability)), 0)

@@ -1,4 +1,4 @@
-"""A threshold for each group, from one census.
+"""A threshold for each group, from one histogram of the scores.
 
 A rule is within a limit if all groups' rates lie in one window. Within a given window each group
 takes the allowed cut that is nearest its own best, so only the windows have to be searched.
@@ -21,7 +21,7 @@ SLACK = 1e-12
 CAPACITY_TOLERANCE = 0.01
 """The share of a capacity by which a rule may miss it at no cost."""
 WORTH_AIMING, USEFUL = 0.9, 0.25
-"""The shares of the advantage of a rule that may draw lots, which one that may not must keep."""
+"""The shares of the advantage of a rule that may randomise, which one that may not must keep."""
 
 
 class Choice(NamedTuple):
@@ -70,7 +70,7 @@ class Curves:
         return Choice(cuts[advantages.argmax()], float(advantages.max()))
 
     def split(self, pieces: int) -> "Curves":
-        """As if lots were drawn among the rows of a bin."""
+        """As if it were randomised among the rows of a bin."""
         histogram, worth = (np.repeat(one, pieces, -1) for one in (self.histogram, self.worth))
         order = np.linspace(0, 1e-9, worth.shape[-1]) * np.ptp(worth)
         return replace(self, histogram=histogram / pieces, worth=worth + order)

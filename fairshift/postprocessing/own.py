@@ -1,19 +1,21 @@
 """A site's own rule. It is fitted where the rows are, and only its few numbers leave."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
 
 from fairshift.criteria import Budget
-from fairshift.models.rule import Rule
-from fairshift.packing import Arrays, Record
+from fairshift.models.rule import Rule, Scored
+from fairshift.packing import Arrays, Shapes
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.search import FittedRule, fit_rule
-from fairshift.postprocessing.sums import Scored, Shapes
+from fairshift.queries.query import Request
+from fairshift.queries.scores import IMPOSSIBLE, ScoreQuery
 
 
-class OwnRule(Record):
+class OwnRule(ScoreQuery):
     """Asks each site to fit one. The answers are no terms of a sum, and must be kept apart."""
 
     kind: Literal["own"] = "own"
@@ -34,13 +36,16 @@ class OwnRule(Record):
             heads=heads,
         )
 
-    def shapes(self, groups: int) -> Shapes:
+    def shapes(self, request: Request) -> Shapes:
+        return self._shapes(request.groups)
+
+    def _shapes(self, groups: int) -> Shapes:
         """An `outcome` is 1 + the number of cuts, or 0 for no rule; the number of slopes; the
         threshold; whether the confidence holds; and the rows that it would need."""
         return {"rule": (2, groups), "steering": (groups,), "outcome": (5,)}
 
     def answer(self, rows: Scored) -> Arrays:
-        sums = {name: np.zeros(shape) for name, shape in self.shapes(rows.group_count).items()}
+        sums = {name: np.zeros(shape) for name, shape in self._shapes(rows.group_count).items()}
         budget = Budget.parse(self.budget).turned(self.adverse) if self.budget else None
         if np.count_nonzero(rows.mass) < max(self.goal.min_group, 1):
             return sums
@@ -56,14 +61,11 @@ class OwnRule(Record):
         sums["outcome"][:] = 1 + len(rule.cuts), len(rule.slopes), rule.threshold, *confidence
         return sums
 
-    def is_possible(self, sums: Arrays) -> bool:
+    def fault(self, sums: Arrays, sites: Sequence[str]) -> str | None:
         cuts, slopes = sums["outcome"][..., 0] - 1, sums["outcome"][..., 1]
         counts = np.arange(-1, sums["rule"].shape[-1] + 1)
-        return bool(
-            (
-                np.isin(cuts, counts) & ((slopes == 0) | (slopes == self.heads) & (slopes == cuts))
-            ).all()
-        )
+        fitting = (slopes == 0) | (slopes == self.heads) & (slopes == cuts)
+        return None if (np.isin(cuts, counts) & fitting).all() else IMPOSSIBLE
 
     def read(self, sums: Arrays, shared: FittedRule) -> FittedRule | None:
         """None for a site with too few rows."""

@@ -1,24 +1,23 @@
-"""Fitting a rule. A search yields what it wants summed, so it never knows where the rows are."""
+"""The rule fitter."""
 
-from collections.abc import Callable, Generator, Hashable, Mapping
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from fairshift.models.rule import Rule
+from fairshift.models.rule import Rule, Scored
 from fairshift.packing import Arrays, Record
-from fairshift.postprocessing import estimated
+from fairshift.postprocessing.asking import Asking, together
+from fairshift.postprocessing.estimated import NEAR_SHARE, Newton
 from fairshift.postprocessing.goal import Goal, Limit
 from fairshift.postprocessing.known import Curves, choose_cuts, set_targets
-from fairshift.postprocessing.sums import Candidates, Scored, ScoreHistogram
 from fairshift.postprocessing.worth import Bins, Worth
+from fairshift.queries.scores import ScoreHistogram
 
 EXCHANGES, FRONTIER_EXCHANGES = 8, 4
 FRONTIER_SHARES = 0.05, 0.25, 0.5, 0.75
 """The frontier's limits, as shares of the gap that there is with no limit."""
-FRONTIER_ROWS = 50_000
-Key = TypeVar("Key", bound=Hashable)
 
 
 class FittedRule(Record):
@@ -35,124 +34,128 @@ class FittedRule(Record):
     """How many rows would do, if they were too few for it. The rule still aims well inside."""
 
 
-Searching = Generator[Candidates, Arrays, FittedRule]
+@dataclass(frozen=True)
+class RuleSearch:
+    """A goal, and what is known of the scores."""
 
+    goal: Goal
+    bins: Bins
+    sums: Arrays
+    """Those of a `ScoreHistogram` on these bins."""
+    heads: int = 0
+    """How many groups are estimated. With none, the histogram is all that it needs."""
+    exchanges: int = EXCHANGES
+    noise_std: float = 0
 
-def search(
-    goal: Goal, bins: Bins, census: Arrays, heads: int = 0, exchanges: int = EXCHANGES
-) -> Searching:
-    """`heads` counts the groups that are estimated. With none, the census is all that it needs."""
-    worth = Worth.of(goal, bins, census)
-    plain = _plain_curves(goal, census, worth)
-    unlimited = Rule(threshold=bins.edges[plain.free[0]])
-    fitted = FittedRule(rule=unlimited, unlimited=unlimited)
-    if goal.budget is None:
-        return fitted
-    limit, selected = Limit(goal, goal.budget, census), plain.selected_at(plain.free)
-    fitted.limit, fitted.steering = (
-        goal.budget.limit,
-        np.flatnonzero(limit.compared.any(0)).tolist(),
-    )
-    if not fitted.steering:
-        fitted.rule, fitted.confident = (
-            goal.fallback or unlimited,
-            False if goal.confidence else None,
+    def run(self) -> Asking[FittedRule]:
+        goal = self.goal
+        if goal.budget is None:
+            filling = yield from self._closer(self._plain.free)
+            return FittedRule(rule=filling._unlimited, unlimited=filling._unlimited)
+
+        limit, rule = self._limit, self._unlimited
+        steering = np.flatnonzero(limit.compared.any(0)).tolist()
+        fitted = FittedRule(rule=rule, unlimited=rule, limit=goal.budget.limit, steering=steering)
+        if not steering:
+            fitted.rule, fitted.confident = (
+                goal.fallback or rule,
+                False if goal.confidence else None,
+            )
+            return fitted
+
+        targets, selected = (
+            set_targets(self._curves, limit),
+            self._plain.selected_at(self._plain.free),
         )
+        if self.noise_std or targets.aim.excess(limit.rates(selected)) > 0:
+            cuts = choose_cuts(self._curves, limit, targets)
+            if self.heads:
+                newton = Newton(limit, targets, float(np.clip(rule.threshold, 1e-6, 1)), self.heads)
+                fitted.rule, selected = yield from self._estimating(newton, self.bins.edges[cuts])
+            else:
+                if (closer := (yield from self._closer(cuts))) is not self:
+                    cuts = choose_cuts(closer._curves, closer._limit, targets)
+                fitted.rule, selected = self._by_group(cuts), self._curves.selected_at(cuts)
+        if goal.confidence:
+            rates = yield from self._checked(fitted.rule, selected)
+            within = targets.bound.excess(rates) <= 1e-9 + np.sqrt(2) * limit.noise_error(0.95)
+            fitted.confident = bool(within and not targets.rows_needed)
+            fitted.rows_needed = targets.rows_needed
         return fitted
 
-    own_worth = np.where(limit.steering[:, None], worth.by_group, worth.common)
-    curves = Curves(census["histogram"], own_worth, goal.select)
-    targets = set_targets(curves, limit)
-    if targets.aim.excess(limit.rates(selected)) > 0:
-        cuts = choose_cuts(curves, limit, targets)
-        if heads:
-            threshold = float(np.clip(unlimited.threshold, 1e-6, 1))
-            newton = estimated.Search(limit, targets, threshold, heads)
-            width = _width(census, bins, plain.free[0])
-            fitted.rule, selected = yield from newton.run(bins.edges[cuts], width, exchanges)
-        else:
-            fitted.rule = _by_group(bins.edges[cuts], unlimited, limit)
-            selected = curves.selected_at(cuts)
-    if goal.confidence:
-        within = targets.bound.excess(limit.rates(selected)) <= 1e-9
-        fitted.confident = bool(within and not targets.rows_needed)
-        fitted.rows_needed = targets.rows_needed
-    return fitted
+    def frontier(self) -> list[Self]:
+        """A search for each of a range of limits, from the tightest."""
+        if (budget := self.goal.budget) is None or self.noise_std:
+            return []
+        rates = self._limit.rates(self._plain.selected_at(self._plain.free))
+        gap = float(np.nan_to_num(budget.gap_of(rates)))
+        budgets = [budget._replace(gap=share * gap) for share in FRONTIER_SHARES]
+        goals = [replace(self.goal, budget=one, aim=1, confidence=None) for one in budgets]
+        return [replace(self, goal=goal, exchanges=FRONTIER_EXCHANGES) for goal in goals]
 
+    # The three steps that noise changes
 
-def frontier_searches(goal: Goal, bins: Bins, census: Arrays, heads: int = 0) -> list[Searching]:
-    """One for each of a range of limits, from the tightest."""
-    if goal.budget is None:
-        return []
-    plain = _plain_curves(goal, census, Worth.of(goal, bins, census))
-    rates = Limit(goal, goal.budget, census).rates(plain.selected_at(plain.free))
-    gap = float(np.nan_to_num(goal.budget.gap_of(rates)))
-    budgets = [goal.budget._replace(gap=share * gap) for share in FRONTIER_SHARES]
-    goals = [replace(goal, budget=budget, aim=1, confidence=None) for budget in budgets]
-    return [search(one, bins, census, heads, FRONTIER_EXCHANGES) for one in goals]
+    def _closer(self, cuts: np.ndarray) -> Asking[Self]:
+        """The same search, with what more there is to learn of the scores near these cuts."""
+        yield from ()
+        return self
 
+    def _estimating(
+        self, newton: Newton, known_cuts: np.ndarray
+    ) -> Asking[tuple[Rule, np.ndarray]]:
+        """A rule over estimated groups, and what it selects by (group, label)."""
+        return newton.run(known_cuts, self._kernel_width(), self.exchanges)
 
-def together(
-    searches: Mapping[Key, Searching], ask: Callable[[dict[Key, Candidates]], Mapping[Key, Arrays]]
-) -> dict[Key, FittedRule]:
-    """Advances the searches in step, with one call of `ask` for each exchange."""
-    found: dict[Key, FittedRule] = {}
-    answers: Mapping[Key, Arrays] = {}
-    while True:
-        wanted = {}
-        for key, one in searches.items():
-            if key not in found:
-                try:
-                    wanted[key] = one.send(answers[key]) if answers else next(one)
-                except StopIteration as stop:
-                    found[key] = stop.value
-        if not wanted:
-            return {key: found[key] for key in searches}
-        answers = ask(wanted)
+    def _checked(self, rule: Rule, selected: np.ndarray) -> Asking[np.ndarray]:
+        """The rates that the limit compares, under a rule that was found to select these."""
+        yield from ()
+        return self._limit.rates(selected)
+
+    @cached_property
+    def _limit(self) -> Limit:
+        assert self.goal.budget
+        return Limit(self.goal, self.goal.budget, self.sums, self.noise_std)
+
+    @cached_property
+    def _worth(self) -> Worth:
+        return Worth.of(self.goal, self.bins, self.sums)
+
+    @cached_property
+    def _plain(self) -> Curves:
+        """Those of a rule that treats all groups alike."""
+        histogram = self.sums["histogram"]
+        return Curves(histogram, np.tile(self._worth.common, (len(histogram), 1)), self.goal.select)
+
+    @cached_property
+    def _curves(self) -> Curves:
+        worth = np.where(self._limit.steering[:, None], self._worth.by_group, self._worth.common)
+        return Curves(self.sums["histogram"], worth, self.goal.select)
+
+    @property
+    def _unlimited(self) -> Rule:
+        return Rule(threshold=self.bins.edges[self._plain.free[0]])
+
+    def _by_group(self, positions: np.ndarray) -> Rule:
+        cuts = self.bins.edges[positions]
+        if (fallback := self.goal.fallback) and fallback.needs_group:
+            borrowed = np.flatnonzero(~self._limit.steering[: len(fallback.cuts)])
+            cuts[borrowed] = np.take(fallback.cuts, borrowed)
+        return Rule(threshold=self._unlimited.threshold, cuts=cuts.tolist())
+
+    def _kernel_width(self) -> float:
+        """A first guess: how far the scores around the threshold lie from it."""
+        histogram, cut = self.sums["histogram"], self._plain.free[0]
+        below = histogram.sum((0, 1)).cumsum() / histogram.sum()
+        refused = below[cut - 1] if cut else 0
+        reach = max(NEAR_SHARE * min(refused, 1 - refused), 0.02) / 2
+        ends = below.searchsorted([refused - reach, refused + reach]).clip(0, len(below) - 1)
+        return max(float(np.ptp(self.bins.values[ends])) / 2, 1e-4)
 
 
 def fit_rule(rows: Scored, goal: Goal) -> FittedRule:
     """On rows at hand. The rule estimates the group if they have memberships."""
-    return _at_hand(rows, goal, lambda *known: [search(goal, *known)])[0]
-
-
-def fit_frontier(rows: Scored, goal: Goal) -> list[FittedRule]:
-    """On rows at hand, or on a sample of very many."""
-    if len(rows) > FRONTIER_ROWS:
-        rows = rows[np.random.default_rng(0).choice(len(rows), FRONTIER_ROWS, replace=False)]
-    return _at_hand(rows, goal, lambda *known: frontier_searches(goal, *known))
-
-
-def _at_hand(
-    rows: Scored, goal: Goal, start: Callable[[Bins, Arrays, int], list[Searching]]
-) -> list[FittedRule]:
     bins = Bins.of(rows.scores, goal.threshold)
-    census = ScoreHistogram(edges=bins.edges, criterion=goal.criterion).answer(rows)
+    sums = ScoreHistogram(edges=bins.edges, criterion=goal.criterion).answer(rows)
     heads = 0 if rows.memberships is None else rows.memberships.shape[1]
-    found = together(
-        dict(enumerate(start(bins, census, heads))),
-        lambda trials: {key: trial.answer(rows) for key, trial in trials.items()},
-    )
-    return list(found.values())
-
-
-def _plain_curves(goal: Goal, census: Arrays, worth: Worth) -> Curves:
-    """Those of a rule that treats all groups alike."""
-    histogram = census["histogram"]
-    return Curves(histogram, np.tile(worth.common, (len(histogram), 1)), goal.select)
-
-
-def _by_group(cuts: np.ndarray, unlimited: Rule, limit: Limit) -> Rule:
-    if (fallback := limit.goal.fallback) and fallback.needs_group:
-        borrowed = np.flatnonzero(~limit.steering[: len(fallback.cuts)])
-        cuts[borrowed] = np.take(fallback.cuts, borrowed)
-    return Rule(threshold=unlimited.threshold, cuts=cuts.tolist())
-
-
-def _width(census: Arrays, bins: Bins, cut: int) -> float:
-    """A first guess at the kernel's: the spread of the scores around the threshold."""
-    below = census["histogram"].sum((0, 1)).cumsum() / census["histogram"].sum()
-    refused = below[cut - 1] if cut else 0
-    reach = max(estimated.NEAR_SHARE * min(refused, 1 - refused), 0.02) / 2
-    ends = below.searchsorted([refused - reach, refused + reach]).clip(0, len(below) - 1)
-    return max(float(np.ptp(bins.values[ends])) / 2, 1e-4)
+    searches = {0: RuleSearch(goal, bins, sums, heads).run()}
+    return together(searches, lambda asks: {0: [ask.query.answer(rows) for ask in asks[0]]})[0]

@@ -18,7 +18,7 @@ FAR = 1e300
 
 class Bins(NamedTuple):
     edges: np.ndarray
-    """The cuts that a census can judge exactly, from "everyone" to "no one"."""
+    """The cuts that a histogram can judge exactly, from "everyone" to "no one"."""
     values: np.ndarray
     """A typical score of each bin."""
 
@@ -61,12 +61,12 @@ class Worth(NamedTuple):
     by_group: np.ndarray
 
     @classmethod
-    def of(cls, goal: Goal, bins: Bins, census: Arrays) -> Self:
-        histogram = census["histogram"]
+    def of(cls, goal: Goal, bins: Bins, sums: Arrays) -> Self:
+        histogram = sums["histogram"]
         if not goal.calibrate:
             common = bins.values - goal.threshold
             return cls(common, np.tile(common, (len(histogram), 1)))
-        in_rows = histogram * census["rows"].sum() / histogram.sum()
+        in_rows = histogram * sums["rows"].sum() / histogram.sum()
         common, by_group = _chances(in_rows, bins.values)
         cost = common[bins.edges.searchsorted(goal.threshold)] if goal.cost is None else goal.cost
         return cls(common - cost, by_group - cost)

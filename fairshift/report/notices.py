@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from string import Formatter
 from typing import Any
 
+from fairshift.aggregation.estimate import describe_absences
 from fairshift.criteria import Criterion
 from fairshift.errors import listing, marking, pasteable
 from fairshift.metrics.compute import SMALL_CELL
 from fairshift.notices import Code, Message
-from fairshift.protocol.screening import describe_absences
 from fairshift.report.names import GroupNames
 from fairshift.report.wording import counted, plural
 from fairshift.results.rules import Doubt
@@ -87,7 +87,7 @@ TEMPLATES: dict[Code, str] = {
     "with equal scores are decided alike.",
     "estimates_group": "This rule uses an estimate of each person's {sensitive:and}, which some "
     "laws treat as using it. --method constrained does not.",
-    "needs_group": "The rule is a threshold for each group, so the model now needs "
+    "needs_group": "The rule is a threshold for each group, so the model needs "
     "{sensitive:and} at prediction time.",
     "replaces_site_rules": "This file's one rule takes the place of the sites' own rules.",
     "on_training_rows": "The model was trained on these rows, so its accuracy here flatters it.",

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from rich import progress
 
+from fairshift.aggregation.estimate import describe_absences
 from fairshift.criteria import GAP_KEYS
 from fairshift.metrics.compute import Values
 from fairshift.plan import Plan
-from fairshift.protocol.screening import describe_absences
 from fairshift.report.closing import PER_SITE
 from fairshift.report.console import print_setup, say, terminal
 from fairshift.report.training import Step

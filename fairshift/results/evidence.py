@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fairshift.criteria import Budget, Criterion
-from fairshift.explaining.probe import Probe
+from fairshift.explaining.swaps import Swap
 from fairshift.metrics.compute import Outputs, Ranking
 from fairshift.metrics.tally import Tally
 from fairshift.notices import Message
@@ -106,7 +106,7 @@ class Evidence:
     """The share of decisions that differ from those under no limit."""
     final_fit: Tally | None = None
     """After cross-validation, what the model that is saved decides on its own rows."""
-    importance: tuple[Probe, Arrays] | None = None
+    importance: tuple[list[Swap], Arrays] | None = None
 
     method: str | None = None
     training: Training | None = None

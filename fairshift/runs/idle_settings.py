@@ -30,7 +30,7 @@ def _changed_in_vain(plan: Plan, chosen: Mapping[str, Any]) -> dict[str, str]:
         others = {key: value for key, value in values.items() if key not in idle}
         defaults = resolve(others, simulate_sites=False).flat()
         idle = {key: reason for key, reason in idle.items() if values[key] != defaults[key]}
-    budget = plan.method.limit()
+    budget = plan.budget
     if budget and chosen.get("criterion", budget.criterion) != budget.criterion:
         idle["criterion"] = f"the budget sets the criterion to {budget.criterion}. Give one"
     return idle
@@ -52,4 +52,8 @@ def idle_in(plan: Plan) -> dict[str, str]:
         idle["compile"] = (
             "only a federated method's table model is compiled, and without masks or noise"
         )
+    if plan.rule and not plan.rule.budget:
+        idle["aim"] = "it is a share of a budget. Give --budget"
+    if plan.rule and plan.rule.select and plan.method.keeps_calibration:
+        idle["class_weight"] = "it moves a rule's threshold, which --select finds by itself"
     return idle | plan.method.idle(settings)

@@ -9,10 +9,14 @@ from typing import Any
 import safetensors
 import safetensors.numpy
 
+from fairshift.aggregation.estimate import Estimate
+from fairshift.aggregation.gaussian import Spending
+from fairshift.aggregation.messages import SiteStates
 from fairshift.errors import InputError
 from fairshift.notices import Message
 from fairshift.packing import pack, unpack
 from fairshift.plan import Plan
+from fairshift.queries.bounded import SUMS
 from fairshift.runs.folder import CHECKPOINT, HISTORY
 from fairshift.runs.setup import Setup
 from fairshift.storage import FORMAT, check_format, write_bytes, write_text
@@ -42,6 +46,10 @@ class Journal:
         self.setup: Setup | None = None
         self.state: Any = None
         """What `record` was last given, as plain dicts, lists and arrays; None in a new run."""
+        self.spending: Spending | None = None
+        self.site_states: SiteStates = {}
+        """Whoever changes these two does so in place, and each checkpoint holds them."""
+        self._latest: object = None
         if folder and (folder / CHECKPOINT).exists():
             self._restore(folder)
 
@@ -54,12 +62,14 @@ class Journal:
                 # The checkpoint counts on this line, also after a power cut.
                 file.flush()
                 os.fsync(file.fileno())
-        self.save(state)
+        self._latest = state
+        self.save()
         self.watcher.progressed(line)
 
-    def save(self, state: object) -> None:
+    def save(self) -> None:
         if self.folder:
-            content = {"setup": self.setup, "lines": len(self.history), "state": state}
+            content = {"setup": self.setup, "lines": len(self.history), "state": self._latest}
+            content |= {"spending": self.spending, "site_states": self.site_states}
             text, arrays = pack({"format": FORMAT} | content)
             write_bytes(self.folder / CHECKPOINT, safetensors.numpy.save(arrays, {"json": text}))
 
@@ -70,6 +80,11 @@ class Journal:
                 content = unpack(file.metadata()["json"], safetensors.numpy.load_file(path))
             check_format(content.get("format"), path)
             self.setup, self.state = Setup.model_validate(content["setup"]), content["state"]
+            if isinstance(self.state, dict) and "accountant" in self.state:
+                content["spending"] = _spending_in_format_2(self.state, self.setup)
+            if content.get("spending"):
+                self.spending = Spending.model_validate(content["spending"])
+            self.site_states, self._latest = content.get("site_states", {}), self.state
             lines = int(content["lines"])
         except InputError:
             raise
@@ -93,3 +108,14 @@ class Journal:
                 "Restore that file, or start again with --overwrite."
             )
         write_text(path, "".join(json.dumps(line) + "\n" for line in self.history))
+
+
+def _spending_in_format_2(state: Any, setup: Setup) -> Spending:
+    """That format kept it in a private run's state, from which it is taken here."""
+    kept = {
+        step: [Estimate(values=[{SUMS: one["values"]}], noise_std=one["spread"]) for one in answers]
+        for step, answers in state.pop("kept").items()
+    }
+    given = sum(map(len, kept.values())) + state["round"] * len(state["descents"])
+    answers = dict.fromkeys(setup.training_sites, given)
+    return Spending(accountant=state.pop("accountant"), kept=kept, answers=answers)

@@ -10,7 +10,6 @@ from fairshift.results.context import Privacy
 from fairshift.sites.splits import Part
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.needs import Needs
-from fairshift.strategies.rule import DecisionRule
 
 
 def refuse_unmaskable(plan: Plan) -> None:
@@ -30,7 +29,7 @@ def refuse_unmaskable(plan: Plan) -> None:
         ),
         f"{name} reads each site's tallies. Choose another --method": needs.site_tallies,
         "--each-site sends each site's rule. A site can fit its own with `fairshift adapt`": (
-            isinstance(method, DecisionRule) and method.each_site
+            plan.rule and plan.rule.each_site
         ),
     }
     for reason, refused in refusals.items():

@@ -148,7 +148,7 @@ class Run:
                 "The reasons explain the score. The rule also moves the threshold by a person's "
                 "group, known or estimated, and they leave that out."
             )
-        network, features = self._model.network(self.folder), reader.features(table)
+        network, features = self._model.scorer(self.folder), reader.features(table)
         assert isinstance(features, TableFeatures)
         why = find_reasons(network.scores, self._model.encoding, features, decisions, reasons)
         return rows, scores, decisions, why

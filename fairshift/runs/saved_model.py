@@ -3,7 +3,7 @@
 import logging
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,21 +15,19 @@ from fairshift.encoding.unlabelled import Unlabelled
 from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
 from fairshift.models.rule import Rule
+from fairshift.models.trained import Trained
 from fairshift.packing import Record
 from fairshift.plan import Plan, read_config, validated
+from fairshift.postprocessing.fitted import FittedRules
 from fairshift.runs import predictions
 from fairshift.runs.folder import CONFIG, MODEL, WEIGHTS, RunFolder
-from fairshift.runs.results import Trained
 from fairshift.runs.setup import Setup
+from fairshift.scorers import Scorer, build_scorer
 from fairshift.settings import Privacy, Roles
 from fairshift.sites.by_schema import listed_values
 from fairshift.storage import read_json, write_bytes, write_json
-from fairshift.strategies.thresholds import Thresholds
 from fairshift.tables.columns import key, split_cuts
 from fairshift.tables.table import Table
-
-if TYPE_CHECKING:
-    from fairshift.models.classifier import Classifier
 
 log = logging.getLogger("fairshift")
 STRANGE_SHARE = 0.25
@@ -92,15 +90,18 @@ class SavedModel(Record):
         return self
 
     @classmethod
-    def save(cls, folder: Path, plan: Plan, setup: Setup, model: Trained) -> None:
+    def save(
+        cls, folder: Path, plan: Plan, setup: Setup, model: Trained, rules: FittedRules | None
+    ) -> None:
         settings, groups = plan.settings, setup.shared_encoding.all_groups
-        reading, ruling = setup.reading, model.ruling
-        cuts = [] if model.thresholds is None else model.thresholds.clip(-1, 2).tolist()
-        rule = ruling.shared.rule if ruling else Rule(threshold=settings.threshold, cuts=cuts)
-        by_thresholds = not ruling or isinstance(plan.method, Thresholds)
-        if by_thresholds and rule.cuts and not (ruling and ruling.goal.select):
+        reading, rule = (
+            setup.reading,
+            rules.shared.rule if rules else model.rule(settings.threshold),
+        )
+        by_thresholds = not rules or settings.method == "thresholds"
+        if by_thresholds and rule.cuts and not (rules and rules.goal.select):
             rule = rule.model_copy(update={"threshold": settings.threshold})
-        each_site = bool(ruling and ruling.each_site)
+        each_site = bool(rules and rules.each_site)
         columns = [*reading.columns, *(split_cuts(spec)[0] for spec in settings.sensitive)]
         told = {key(name): settings.decimal for name in columns if settings.decimal}
         description = cls(
@@ -126,7 +127,7 @@ class SavedModel(Record):
             weighted=bool(settings.weight),
             groups=groups,
             rule=rule,
-            site_rules=ruling.site_rules if ruling else {},
+            site_rules=rules.site_rules if rules else {},
             threshold_replaces_cuts=by_thresholds,
             site=settings.site if each_site else None,
             sites=[site for site in setup.sites if each_site and site not in setup.held_out],
@@ -194,29 +195,22 @@ class SavedModel(Record):
             self._warn_of_strange_scores(scores[np.isfinite(scores)])
             return scores, None
 
-        network = self.network(folder)
+        scorer = self.scorer(folder)
         features = reader.features(table)
         self._warn_of_strange_categories(table)
         self._warn_of_strange_numbers(table)
         rows = np.arange(table.rows)
-        memberships = network.memberships(features, rows) if estimate_group else None
-        return network.scores(features, rows), memberships
+        memberships = scorer.memberships(features, rows) if estimate_group else None
+        return scorer.scores(features, rows), memberships
 
-    def network(self, folder: Path) -> "Classifier":
-        from fairshift.models.classifier import build
-
+    def scorer(self, folder: Path) -> Scorer:
         assert self.architecture
-        network = build(self.architecture, device=self.device)
+        scorer = build_scorer(self.architecture, device=self.device)
         try:
-            network.load_state_dict(
-                {
-                    name: network.tensor(value)
-                    for name, value in safetensors.numpy.load(self.weights).items()
-                }
-            )
-        except (RuntimeError, safetensors.SafetensorError) as error:
+            scorer.assign(safetensors.numpy.load(self.weights))
+        except (KeyError, RuntimeError, safetensors.SafetensorError) as error:
             raise InputError(f"{folder / WEIGHTS} does not hold this model: {error}") from None
-        return network
+        return scorer
 
     def label_values(self, frame: pd.DataFrame | None) -> pd.Series:
         """The negative and the positive, typed as in the frame; 0 and 1 if several are positive."""

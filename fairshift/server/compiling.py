@@ -1,9 +1,11 @@
 """Whether the sites compile their local step."""
 
+import numpy as np
 import torch
 
+from fairshift.packing import Arrays
 from fairshift.plan import Plan
-from fairshift.protocol.answers import Answer
+from fairshift.queries.training import OBSTACLES
 from fairshift.runs.setup import Setup
 
 WORTH_COMPILING = 50_000_000
@@ -28,9 +30,10 @@ def chooses_to_compile(plan: Plan, setup: Setup, *, deployed: bool) -> bool:
     return sites * settings.batch_size * steps >= WORTH_COMPILING
 
 
-def heed_obstacles(setup: Setup, answers: list[Answer]) -> None:
+def heed_obstacles(setup: Setup, updates: list[Arrays]) -> None:
     """If one site cannot compile, none does from then on, also after the run is resumed."""
-    obstacles = [answer.uncompiled for answer in answers if answer.uncompiled]
+    met = sum(update["obstacles"].reshape(-1, len(OBSTACLES)).sum(0) for update in updates)
+    obstacles = [OBSTACLES[at] for at in np.flatnonzero(met)]
     if obstacles and setup.compiled:
         setup.compiled = False
         setup.reading.warnings.append(WARNINGS[obstacles[0]])

@@ -1,24 +1,25 @@
-"""The server's side of training one model: questions out, totals in."""
+"""The server's side of training one network: requests out, totals in."""
 
 import math
 
 import numpy as np
 
 from fairshift import seeds
+from fairshift.aggregation.estimate import Estimate, is_finite
 from fairshift.errors import InputError, RunError
 from fairshift.metrics.tally import Tally
+from fairshift.models.rule import Rule
+from fairshift.models.trained import Trained
 from fairshift.packing import Arrays, Record
-from fairshift.protocol.answers import DIVERGED, Answer, is_finite
-from fairshift.protocol.questions import Question
-from fairshift.protocol.screening import describe_absences
-from fairshift.runs.results import Trained
-from fairshift.sites.splits import Part
+from fairshift.queries.query import Request
+from fairshift.queries.tallies import TallyQuery, tally_of
+from fairshift.queries.training import CHANGE, OWN_SUM, LocalUpdate, under
+from fairshift.server.rounds import require_enough
+from fairshift.sites.splits import SEEN_PARTS, Part
 from fairshift.strategies import optimizers
 from fairshift.strategies.fedavg import FedAvg
 from fairshift.strategies.federation import Federation, Feedback
 from fairshift.strategies.needs import Needs
-
-BOTH_PARTS = [Part.TRAIN, Part.VALIDATION]
 
 
 class Progress(Record):
@@ -32,73 +33,99 @@ class Progress(Record):
     """Each site's last tally, as (site, part, group, label), if they are kept apart."""
     best: Trained | None = None
     best_merit: float | None = None
+    last_heard: np.ndarray | None = None
+    """Each site's last round that counted, if the method keeps a state there."""
 
 
 class Fit:
-    """`buffers` are weights that are only averaged. Real sites `come_and_go`."""
+    """The rounds of one fold's network. Its `buffers` are weights that are only averaged."""
 
     def __init__(
         self,
         method: FedAvg,
         federation: Federation,
         weights: Arrays,
-        thresholds: np.ndarray,
-        fold: int = 0,
-        *,
         buffers: list[str],
-        come_and_go: bool,
+        *,
+        deployed: bool,
     ) -> None:
         self.method, self.federation, self.needs = method, federation, Needs.of(method)
-        self.thresholds, self.fold, self.buffers = thresholds, fold, buffers
+        self.buffers, self.fold, self.run = buffers, 0, ""
+        self.groups = len(federation.groups)
+        """Those that sites tally. A held-out site may have more than the federation."""
         self.progress = Progress(weights=weights, state=method.start(federation))
+        if method.works_at_sites():
+            self.progress.last_heard = np.zeros(len(federation.sites), int)
         self.warnings: set[str] = set()
         self._positions = {site: at for at, site in enumerate(federation.sites)}
         self._rows = federation.counts.sum((1, 2))
         # An absent site counts with its last tally, which must then be known by itself.
-        apart = self.needs.site_tallies or come_and_go or federation.settings.fraction < 1
-        self._by_site = ["tally"] * apart + ["change"] * self.needs.site_changes
+        apart = self.needs.site_tallies or deployed or federation.settings.fraction < 1
+        self._by_site = ["tallies"] * apart + ["update"] * self.needs.site_changes
 
-    def training_question(self, *, compiled: bool = False) -> Question:
-        round_number = self.progress.round + 1
-        told = self.method.instruct(self.progress.state, self.federation, round_number)
-        question = self._question(self._sample(round_number), self.needs.training_tallies)
-        question.round, question.compiled = round_number, compiled
-        question.instructions = {"class_weights": self.federation.class_weights} | told
-        return question
+    def training_request(self, *, compiled: bool = False) -> Request:
+        progress, round_number = self.progress, self.progress.round + 1
+        sampled = self._sample(round_number)
+        request = self._request(sampled, training_rows=self.needs.training_tallies)
 
-    def closing_question(self) -> Question:
+        def by_name(values: np.ndarray) -> dict[str, int]:
+            return dict(zip(request.sites, values[sampled].tolist(), strict=True))
+
+        told = self.method.instruct(progress.state, self.federation, round_number)
+        learned = {name: own for name, own in progress.weights.items() if name not in self.buffers}
+        update = LocalUpdate(
+            round=round_number,
+            instructions={"class_weights": self.federation.class_weights} | told,
+            compiled=compiled,
+            rows=by_name(self._rows),
+            sum_shapes=self.method.sum_shapes(learned),
+            run=self.run,
+            state_rounds={} if progress.last_heard is None else by_name(progress.last_heard),
+        )
+        request.queries.append(update)
+        return request
+
+    def closing_request(self) -> Request:
         """Asks every site to tally the last model."""
-        question = self._question(np.arange(len(self._rows)), training_rows=True)
-        question.histograms = self.needs.histograms
-        return question
+        everyone = np.arange(len(self._rows))
+        return self._request(everyone, training_rows=True, histograms=self.needs.histograms)
 
-    def absorb(self, answer: Answer) -> Feedback:
-        """Ends a round. The answer's tallies are of the model that went out with it."""
-        progress, feedback = self.progress, self.feedback(answer)
+    def absorb(self, estimate: Estimate) -> Feedback:
+        """Ends a round. The tallies are of the model that went out with it."""
+        progress, feedback, update = self.progress, self.feedback(estimate), estimate.values[-1]
         # The first tallies are of an untrained model, which says nothing and is never returned.
         if progress.round:
             self._consider(feedback)
             progress.state = self.method.update(progress.state, self.federation, feedback)
-        self._advance(self._mean_change(answer, feedback.replied))
+        if sums := under(OWN_SUM, update):
+            if self.needs.site_changes:
+                sums = {name: by_site.sum(0) for name, by_site in sums.items()}
+            progress.state = self.method.receive_sums(progress.state, self.federation, sums)
+        self._advance(self._mean_change(update, feedback.replied))
         progress.round += 1
+        if progress.last_heard is not None:
+            progress.last_heard[feedback.replied] = progress.round
         return feedback
 
-    def close(self, answer: Answer) -> Trained:
-        feedback = self.feedback(answer)
+    def close(self, estimate: Estimate) -> Trained:
+        feedback = self.feedback(estimate)
         self._consider(feedback)
         last = Trained(weights=self.progress.weights, chosen=self.progress.round)
         chosen = self.progress.best or last
         chosen.thresholds = self.method.thresholds(self.federation, feedback)
         return chosen
 
-    def _question(self, sites: np.ndarray, training_rows: bool) -> Question:
-        names = [self.federation.sites[at] for at in sites]
-        return Question(
+    def _request(
+        self, sites: np.ndarray, *, training_rows: bool, histograms: bool = False
+    ) -> Request:
+        rule = Rule(threshold=self.federation.settings.threshold)
+        return Request(
+            queries=[TallyQuery(rule=rule, histograms=histograms)],
+            sites=[self.federation.sites[at] for at in sites],
+            parts=SEEN_PARTS if training_rows else [Part.VALIDATION],
             fold=self.fold,
-            sites=dict(zip(names, self._rows[sites].tolist(), strict=True)),
+            groups=self.groups,
             weights=self.progress.weights,
-            thresholds=self.thresholds,
-            parts=BOTH_PARTS if training_rows else [Part.VALIDATION],
             by_site=self._by_site,
         )
 
@@ -108,25 +135,13 @@ class Fit:
         random = seeds.stream(settings.seed, "sites", round_number)
         return np.sort(random.choice(sites, wanted, replace=False))
 
-    def require_enough(self, answer: Answer) -> None:
-        asked = len(answer.sites) + len(answer.left_out)
-        needed = min(self.federation.settings.min_sites or asked // 2 + 1, asked)
-        if len(answer.sites) < needed:
-            diverged = DIVERGED in answer.left_out.values()
-            raise RunError(
-                f"After round {self.progress.round}, {len(answer.sites)} of {asked} sites gave "
-                f"a usable reply, and min_sites is {needed}. Left out: "
-                f"{describe_absences(answer.left_out)}. "
-                + ("Try a lower learning_rate." if diverged else "Go on with --resume.")
-            )
-
-    def feedback(self, answer: Answer) -> Feedback:
-        self.require_enough(answer)
+    def feedback(self, estimate: Estimate) -> Feedback:
         groups, progress = len(self.federation.groups), self.progress
-        replied = np.array([self._positions[site] for site in answer.sites])
-        total = tally = answer.tally.first_groups(groups)
+        require_enough(estimate, self.federation.settings, progress.round)
+        replied = np.array([self._positions[site] for site in estimate.sites])
+        total = tally = tally_of(estimate.values[0]).first_groups(groups)
         parts, known = tally.sums.shape[-4], {}
-        if "tally" in self._by_site:
+        if "tallies" in self._by_site:
             latest = progress.latest or Tally.empty((len(self._rows), 2, groups), histogram=False)
             latest.sums[replied, -parts:], progress.latest = tally.sums, latest
             total = (latest if tally.histogram is None else tally).total()
@@ -144,18 +159,15 @@ class Fit:
 
         return Feedback(total[-1], replied, read, progress.round)
 
-    def _mean_change(self, answer: Answer, replied: np.ndarray) -> Arrays:
-        terms = {name: f"change/{name}" for name in self.progress.weights}
+    def _mean_change(self, update: Arrays, replied: np.ndarray) -> Arrays:
+        changes = under(CHANGE, update)
         if not self.needs.site_changes:
-            return {name: answer.total[term] / answer.total["rows"] for name, term in terms.items()}
+            return {name: total / update["rows"] for name, total in changes.items()}
         rows = self._rows[replied]
         shares = self.method.shares(self.progress.state, self.federation)[replied]
         shares = shares if shares.any() else rows
         factors = shares / shares.sum() / rows
-        return {
-            name: np.einsum("s,s...->...", factors, answer.by_site[term])
-            for name, term in terms.items()
-        }
+        return {name: np.einsum("s,s...->...", factors, own) for name, own in changes.items()}
 
     def _advance(self, change: Arrays) -> None:
         progress, before = self.progress, self.progress.weights

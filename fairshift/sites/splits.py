@@ -16,6 +16,10 @@ class Part(IntEnum):
     TEST = 2
 
 
+SEEN_PARTS = [Part.TRAIN, Part.VALIDATION]
+"""Those that a model is chosen on."""
+
+
 def fit_count(settings: Settings, *, final_fit: bool) -> int:
     """How many models a run trains. With folds, the one after the last fold uses all rows."""
     return settings.folds + final_fit if settings.folds else 1

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from fairshift.methods import Method
-from fairshift.packing import Arrays
-from fairshift.settings import earliness
+from fairshift.packing import Arrays, Shapes
+from fairshift.settings import Settings, earliness
 from fairshift.strategies.optimizers import OPTIMIZERS
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from fairshift.client.batch import Batch
+    from fairshift.client.site_update import SiteUpdate
     from fairshift.models.classifier import Classifier
     from fairshift.strategies.federation import Federation, Feedback
 
@@ -47,11 +48,24 @@ class FedAvg(Method):
         """Whether this very class's steps leave cross-entropy as all that training seeks."""
         return True
 
+    def gives_probabilities(self, settings: Settings) -> bool:
+        unweighted = self.keeps_calibration or settings.class_weight == "none"
+        return unweighted and _seeks_likelihood(self)
+
+    @classmethod
+    def works_at_sites(cls) -> bool:
+        """Whether it keeps a state at each site, or asks for sums of its own."""
+        return cls.start_site is not FedAvg.start_site or cls.finish_site is not FedAvg.finish_site
+
     def loss_weights(self, federation: Federation) -> np.ndarray:
         """What a row of each (group, label) weighs in cross-entropy."""
         return np.ones((1, 2)) if self.keeps_calibration else federation.class_weights
 
     # At each site
+
+    def start_site(self, weights: Arrays) -> Arrays:
+        """A site's state before its first round. It stays at the site, and is `batch.state`."""
+        return {}
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
         """One value for each site of the stack."""
@@ -61,7 +75,19 @@ class FedAvg(Method):
         """The loss, for a method that needs no more of the model than its logits."""
         return batch.cross_entropy(logits)
 
+    def finish_site(self, update: SiteUpdate) -> tuple[Arrays, Arrays]:
+        """After a site's local steps: its next state, and its terms of the method's own sums."""
+        return update.state, {}
+
     # At the server
+
+    def sum_shapes(self, weights: Arrays) -> Shapes:
+        """The shape of each array that `finish_site` adds to the sums."""
+        return {}
+
+    def receive_sums(self, state: Arrays, federation: Federation, sums: Arrays) -> Arrays:
+        """The next state, given their totals over the sites heard. It comes before `advance`."""
+        return state
 
     def start(self, federation: Federation) -> Arrays:
         """The first state."""

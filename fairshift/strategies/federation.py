@@ -33,15 +33,12 @@ class Federation:
     @property
     def class_weights(self) -> np.ndarray:
         """What a row of each (group, label) weighs in the loss, and in accuracy."""
-        labels = self.cells.sum(0).clip(1)
-        balanced = self.settings.class_weight == "balanced"
-        return np.ones(self.cells.shape) * (labels.mean() / labels if balanced else 1)
+        return class_weights(self.settings, self.cells)
 
     @property
     def error_costs(self) -> np.ndarray:
         """Of a false alarm and of a miss, as `threshold` and `class_weight` say."""
-        threshold = self.settings.threshold
-        return self.class_weights[0] * [threshold, 1 - threshold]
+        return error_costs(self.settings, self.cells)
 
     def accuracy(self, tally: Tally) -> float:
         """Plain or balanced, as `class_weight` says."""
@@ -69,3 +66,13 @@ class Feedback:
     def by_site(self) -> Tally:
         """The same for each site heard, as (site, group, label). It needs `site_tallies`."""
         return self.read("site_tallies")
+
+
+def class_weights(settings: Settings, cells: np.ndarray) -> np.ndarray:
+    labels = cells.sum(0).clip(1)
+    balanced = settings.class_weight == "balanced"
+    return np.ones(cells.shape) * (labels.mean() / labels if balanced else 1)
+
+
+def error_costs(settings: Settings, cells: np.ndarray) -> np.ndarray:
+    return class_weights(settings, cells)[0] * [settings.threshold, 1 - settings.threshold]

@@ -27,15 +27,15 @@ RAY_LOG = "ray.log"
 
 def attempt(settings: dict[str, Any], repeats: int = 1) -> dict[str, Any]:
     """One run's record. A failure is a record too, so that the study goes on."""
-    from fairshift import pipeline
+    from fairshift.pipeline import train as workflow
     from fairshift.runs.journal import Watcher
 
     try:
         plan = replace(resolve(settings), repeats=repeats)
         if not plan.through_flower:
-            return {"settings": settings, "metrics": pipeline.measure(plan)}
+            return {"settings": settings, "metrics": workflow.results_of(plan)}
         with tempfile.TemporaryDirectory() as folder:
-            pipeline.run(plan, RunFolder(Path(folder)), Watcher(), resume=False)
+            workflow.run(plan, RunFolder(Path(folder)), Watcher(), resume=False)
             return {"settings": settings, "metrics": read_json(Path(folder) / METRICS)}
     except (InputError, RunError) as error:
         return {"settings": settings, "error": str(error)}

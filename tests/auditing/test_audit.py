@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 import fairshift
 from fairshift import InputError
 from fairshift.auditing.findings import measure
-from fairshift.auditing.settings import AuditSettings
+from fairshift.runs.file_settings import AuditSettings
 from tests.support.tables import ROLE_FLAGS, ROLES, applicants
 
 ROWS = applicants().assign(risk=lambda rows: expit(rows["skill"] + rows["years"] / 2 - 6))

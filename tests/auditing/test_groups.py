@@ -9,8 +9,8 @@ from scipy.stats.contingency import relative_risk
 
 from fairshift import InputError
 from fairshift.auditing.findings import measure
-from fairshift.auditing.settings import AuditSettings
 from fairshift.metrics.intervals import for_group_ratios
+from fairshift.runs.file_settings import AuditSettings
 from tests.auditing.groups import by_rates
 from tests.support.tables import applicants
 

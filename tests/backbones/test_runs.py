@@ -11,14 +11,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fairshift
-from fairshift import pipeline
 from fairshift.backbones.features import Embedder
 from fairshift.backbones.weights import Weights
 from fairshift.datasets import digits
 from fairshift.encoding.backbone import ROW_LENGTH
-from fairshift.engines.stacked import StackedEngine
 from fairshift.errors import InputError
 from fairshift.methods import REGISTERED, find_method
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
 from fairshift.sites.loading import load_sites
 from fairshift.sites.splits import Part
@@ -50,7 +49,7 @@ def plan(settings, **more):
 def test_centres_and_scale_come_from_each_folds_training_rows_at_their_angle(settings):
     checked = plan(settings, method="fedavg", rotate=[0, 90], folds=2)
     sites = load_sites(checked.settings)
-    shared_encoding = pipeline.check(StackedEngine(checked, sites), checked).shared_encoding
+    shared_encoding = workflow.check(workflow.in_this_process(checked), checked).shared_encoding
     embedder = Embedder(sites[0].source.images, Weights.find("weights"))
     assert set(embedder.images.angles) == {0, 90}
     for fold, encoding in enumerate(shared_encoding.encodings):
@@ -69,13 +68,15 @@ def test_every_method_learns_from_features(method, settings):
     known = {*kind.model_fields, *["rounds"] * (kind.family == "federated")}
     own = {key: value for key, value in own.items() if key in known}
     sites = {"site": "age:45,70", "hold_out": "70-up", "batch_size": 16}
-    assert pipeline.measure(plan(settings, method=method, **sites, **own))["test"]["auroc"] > 0.95
+    assert (
+        workflow.results_of(plan(settings, method=method, **sites, **own))["test"]["auroc"] > 0.95
+    )
 
 
 @pytest.mark.parametrize("reference", ["input", "scans/manifest.csv"])
 def test_wfds_smooths_towards_made_up_or_public_features(reference, settings):
     checked = plan(settings | SHORT, method="wfds", clients=2, reference=reference)
-    assert pipeline.measure(checked)["test"]["auroc"] > 0.95
+    assert workflow.results_of(checked)["test"]["auroc"] > 0.95
 
 
 def test_a_run_records_the_weights_and_predicts_with_no_others(settings, cli):
@@ -131,7 +132,7 @@ def test_a_site_of_too_few_people_sends_no_sums_of_features(settings, hospitals)
     grid.nodes[grid.members["oslo"]]["smallest_count"] = 31
     grid.serve(settings | SHORT, Path("run").absolute())
     answers = [json.loads(reply.content["fairshift"]["json"]) for reply in grid.received]
-    sent = {site: own for answer in answers for site, own in answer["per_site"].items()}
+    sent = {site: own for answer in answers for site, own in answer["statistics"].items()}
     assert sent["oslo"]["backbone"]["fits"] == [{"rows": 0, "totals": [], "squares": 0}]
     assert len(sent["bergen"]["backbone"]["fits"][0]["totals"]) == 32
 

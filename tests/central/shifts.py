@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import fairshift
-from fairshift import pipeline
 from fairshift.central.erm import Erm
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
 
 ROLES = {"label": "y", "positive": "1", "sensitive": "a", "site": "domain"}
@@ -62,7 +62,7 @@ def measure(data, **settings):
     if isinstance(data, pd.DataFrame):
         data.to_csv("rows.csv", index=False)
         data, settings = "rows.csv", ROLES | settings
-    return pipeline.measure(resolve({"data": str(data)} | settings))
+    return workflow.results_of(resolve({"data": str(data)} | settings))
 
 
 def model_bytes(data, out, **settings):

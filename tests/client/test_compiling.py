@@ -9,9 +9,9 @@ import torch
 from safetensors.numpy import load_file
 
 import fairshift
-from fairshift import pipeline
-from fairshift.client import compiling, worker
+from fairshift.client import compiling, network_worker
 from fairshift.errors import InputError
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
 from fairshift.runs.journal import Journal
 from fairshift.server.compiling import chooses_to_compile
@@ -55,7 +55,7 @@ def graphs(monkeypatch):
 
 @pytest.mark.slow
 def test_one_graph_serves_every_step_stack_and_seed(table, graphs, monkeypatch):
-    monkeypatch.setattr(worker, "STACK_ROWS", 4 * QUICK["batch_size"])
+    monkeypatch.setattr(network_worker, "STACK_ROWS", 4 * QUICK["batch_size"])
     method = {"method": "wfds", "pgd_steps": 0, "smoothing": 0.1, "fairness_weight": 0, "folds": 2}
     assert_compiled_alike(table, **method)
     fairshift.train(table, **SETTINGS | method | {"seed": 1, "clients": 4}, compile=True)
@@ -124,7 +124,7 @@ def test_generated_code_agrees_in_both_engines_and_repeats_its_bytes(table, sett
 
 def test_auto_compiles_long_work_only(table):
     plan = resolve(ROLES | {"data": str(table), "device": "cpu"})
-    setup = pipeline.check(pipeline.local_engine(plan), plan)
+    setup = workflow.check(workflow.in_this_process(plan), plan)
     assert not chooses_to_compile(plan, setup, deployed=False)
     repeated = replace(plan, repeats=1_000)
     assert chooses_to_compile(repeated, setup, deployed=False)

@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 from fairshift import seeds
-from fairshift.client.draws import Stack, draw_batches
+from fairshift.client.draws import TrainingRows, draw_batches
 from fairshift.settings import Settings
 
 COUNTS = np.array([[[70, 10], [17, 3]], [[0, 0], [30, 20]]])
-STACK = Stack(["a", "b"], np.array([0, 100]), COUNTS)
+STACK = TrainingRows(["a", "b"], np.array([0, 100]), COUNTS)
 CELL_OF_ROW = np.repeat(np.tile(np.arange(4), 2), COUNTS.ravel())
 
 
@@ -15,7 +15,7 @@ CELL_OF_ROW = np.repeat(np.tile(np.arange(4), 2), COUNTS.ravel())
 def test_a_sites_draws_do_not_depend_on_its_stack(batches):
     settings = Settings(batches=batches)
     together = draw_batches(STACK, settings, 3)[0]
-    alone = draw_batches(Stack(["b"], np.array([100]), COUNTS[1:]), settings, 3)[0]
+    alone = draw_batches(TrainingRows(["b"], np.array([100]), COUNTS[1:]), settings, 3)[0]
     assert (together[:, 1:] == alone).all()
     assert (draw_batches(STACK, settings, 4)[0] != together).any()
 

@@ -88,7 +88,7 @@ def test_an_unforeseen_exception_keeps_its_text_at_the_site(files, tmp_path, mon
     def fail(site, fits):
         raise KeyError(PERSON)
 
-    monkeypatch.setattr(node, "site_statistics", fail)
+    monkeypatch.setattr("fairshift.client.host.site_statistics", fail)
     grid = LocalGrid.deployed(files)
     with pytest.raises(InputError, match="see its own log"):
         grid.serve(SETTINGS, tmp_path / "run")

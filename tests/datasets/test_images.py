@@ -8,9 +8,9 @@ import pytest
 from PIL import ExifTags, Image
 
 import fairshift
-from fairshift import pipeline
 from fairshift.datasets import digits, images
 from fairshift.errors import InputError
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
 from fairshift.sites.loading import load_sites
 from tests.support.pictures import ROLES, scans
@@ -110,7 +110,7 @@ def test_a_patient_stays_on_one_side_of_every_split(sites):
 def test_both_families_learn_from_images(method):
     length = {"epochs": 2} if method == "erm" else {"rounds": 2, "learning_rate": 0.05}
     settings = {"site": "age:45,70", "hold_out": "70-up", "batch_size": 8, "local_steps": 4}
-    metrics = pipeline.measure(plan(scans(), method=method, **settings, **length))
+    metrics = workflow.results_of(plan(scans(), method=method, **settings, **length))
     assert metrics["test"]["auroc"] > 0.95
 
 
@@ -143,5 +143,5 @@ def test_digits_have_the_documented_shortcut_and_can_be_learnt(monkeypatch):
         <= 140
         < pixels(rows["path"][~faint].iloc[0]).max()
     )
-    metrics = pipeline.measure(resolve({"data": "digits", "method": "erm", "hold_out": "15"}))
+    metrics = workflow.results_of(resolve({"data": "digits", "method": "erm", "hold_out": "15"}))
     assert metrics["test"]["accuracy"] > 0.8

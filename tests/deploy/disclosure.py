@@ -5,22 +5,23 @@ import re
 
 import pandas as pd
 
+from fairshift.aggregation.messages import FromNode
+from fairshift.aggregation.wire import from_content
 from fairshift.encoding.histogram import MOST_BARS
 from fairshift.metrics.tally import BINS, SUMS
-from fairshift.protocol.messages import FromNode
-from fairshift.protocol.wire import from_content
 
 SMALLEST_COUNT = 10
 PERSON = "Ingrid Quisthaven"
 ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
 
 # Spelled out, so that a new field fails here until docs/privacy.md accounts for it.
-FIELDS = """sites nodes error fingerprint per_site counts answers sealed own_model
+FIELDS = """sites nodes error fingerprint statistics estimates masked site_states own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories histogram level bars
-    backbone categorical decimals text_label suspects weight_total uncompiled .
-    total by_site tally tally/histogram loss 0 1 2 3 $Array float32 float64 int32 int64"""
-PROBED = "tried", "mass", "moved", "pushed", "scores", "bands"
+    backbone categorical decimals text_label suspects weight_total .
+    values noise_std sums loss obstacles raw/counts 0 1 2 3
+    $Array float32 float64 int32 int64 uint64"""
+IMPORTANCE = "tried", "mass", "moved", "pushed", "scores", "bands"
 MOST_LEVELS = 13 + 13 + 5
 AGREED = "bergen oslo tromso  skill years degree name  none college master  f m  yes no"
 
@@ -49,40 +50,44 @@ def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
         *FIELDS.split(),
         *AGREED.split(),
         *(f"change/{name}" for name in model),
-        *(f"probe/{name}" for name in PROBED),
-        *(f"sums/{at}/{name}" for at in range(5) for name in rule_sums),
+        *IMPORTANCE,
+        *rule_sums,
     }
     assert _longest_list(content) <= 5
 
     answer = from_content(reply.content, FromNode)
-    shapes = [(counts, (1, 3, 3, 2)) for counts in answer.counts.values()]
-    for sums in (sums for statistics in answer.per_site.values() for sums in statistics.fits[0]):
+    shapes = []
+    for sums in (sums for statistics in answer.statistics.values() for sums in statistics.fits[0]):
         if sums.histogram:
             assert sums.histogram.rows.min() >= SMALLEST_COUNT
             shapes.append((sums.histogram.bars, (min(len(sums.histogram.bars), MOST_BARS), 3)))
-    for own in answer.answers.values():
-        cells = 1, min(own.tally.sums.shape[1], 2), groups, 2
-        allowed = {
-            "rows": (),
-            "loss": (),
-            "tally": (*cells, SUMS),
-            "tally/histogram": (*cells, BINS),
-        }
-        allowed |= {"probe/tried": (groups,), "probe/mass": (groups,)}
-        allowed |= {"probe/moved": (3,), "probe/pushed": (groups, 3)}
-        allowed |= {f"change/{name}": value.shape for name, value in model.items()}
-        for name, term in (own.total | own.by_site).items():
-            if name in ("probe/scores", "probe/bands"):
-                allowed[name] = (*[groups] * (term.ndim - 1), min(term.shape[-1], MOST_LEVELS))
-            if name.startswith("sums/"):
-                assert term.shape in rule_sums[name.split("/")[2]]
-                allowed[name] = term.shape
-            if name == "tally" and name in own.total:
-                allowed[name] = (min(len(term), 2), groups, 2, SUMS)
-            shapes.append((term, allowed[name]))
+    for values in (values for own in answer.estimates.values() for values in own.values):
+        shapes += [
+            (array, _allowed(name, values, model, groups, rule_sums))
+            for name, array in values.items()
+        ]
     assert [array.shape for array, _ in shapes] == [shape for _, shape in shapes]
     carried = sum(array.numpy().size for array in reply.content["arrays"].values())
     assert carried == sum(array.size for array, _ in shapes)
+
+
+def _allowed(name, values, model, groups, rule_sums):
+    """The shape that one of a query's arrays may have."""
+    array = values[name]
+    if "sums" in values:
+        leading = (1, min(array.shape[1], 2)) if array.ndim == 5 else (min(len(array), 2),)
+        return (*leading, groups, 2, {"sums": SUMS, "histogram": BINS}[name])
+    if "loss" in values:
+        changes = {f"change/{name}": value.shape for name, value in model.items()}
+        return ({"rows": (), "loss": (), "obstacles": (2,)} | changes)[name]
+    if "tried" in values:
+        levels = min(array.shape[-1], MOST_LEVELS)
+        by_group = dict.fromkeys(["tried", "mass"], (groups,))
+        by_input = {"moved": (3,), "pushed": (groups, 3), "scores": (levels,)}
+        return (by_group | by_input | {"bands": (groups, levels)})[name]
+    if name == "raw/counts":
+        return 1, 1, 3, 3, 2
+    return array.shape if array.shape in rule_sums[name] else None
 
 
 def _words_in(value):

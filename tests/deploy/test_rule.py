@@ -7,10 +7,10 @@ import safetensors.numpy
 from flwr.app import Message
 
 import fairshift
+from fairshift.aggregation.messages import FromNode, ToNode
+from fairshift.aggregation.wire import from_content, to_content
 from fairshift.errors import RunError
 from fairshift.metrics.tally import BINS
-from fairshift.protocol.messages import FromNode, ToNode
-from fairshift.protocol.wire import from_content, to_content
 from tests.deploy.disclosure import assert_only_sums_and_model
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.tables import ROLES, site_files
@@ -34,8 +34,8 @@ OWN_RULE = {"rule": [(1, 2, 2)], "steering": [(1, 2)], "outcome": [(1, 5)]}
 
 
 def asks_for(message, kind):
-    questions = from_content(message.content, ToNode).questions
-    return any(asked.kind == kind for question in questions for asked in question.sums)
+    requests = from_content(message.content, ToNode).requests
+    return any(query.kind == kind for request in requests for query in request.queries)
 
 
 def stored(folder):
@@ -50,7 +50,9 @@ def test_sites_send_few_sums_and_get_the_stacked_engines_rules(tmp_path):
     for reply in grid.received:
         assert_only_sums_and_model(reply, model, 2, SUMS | OWN_RULE)
     fitting = [
-        one for one in grid.sent if any(asks_for(one, kind) for kind in ("census", "trial", "own"))
+        one
+        for one in grid.sent
+        if any(asks_for(one, kind) for kind in ("histogram", "candidates", "own"))
     ]
     # The last of these is the run's final exchange, which also tries the frontier's rules.
     assert 3 < len(fitting) / len(files) <= 10 + 1
@@ -64,12 +66,11 @@ def test_sites_send_few_sums_and_get_the_stacked_engines_rules(tmp_path):
 
 def test_a_run_that_stops_while_fitting_its_rule_resumes(tmp_path):
     def spoil(config, message, reply):
-        if not asks_for(message, "trial"):
+        if not asks_for(message, "candidates"):
             return reply
         content = from_content(reply.content, FromNode)
-        content.answers[0].total["sums/0/selected"] = (
-            1e6 + content.answers[0].total["sums/0/selected"]
-        )
+        sums = content.estimates[0].values[0]
+        sums["selected"] = 1e6 + sums["selected"]
         return Message(to_content(content), reply_to=message)
 
     files = site_files(tmp_path, rows=400)

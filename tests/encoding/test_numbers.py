@@ -5,8 +5,7 @@ import pytest
 
 from fairshift.encoding.histogram import Histogram
 from fairshift.encoding.numbers import robust_number
-from fairshift.encoding.statistics import site_statistics
-from fairshift.protocol.screening import are_sound_statistics
+from fairshift.encoding.statistics import are_sound_statistics, site_statistics
 from tests.support.reading import sites_of, understand
 from tests.support.tables import applicants
 

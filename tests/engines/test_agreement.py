@@ -12,14 +12,12 @@ from safetensors.numpy import load_file
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
 import fairshift
-from fairshift import pipeline
-from fairshift.client import worker
-from fairshift.client.draws import Stack, draw_batches
-from fairshift.engines.stacked import StackedEngine
+from fairshift.client import network_worker
+from fairshift.client.draws import TrainingRows, draw_batches
 from fairshift.methods import FEDERATED, find_method
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
-from fairshift.server.rounds import start_fits
-from fairshift.sites.loading import load_sites
+from fairshift.server.network import NetworkTrainer
 from tests.support.grid import LocalGrid
 from tests.support.tables import PLAIN_MODEL, QUICK, ROLES, applicants
 
@@ -39,9 +37,12 @@ def assert_same_weights(one, other, tolerance=1e-8):
 def plain_wfds(plan):
     """WFDS from its description, on one-hot rows. Only the data and the draws are borrowed."""
     settings, method = plan.settings, plan.method
-    host = StackedEngine(plan, load_sites(settings))
-    setup = pipeline.check(host, plan)
-    rows, fit = host.worker(setup.shared_encoding).rows, start_fits(plan, setup)[0]
+    aggregator = workflow.in_this_process(plan)
+    setup = workflow.check(aggregator, plan)
+    rows, (fit,) = (
+        workflow.pooled_rows(aggregator, setup),
+        NetworkTrainer(aggregator, plan, setup).fits,
+    )
     numbers, slots = rows.features.values.shape[1], setup.shared_encoding.encodings[0].slots
 
     def written_out(values, codes):
@@ -99,7 +100,7 @@ def plain_wfds(plan):
         for at, site in enumerate(setup.sites):
             own = {name: value.clone().requires_grad_() for name, value in weights.items()}
             optimizer = torch.optim.SGD(own.values(), rate, weight_decay=settings.weight_decay)
-            client = Stack([site], rows.starts[0, [at], 0], counts[[at]])
+            client = TrainingRows([site], rows.starts[0, [at], 0], counts[[at]])
             for step, (chosen,) in enumerate(draw_batches(client, settings, round_number)[0]):
                 cells, x = (
                     torch.tensor(rows.cells[chosen]),
@@ -149,8 +150,8 @@ def test_the_size_of_a_stack_and_the_threads_change_nothing(table, monkeypatch):
     settings = EXACT | {"site": None, "clients": 7, "partition": "dirichlet:0.5", "folds": 3}
     settings |= {"budget": "dp=0.1", "smoothing": 0.3, "reference": "input", "pgd_steps": 1}
     whole = fairshift.train(table, **settings, out="whole")
-    monkeypatch.setattr(worker, "STACK_ROWS", 5 * QUICK["batch_size"])
-    monkeypatch.setattr(worker, "_threads_to_spare", lambda: nullcontext(3))
+    monkeypatch.setattr(network_worker, "STACK_ROWS", 5 * QUICK["batch_size"])
+    monkeypatch.setattr(network_worker, "_threads_to_spare", lambda: nullcontext(3))
     chunked = fairshift.train(table, **settings, out="chunked")
     assert_same_weights(weights_of("whole"), weights_of("chunked"), 1e-12)
     expected = pytest.approx(whole.metrics["test"]["cross_entropy"], abs=1e-12)
@@ -209,7 +210,9 @@ def test_twenty_runs_keep_memory_flat_and_leave_no_child(table):
     process, sizes = psutil.Process(), []
     children = set(process.children(recursive=True))
     for seed in range(20):
-        pipeline.measure(resolve(ROLES | QUICK | {"data": str(table), "seed": seed, "rounds": 1}))
+        workflow.results_of(
+            resolve(ROLES | QUICK | {"data": str(table), "seed": seed, "rounds": 1})
+        )
         sizes.append(process.memory_info().rss)
     assert sizes[-1] - sizes[4] < 20e6
     assert set(process.children(recursive=True)) <= children

@@ -1,5 +1,7 @@
 """A scorer that is written by hand, so that every part of its score is known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import expit, logit
@@ -7,9 +9,10 @@ from scipy.stats import chi2_contingency
 
 from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput, TableFeatures
 from fairshift.explaining.drivers import association, drivers
-from fairshift.explaining.probe import FEWEST_ROWS, Probe
 from fairshift.explaining.reasons import find_reasons
 from fairshift.explaining.swaps import swaps
+from fairshift.queries.importance import FEWEST_ROWS, Importance
+from fairshift.queries.query import Request
 
 THIRDS = [(-1.0, 1 / 3), (0.0, 1 / 3), (1.0, 1 / 3)]
 ENCODING = Encoding(
@@ -46,16 +49,22 @@ def people():
 
 
 def probed(people, sites, share=1.0, weights=None):
-    (features, groups), probe = people, Probe(swaps=swaps(ENCODING), share=share)
-    answers = [
-        probe.answer(score, features, rows, groups[rows], 2, weights and weights(rows))
-        for rows in sites
-    ]
-    total = {name: sum(one[name] for one in answers) for name in answers[0]}
-    assert {name: value.shape for name, value in total.items()} == probe.shapes(2)
-    assert probe.is_possible(total)
-    assert not probe.is_possible(total | {"moved": total["moved"] + 2 * total["mass"].sum()})
-    found = drivers(probe, total, ["x", "y"]).model_dump()
+    (features, groups), probe = people, Importance(swaps=swaps(ENCODING), share=share)
+    rows, sizes = np.concatenate(sites), list(map(len, sites))
+    stack = SimpleNamespace(
+        request=Request(queries=[probe], sites=[], groups=2),
+        holdings=SimpleNamespace(rows=SimpleNamespace(features=features)),
+        scorer=SimpleNamespace(scores=score),
+        rows=rows,
+        cells=2 * groups[rows],
+        weights=weights and weights(rows),
+        by_site=lambda: map(slice, np.cumsum([0, *sizes[:-1]]), np.cumsum(sizes)),
+    )
+    total = {name: by_site.sum(0) for name, by_site in probe.compute(stack).items()}
+    assert {name: value.shape for name, value in total.items()} == probe.shapes(stack.request)
+    assert not probe.fault(total, [])
+    assert probe.fault(total | {"moved": total["moved"] + 2 * total["mass"].sum()}, [])
+    found = drivers(probe.swaps, total, ["x", "y"]).model_dump()
     return found, {one["name"]: one for one in found["inputs"]}
 
 

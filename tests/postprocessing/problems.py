@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 
 from fairshift.criteria import RATE_LABELS, by_rate, ratio
-from fairshift.postprocessing.sums import Scored
+from fairshift.models.rule import Scored
 
 
 def people(count, groups=2, *, seed=0, apart=2.0, bias=-0.5, estimated=False):

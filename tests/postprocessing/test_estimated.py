@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from fairshift.criteria import Budget
+from fairshift.postprocessing.asking import together
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.quadratic import minimise
-from fairshift.postprocessing.search import fit_rule, search, together
-from fairshift.postprocessing.sums import ScoreHistogram
+from fairshift.postprocessing.search import RuleSearch, fit_rule
 from fairshift.postprocessing.worth import Bins
+from fairshift.queries.query import Request
+from fairshift.queries.scores import ScoreHistogram
 from tests.postprocessing.problems import expected_accuracy, gap, people
 
 BUDGETS = ["dp=0.02", "ratio=0.9", "eopp=0.03", "eo=0.06"]
@@ -53,12 +55,14 @@ def test_sums_over_sites_give_the_rule_of_the_pooled_rows_in_few_exchanges(heads
         def total(asked):
             exchanges.append(len(sites))
             answers = [asked.answer(site) for site in sites]
-            assert {name: one.shape for name, one in answers[0].items()} == asked.shapes(3)
+            assert {name: one.shape for name, one in answers[0].items()} == asked.shapes(
+                Request(queries=[], sites=[], groups=3)
+            )
             return {name: sum(answer[name] for answer in answers) for name in answers[0]}
 
-        census = total(ScoreHistogram(edges=bins.edges, criterion="eo"))
-        searches = {0: search(goal, bins, census, heads)}
-        return together(searches, lambda trials: {0: total(trials[0])})[0].rule
+        sums = total(ScoreHistogram(edges=bins.edges, criterion="eo"))
+        searches = {0: RuleSearch(goal, bins, sums, heads).run()}
+        return together(searches, lambda asks: {0: [total(asks[0][0].query)]})[0].rule
 
     pooled, federated = fit([rows]), fit([rows[rows.groups == group] for group in range(3)])
     assert federated.cuts == pytest.approx(pooled.cuts, abs=1e-5)

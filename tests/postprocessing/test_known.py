@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from fairshift.criteria import Budget
-from fairshift.models.rule import Rule
+from fairshift.models.rule import Rule, Scored
+from fairshift.postprocessing.asking import together
 from fairshift.postprocessing.goal import Goal
-from fairshift.postprocessing.search import fit_frontier, fit_rule
-from fairshift.postprocessing.sums import Scored
+from fairshift.postprocessing.search import RuleSearch, fit_rule
+from fairshift.postprocessing.worth import Bins
+from fairshift.queries.scores import ScoreHistogram
 from tests.postprocessing.problems import expected_accuracy, gap, linear_programme, people, rates
 
 DP = Budget("dp", 0.05)
@@ -119,7 +121,11 @@ def test_64_groups():
 
 def test_the_frontier_trades_accuracy_for_the_gap():
     rows = people(3000)
-    points = fit_frontier(rows, Goal(DP))
+    bins = Bins.of(rows.scores, 0.5)
+    search = RuleSearch(
+        Goal(DP), bins, ScoreHistogram(edges=bins.edges, criterion="dp").answer(rows)
+    )
+    points = together(dict(enumerate(one.run() for one in search.frontier())), None).values()
     assert all(gap(rows, point.rule, DP) <= point.limit for point in points)
     assert (np.diff([expected_accuracy(rows, rows.decided(one.rule)) for one in points]) > 0).all()
 

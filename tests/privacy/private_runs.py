@@ -2,8 +2,8 @@
 
 import json
 
-from fairshift.protocol.messages import ToNode
-from fairshift.protocol.wire import from_content
+from fairshift.aggregation.messages import ToNode
+from fairshift.aggregation.wire import from_content
 from tests.support.tables import ROLES
 
 SCHEMA = {
@@ -17,12 +17,14 @@ SCHEMA = {
 PRIVATE = ROLES | {"schema": SCHEMA, "epsilon": 1, "rounds": 3}
 
 
-def questions_in(message):
-    return from_content(message.content, ToNode).questions
+def requests_in(message):
+    return from_content(message.content, ToNode).requests
 
 
 def step_of(message):
-    return next((question.release.step for question in questions_in(message)), None)
+    return next(
+        (f"{one.stage}/{one.step}" if one.share else "ready" for one in requests_in(message)), None
+    )
 
 
 def noisy_values(reply):
@@ -30,8 +32,8 @@ def noisy_values(reply):
     assert set(reply.content) == {"fairshift", "arrays"}
     content = json.loads(reply.content["fairshift"]["json"])
     used = {name for name, value in content.items() if value not in (None, [], {})}
-    assert used in ({"sites"}, {"sites", "answers"}, {"error"})
-    for answer in content["answers"].values():
-        assert [*answer["total"], *answer["by_site"]] == ["noisy"]
-        assert (answer["left_out"], answer["uncompiled"]) == ({}, None)
+    assert used in ({"sites"}, {"sites", "estimates"}, {"error"})
+    for answer in content["estimates"].values():
+        assert list(map(list, answer["values"])) == [["sums"]]
+        assert (answer["left_out"], answer["noise_std"]) == ({}, 0)
     return [value for array in reply.content["arrays"].values() for value in array.numpy()]

@@ -9,13 +9,11 @@ import pytest
 import yaml
 
 import fairshift
-from fairshift import pipeline
 from fairshift.errors import InputError
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
-from fairshift.protocol.releases import Scores
+from fairshift.queries.bounded import ScoreCounts
 from fairshift.runs.journal import Journal, Watcher
-from fairshift.server.private.asker import Ask
-from fairshift.server.private.training import train_privately
 from fairshift.sites.row_by_row import load_private_sites
 from fairshift.sites.splits import Part
 from tests.privacy.private_runs import PRIVATE, SCHEMA
@@ -50,12 +48,16 @@ def test_two_runs_with_one_seed_differ(table, no_report):
 )
 def test_the_noise_in_a_total_has_the_stated_spread(table, seeded_noise, sharing, sites_worth):
     plan = resolve(STACKED | {"data": str(table)} | sharing)
-    engine = pipeline.local_engine(plan)
-    outcome = train_privately(engine, plan, pipeline.check(engine, plan), Journal(None, Watcher()))
-    no_rows = Scores(scorer=outcome.scorer, cells=(1, 1), edges=np.full((1, 5000), 1e4))
-    (noisy,) = outcome.asker.ask("figures", "empty", Ask(no_rows, [Part.TEST], 1))
-    assert noisy.spread == pytest.approx(sites_worth**0.5 / 0.23670, rel=1e-4)
-    assert noisy.values[..., 1:].std() == pytest.approx(noisy.spread, rel=0.04)
+    aggregator = workflow.in_this_process(plan)
+    scoring = workflow._train(
+        aggregator, plan, workflow.check(aggregator, plan), Journal(None, Watcher())
+    )
+    request = scoring.request(
+        0, [Part.TEST], ScoreCounts(cells=(1, 1), edges=np.full((1, 5000), 1e4))
+    )
+    (noisy,) = aggregator.sum([request.model_copy(update={"share": 1})])
+    assert noisy.noise_std == pytest.approx(sites_worth**0.5 / 0.23670, rel=1e-4)
+    assert noisy.value["sums"][..., 1:].std() == pytest.approx(noisy.noise_std, rel=0.04)
 
 
 @pytest.mark.slow

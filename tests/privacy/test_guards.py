@@ -6,11 +6,10 @@ from flwr.app import Message
 
 from fairshift.aggregation.identity import make_identity, pin
 from fairshift.aggregation.masks import CHECK_WORDS
-from fairshift.client.worker import Worker
+from fairshift.aggregation.messages import FromNode
+from fairshift.aggregation.wire import from_content, to_content
 from fairshift.errors import InputError, RunError
-from fairshift.protocol.messages import FromNode
-from fairshift.protocol.questions import Question
-from fairshift.protocol.wire import from_content, to_content
+from fairshift.queries.tallies import TallyQuery
 from tests.deploy.disclosure import name_everyone, plant
 from tests.privacy.traffic import masked_words
 from tests.support.grid import LocalGrid, history, model_bytes, round_of
@@ -106,7 +105,11 @@ def test_a_site_that_has_changed_stops_the_run(members, files, tmp_path, fault, 
     ("spoil", "told"),
     [
         (lambda words: words[1:], r"without oslo \(it sent no sound reply"),
-        (lambda words: words + (np.arange(len(words)) == CHECK_WORDS), "total is unsound"),
+        # The first word after the check counts a cell's rows, which this makes negative.
+        (
+            lambda words: words - np.uint64(1 << 50) * (np.arange(len(words)) == CHECK_WORDS),
+            "total is unsound",
+        ),
     ],
 )
 def test_a_spoilt_reply_stops_the_run(members, tmp_path, spoil, told):
@@ -114,7 +117,7 @@ def test_a_spoilt_reply_stops_the_run(members, tmp_path, spoil, told):
         if config["site"] != "oslo" or round_of(message) != 2:
             return reply
         content = from_content(reply.content, FromNode)
-        content.sealed["oslo"].words = spoil(content.sealed["oslo"].words)
+        content.masked["oslo"].words = spoil(content.masked["oslo"].words)
         return Message(to_content(content), reply_to=message)
 
     with pytest.raises(RunError, match=told):
@@ -122,15 +125,16 @@ def test_a_spoilt_reply_stops_the_run(members, tmp_path, spoil, told):
 
 
 def test_a_new_term_is_masked_if_it_is_declared_and_else_never_sent(members, tmp_path, monkeypatch):
-    tally, terms = Worker._tally, Question.terms.fget
+    compute, shapes = TallyQuery.compute, TallyQuery.shapes
+    more = {"more": (500,)}
 
-    def with_more(worker, question, model):
-        return tally(worker, question, model) | {"more": np.ones((len(question.sites), 500))}
+    def with_more(query, stack):
+        return compute(query, stack) | {"more": np.ones((len(stack.sites), 500))}
 
-    monkeypatch.setattr(Worker, "_tally", with_more)
-    with pytest.raises(RunError, match="not those that the question asks for"):
+    monkeypatch.setattr(TallyQuery, "compute", with_more)
+    with pytest.raises(RunError, match="not those that the request asks for"):
         (undeclared := members()).serve(SECURE, tmp_path / "undeclared")
-    monkeypatch.setattr(Question, "terms", property(lambda one: terms(one) | {"more": (500,)}))
+    monkeypatch.setattr(TallyQuery, "shapes", lambda *asked: shapes(*asked) | more)
     (declared := members()).serve(SECURE, tmp_path / "declared")
     assert is_uniform(np.concatenate(words_in(undeclared.received + declared.received)))
 

@@ -14,19 +14,23 @@ import pytest
 import fairshift
 from fairshift.aggregation.accountant import cost_of, epsilon_of
 from fairshift.aggregation.identity import make_identity, pin
-from fairshift.aggregation.ledger import LEDGER, Ledger, Run
+from fairshift.aggregation.ledger import LEDGER, Ledger, PrivateRun
+from fairshift.aggregation.messages import ToNode
 from fairshift.aggregation.noise import with_noise
+from fairshift.aggregation.wire import from_content
 from fairshift.client.node import answer_as_site
 from fairshift.errors import InputError, Refusal, RunError
-from fairshift.protocol.messages import ToNode
-from fairshift.protocol.wire import from_content
+from fairshift.models.rule import Rule
+from fairshift.queries.counts import CellCounts
+from fairshift.queries.tallies import TallyQuery
 from fairshift.sites.splits import Part
 from tests.deploy.disclosure import ANYONE, name_everyone
-from tests.privacy.private_runs import PRIVATE, noisy_values, questions_in, step_of
+from tests.privacy.private_runs import PRIVATE, noisy_values, requests_in, step_of
 from tests.support.grid import LocalGrid, history
 from tests.support.tables import ROLES, site_files
 
 pytestmark = pytest.mark.usefixtures("no_report", "seeded_noise")
+ANSWERS_IN_A_RUN = 10
 SITES = "bergen", "oslo", "tromso"
 SHARED = PRIVATE | {"secure": True, "honest_sites": 3}
 
@@ -63,22 +67,21 @@ def test_all_that_leaves_has_the_noise_that_adds_up_to_epsilon(
         added[noisy.tobytes()] = (noisy - sums).ravel()
         return noisy
 
-    monkeypatch.setattr("fairshift.client.private.with_noise", recording)
+    monkeypatch.setattr("fairshift.client.noising.with_noise", recording)
     grid = sites(max_epsilon=3)
     grid.serve(PRIVATE | {"epsilon": 3} | changes, "run")
     costs, noise = defaultdict(float), []
     for message, reply in exchanges(grid, "oslo"):
         assert not ANYONE.search(reply.content["fairshift"]["json"].encode())
         values = np.array(noisy_values(reply))
-        for question in questions_in(message):
-            release = question.release
-            own, values = np.split(values, [np.prod(release.wanted.shape)])
-            if release.step == "ready":
+        for request in requests_in(message):
+            own, values = np.split(values, [np.prod(request.shapes[0]["sums"])])
+            if not request.charge.cost:
                 assert not own.any()
                 continue
-            noise += list(added[own.tobytes()] * release.cost**0.5)
-            for part in question.parts:
-                costs[part] += release.cost
+            noise += list(added[own.tobytes()] * request.charge.cost**0.5)
+            for part in request.parts:
+                costs[part] += request.charge.cost
         assert not len(values)
     assert np.std(noise) == pytest.approx(1, abs=0.15)
     assert [epsilon_of(costs[part], 1e-6) for part in Part] == pytest.approx([3, 3, 3])
@@ -98,7 +101,7 @@ def test_a_resumed_run_is_given_the_same_answer_and_pays_once(sites):
         return reply
 
     grid = sites(max_epsilon=1, tamper=lose)
-    with pytest.raises(RunError, match="stops after round 1 without oslo"):
+    with pytest.raises(RunError, match="stops without oslo"):
         grid.serve(PRIVATE, "run")
     assert 0 < spent("oslo") < 1
     grid = sites(max_epsilon=1)
@@ -128,7 +131,7 @@ def test_a_masked_run_resumes_only_on_the_same_rows(members, files):
 def test_an_answer_is_not_replayed_among_other_members(members, monkeypatch):
     """The difference of the two totals would be the newcomer's terms, with a third of the noise."""
     one_name = SimpleNamespace(token_hex=lambda size: "the same run")
-    monkeypatch.setattr("fairshift.server.private.setup.secrets", one_name)
+    monkeypatch.setattr("fairshift.pipeline.schema_setup.secrets", one_name)
     three = members()
     three.serve(SHARED, "three")
     Path("bodo").mkdir()
@@ -177,23 +180,39 @@ def test_a_server_gets_no_answer_without_noise_or_beyond_its_own_epsilon(sites):
     grid.serve(PRIVATE, "run")
     message = next(one for one, _ in exchanges(grid, "oslo") if step_of(one) == "training/1")
     sent = from_content(message.content, ToNode)
-    (question,) = sent.questions
+    (request,) = sent.requests
 
-    def asking(**changes):
-        release = question.release.model_copy(update=changes) if changes else None
-        return {"questions": [question.model_copy(update={"release": release})]}
+    def asking(queries=request.queries, **changes):
+        charge = request.charge.model_copy(update=changes) if changes else None
+        return {"requests": [request.model_copy(update={"charge": charge, "queries": queries})]}
 
+    unbounded = TallyQuery(rule=Rule(threshold=0.5)), CellCounts(fits=1)
     lies = [
-        ("only with noise", {"questions": [], "shared_encoding": None}),
-        ("only with noise", {"questions": []}),
+        ("only with noise", {"requests": [], "fits": 1}),
+        *(("only with noise", asking([query], run="another", position=0)) for query in unbounded),
+        ("only with noise", asking(2 * request.queries, run="another", position=0)),
         ("only with noise", asking()),
         ("only with noise", asking(cost=0)),
-        ("more than its own epsilon", asking(step="one more")),
-        ("more than its own epsilon", asking(run="another", cost=1e9)),
+        ("more than its own epsilon", asking(position=ANSWERS_IN_A_RUN)),
+        ("more than its own epsilon", asking(run="another", position=0, cost=1e9)),
+        ("does not hold the answers", asking(position=ANSWERS_IN_A_RUN + 1)),
+        ("does not hold the answers", asking(position=0)),
     ]
     for told, changes in lies:
         with pytest.raises(Refusal, match=told):
             answer_as_site(sent.model_copy(update=changes), grid.nodes[grid.members["oslo"]], {})
+    assert spent("oslo") == pytest.approx(1)
+
+
+def test_a_query_in_other_last_bits_gets_the_answer_that_was_paid_for(sites):
+    """A server that resumes on another machine computes it again."""
+    grid = sites(max_epsilon=1)
+    grid.serve(PRIVATE, "run")
+    message, reply = next(one for one in exchanges(grid, "oslo") if step_of(one[0]) == "training/2")
+    sent = from_content(message.content, ToNode)
+    sent.requests[0].queries[0].effects = np.nextafter(sent.requests[0].queries[0].effects, 9)
+    again = answer_as_site(sent, grid.nodes[grid.members["oslo"]], {})
+    assert again.estimates[0].value["sums"].ravel().tolist() == noisy_values(reply)
     assert spent("oslo") == pytest.approx(1)
 
 
@@ -208,11 +227,11 @@ def test_a_refusal_tells_no_count_line_or_value(sites, files):
 KILLED = """
 import os, signal, sys, numpy as np
 from pathlib import Path
-from fairshift.aggregation.ledger import Ledger, Run
+from fairshift.aggregation.ledger import Ledger, PrivateRun
 
-ledger, run = Ledger(Path(sys.argv[1]), None, 1e-6), Run("run", "", 0.04)
-ledger.answer(run, "first", 0.01, [0], lambda: np.array([7.0]))
-ledger.answer(run, "second", 0.01, [0], lambda: os.kill(os.getpid(), signal.SIGKILL))
+ledger, run = Ledger(Path(sys.argv[1]), None, 1e-6), PrivateRun("run", "", 0.04)
+ledger.answer(run, 0, 0.01, [0], lambda: np.array([7.0]))
+ledger.answer(run, 1, 0.01, [0], lambda: os.kill(os.getpid(), signal.SIGKILL))
 """
 
 
@@ -221,20 +240,20 @@ def test_a_kill_loses_no_answer_that_left_and_books_none_that_did_not(tmp_path):
     path = tmp_path / LEDGER
     assert subprocess.run([sys.executable, "-c", KILLED, path]).returncode == -signal.SIGKILL
     ledger = Ledger(path, None, 1e-6)
-    assert ledger.answer(Run("run", "", 0.04), "first", 0.01, [0], lambda: np.zeros(1)) == [7]
+    assert ledger.answer(PrivateRun("run", "", 0.04), 0, 0.01, [0], lambda: np.zeros(1)) == [7]
     assert ledger.epsilon_spent() == epsilon_of(0.01, 1e-6)
 
 
 def test_runs_that_take_turns_cannot_pass_the_limit_together(tmp_path):
     ledger, whole = Ledger(tmp_path / LEDGER, 1, 1e-6), cost_of(1, 1e-6)
-    first, second = (Run(name, "", 0.7 * whole) for name in "ab")
-    ledger.answer(first, "1", 0.2 * whole, [0], lambda: np.zeros(1))
+    first, second = (PrivateRun(name, "", 0.7 * whole) for name in "ab")
+    ledger.answer(first, 0, 0.2 * whole, [0], lambda: np.zeros(1))
     with pytest.raises(Refusal, match="past its max_epsilon"):
-        ledger.answer(second, "1", 0.01 * whole, [0], lambda: np.zeros(1))
+        ledger.answer(second, 0, 0.01 * whole, [0], lambda: np.zeros(1))
     ledger.release("a")
-    ledger.answer(second, "1", 0.7 * whole, [0], lambda: np.zeros(1))
+    ledger.answer(second, 0, 0.7 * whole, [0], lambda: np.zeros(1))
     with pytest.raises(Refusal, match="past its max_epsilon"):
-        ledger.answer(first, "2", 0.2 * whole, [0], lambda: np.zeros(1))
+        ledger.answer(first, 1, 0.2 * whole, [0], lambda: np.zeros(1))
 
 
 def stopping_at(step):

@@ -8,8 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairshift.aggregation import fixed_point
-from fairshift.aggregation.fixed_point import (
+from fairshift.aggregation.identity import MOST_MEMBERS, Keyring
+from fairshift.aggregation.masks import Masker, unmask
+from fairshift.errors import Refusal, RunError
+from fairshift.queries import fixed_point
+from fairshift.queries.fixed_point import (
     LARGEST,
     STEP,
     from_limbs,
@@ -17,9 +20,6 @@ from fairshift.aggregation.fixed_point import (
     to_limbs,
     to_words,
 )
-from fairshift.aggregation.identity import MOST_MEMBERS, Keyring
-from fairshift.aggregation.masks import Masker, unmask
-from fairshift.errors import Refusal, RunError
 from tests.support.uniformity import is_uniform
 
 SITES = "bergen", "oslo", "tromso"

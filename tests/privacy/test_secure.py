@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 import fairshift
-from fairshift import pipeline
-from fairshift.aggregation.fixed_point import STEP
 from fairshift.errors import InputError, RunError
 from fairshift.flower import Strategy
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
-from fairshift.protocol.sealed import FEDERATION
-from fairshift.server.rounds import start_fits
+from fairshift.queries.fixed_point import STEP
+from fairshift.queries.query import FEDERATION
+from fairshift.server.network import NetworkTrainer
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.tables import QUICK, ROLES, applicants
 
@@ -37,7 +37,7 @@ def plan_for(files, **settings):
 )
 def test_masks_change_no_figure_and_leave_none_by_site(table, settings):
     plain, secure = (
-        pipeline.measure(plan_for([table], site="city", secure=secure, **settings))
+        workflow.results_of(plan_for([table], site="city", secure=secure, **settings))
         for secure in (False, True)
     )
     for figure in FIGURES:
@@ -49,16 +49,25 @@ def test_masks_change_no_figure_and_leave_none_by_site(table, settings):
 
 
 def test_a_rounds_total_is_the_plain_one_to_the_fixed_point_step(files):
-    plain, secure = (pipeline.local_engine(plan_for(files, secure=one)) for one in (False, True))
-    setup = pipeline.check(plain, plain.plan)
-    question = start_fits(plain.plan, setup)[0].training_question()
-    (expected,) = plain.ask(setup.shared_encoding, [question])
-    question.sites = dict.fromkeys(secure.roll_call(), sum(question.sites.values()))
-    (found,) = secure.ask(setup.shared_encoding, [question])
-    assert found.total.keys() == expected.total.keys()
-    for name, term in expected.total.items():
-        # The plain sum of 64-bit floats is itself rounded.
-        assert found.total[name] == pytest.approx(term, rel=1e-15, abs=len(files) * STEP / 2)
+    totals = []
+    for plan in plan_for(files), plan_for(files, secure=True):
+        aggregator = workflow.in_this_process(plan)
+        setup = workflow.check(aggregator, plan)
+        if not totals:
+            shared, (request,) = (
+                setup.shared_encoding,
+                NetworkTrainer(aggregator, plan, setup).requests(),
+            )
+        else:
+            update, request.sites = request.queries[1], [FEDERATION]
+            update.rows = {FEDERATION: sum(update.rows.values())}
+        aggregator.connection.share(shared)
+        totals.append(aggregator.sum([request])[0].values)
+    for expected, found in zip(*totals, strict=True):
+        assert found.keys() == expected.keys()
+        for name, term in expected.items():
+            # The plain sum of 64-bit floats is itself rounded.
+            assert found[name] == pytest.approx(term, rel=1e-15, abs=len(files) * STEP / 2)
 
 
 def test_every_order_of_arrival_and_every_key_gives_the_same_bytes(members, files, tmp_path):
@@ -86,7 +95,7 @@ def test_columns_of_any_scale_are_read_as_without_masks(tmp_path, bins):
     }
     rows.assign(**awkward).to_csv(file := tmp_path / "awkward.csv", index=False)
     plain, secure = (
-        pipeline.check(pipeline.local_engine(plan), plan).shared_encoding.encodings[0]
+        workflow.check(workflow.in_this_process(plan), plan).shared_encoding.encodings[0]
         for plan in (plan_for([file], site="city", secure=one, **bins) for one in (False, True))
     )
     assert (secure.names, secure.categorical) == (plain.names, plain.categorical)
@@ -103,14 +112,15 @@ def test_a_site_with_no_training_rows_adds_zeros(tmp_path):
     pd.concat([rows, one_person]).to_csv(file := tmp_path / "visits.csv", index=False)
     settings = {"site": "city", "subject": "person", "folds": 2, "method": "fedavg"}
     plain, secure = (
-        pipeline.measure(plan_for([file], secure=one, **settings))["test"] for one in (False, True)
+        workflow.results_of(plan_for([file], secure=one, **settings))["test"]
+        for one in (False, True)
     )
     assert secure["auroc"] == pytest.approx(plain["auroc"], abs=1e-9)
 
 
 def test_a_site_that_diverges_refuses_before_it_masks(files):
     with pytest.raises(RunError, match=r"stops without .* lower learning_rate"):
-        pipeline.measure(plan_for(files, secure=True, method="fedavg", learning_rate=1e30))
+        workflow.results_of(plan_for(files, secure=True, method="fedavg", learning_rate=1e30))
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,17 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from fairshift.client.private import PrivateHost
+from fairshift.client.node import simulated_nodes
 from fairshift.datasets.staging import staged
 from fairshift.encoding.shared import SharedEncoding
 from fairshift.errors import InputError
 from fairshift.models.effects import Effects
 from fairshift.models.rule import Rule
 from fairshift.plan import resolve
-from fairshift.protocol import releases
-from fairshift.server.private.inputs import on_a_grid
+from fairshift.queries import bounded
+from fairshift.queries.query import _INSTALLED, Request
+from fairshift.queries.stack import Stack
+from fairshift.server.noisy_inputs import on_a_grid
 from fairshift.sites.outline import Outline
 from fairshift.sites.splits import Part
 from tests.privacy.private_runs import PRIVATE, SCHEMA
@@ -43,7 +45,7 @@ TWIN = ROWS.iloc[5].to_dict()
 FEW = settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
-def any_questions(size, seed):
+def any_queries(size, seed):
     """One of each kind, as a server might choose them to make the most of one row."""
     random = np.random.default_rng(seed)
     wide = 10.0 ** random.integers(-1, 4)
@@ -55,33 +57,43 @@ def any_questions(size, seed):
         return Rule(threshold=0.5, cuts=random.random(2).tolist(), slopes=[1.0, 1.5])
 
     centre, scale = random.uniform(-10, 10, (2, size)) * random.choice([0.05, 1], (2, 1))
-    about = {"scorer": releases.Scorer(label=logits(size, 1), group=logits(size, 2))}
-    about["cells"] = 2, 2
+    weights, cells = {"label": logits(size, 1), "group": logits(size, 2)}, (2, 2)
     directions = random.uniform(-10, 10, (3, 4))
-    return [
-        releases.Spread(scale=scale),
-        releases.Gradient(of="label", effects=logits(size, 3), centre=centre, scale=scale),
-        releases.Gradient(of="group", effects=logits(size, 2), centre=centre, scale=scale),
-        releases.Scores(**about, edges=logits(2, 6)),
-        releases.Decisions(**about, rule=Rule(threshold=0.5, cuts=[0.2, 0.7])),
-        releases.Turns(**about, start=rule(), end=rule(), steps=3),
-        releases.Response(**about, rule=rule(), width=wide, directions=directions),
+    return weights, [
+        bounded.InputHistograms(scale=scale),
+        bounded.ClippedGradient(of="label", effects=logits(size, 3), centre=centre, scale=scale),
+        bounded.ClippedGradient(of="group", effects=logits(size, 2), centre=centre, scale=scale),
+        bounded.ScoreCounts(cells=cells, edges=logits(2, 6)),
+        bounded.DecisionCounts(cells=cells, rule=Rule(threshold=0.5, cuts=[0.2, 0.7])),
+        bounded.TurningPoints(cells=cells, start=rule(), end=rule(), steps=3),
+        bounded.Response(cells=cells, rule=rule(), width=wide, directions=directions),
     ]
 
 
+def test_every_query_that_states_a_sensitivity_is_tried_here():
+    stating = {kind for kind in _INSTALLED.values() if kind.l2_sensitivity}
+    assert set(map(type, any_queries(3, 0)[1])) == stating
+    assert {kind.l2_sensitivity for kind in stating} == {1}
+
+
 def sums_of(rows, seed, ending=".csv", **forming):
-    """For each site and part, the exact answer to each question. No `ending` means a frame."""
+    """For each site and part, the exact answer to each query. No `ending` means a frame."""
     with staged(save(rows, "rows", ending) if ending else rows) as data:
         return sums_under(resolve(PRIVATE | data | {"seed": seed} | forming), seed)
 
 
 def sums_under(plan, seed):
     grid = on_a_grid(Outline.of(plan.settings))
-    host = PrivateHost.simulating(plan)
-    worker = host.worker(SharedEncoding(groups=["f", "m"], unseen_groups=[], encodings=[grid]))
-    questions = any_questions(len(Effects(grid)), seed)
-    everyone = [worker.people(site, [part]) for site in host.sites for part in Part]
-    return [[question.sums(people) for question in questions] for people in everyone]
+    host = simulated_nodes(plan, 1)[0].host
+    host.shared_encoding = SharedEncoding(groups=["f", "m"], unseen_groups=[], encodings=[grid])
+    weights, queries = any_queries(len(Effects(grid)), seed)
+    # A server may name a part twice.
+    stacks = [
+        Stack(Request(queries=[], sites=[site], parts=[part, part], weights=weights), host)
+        for site in host.names
+        for part in Part
+    ]
+    return [[query.compute(stack)["sums"] for query in queries] for stack in stacks]
 
 
 def assert_moved_by_at_most_one(added, seed, rows=ROWS, **forming):
@@ -261,6 +273,6 @@ def test_the_bound_is_reached():
     assert assert_moved_by_at_most_one(pd.DataFrame([TWIN]), 0, clients=1) == pytest.approx(1)
 
 
-def test_a_question_cannot_probe_the_number_of_rows_by_its_shape():
+def test_a_query_cannot_probe_the_number_of_rows_by_its_shape():
     with pytest.raises(ValidationError, match="dimensions"):
-        releases.Spread(scale=np.ones((20, 40)))
+        bounded.InputHistograms(scale=np.ones((20, 40)))

@@ -21,16 +21,16 @@ def masked_words(reply):
     if used == {"error"}:
         assert not arrays
         return None
-    assert used == {"sites", "sealed"}
-    (sealed,) = content["sealed"].values()
-    used = {name for name, value in sealed.items() if value is not None}
+    assert used == {"sites", "masked"}
+    (masked,) = content["masked"].values()
+    used = {name for name, value in masked.items() if value is not None}
     if used == {"words"}:
         assert list(arrays) == ["uint64"]
         assert len(arrays["uint64"]) > CHECK_WORDS
         return arrays["uint64"]
-    assert (used, arrays) == ({"offer", "outline"}, {})
-    assert set(sealed["offer"]) == {"key", "members", "maker", "signature"}
-    outline = sealed["outline"]
+    assert (used, arrays) == ({"offer", "names"}, {})
+    assert set(masked["offer"]) == {"key", "members", "maker", "signature"}
+    outline = masked["names"]
     assert (set(outline), outline["backbone"], outline["features"]) == (OUTLINE, None, 0)
     assert set(re.findall(r"\w+", str([outline[name] for name in NAMES]))) <= set(AGREED.split())
     return None

@@ -7,9 +7,9 @@ from fairlearn.metrics import demographic_parity_ratio
 
 import fairshift
 from fairshift.auditing.findings import measure
-from fairshift.auditing.settings import AuditSettings
 from fairshift.metrics.intervals import for_impact_ratio
 from fairshift.results.warnings import unlike_the_folds
+from fairshift.runs.file_settings import AuditSettings
 from tests.report.pages import tally
 from tests.support.results import worded
 from tests.support.tables import ROLES, applicants

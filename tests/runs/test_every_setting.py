@@ -3,13 +3,13 @@
 import pytest
 
 import fairshift
-from fairshift import pipeline
 from fairshift.methods import REGISTERED, find_method
 from fairshift.packing import pack
+from fairshift.pipeline import train as workflow
+from fairshift.pipeline.postprocessing import post_process
 from fairshift.plan import resolve
 from fairshift.runs.idle_settings import refuse_idle
 from fairshift.runs.journal import Journal, Watcher
-from fairshift.runs.results import decision_thresholds
 from tests.support.tables import QUICK, ROLES, applicants
 
 OTHER_VALUE = {
@@ -131,12 +131,12 @@ def what_decides(values):
     """The weights and rules that training gives. Figures and pages would triple the time."""
     plan = resolve(values)
     refuse_idle([plan], values)
-    engine = pipeline.local_engine(plan)
-    setup = pipeline.check(engine, plan)
-    (model,) = pipeline._train(engine, plan, setup, Journal(None, Watcher()))
-    rules = decision_thresholds(plan, setup, model.thresholds)
-    if model.ruling:
-        rules = model.ruling.shared.rule, model.ruling.site_rules
+    aggregator = workflow.in_this_process(plan)
+    setup = workflow.check(aggregator, plan)
+    scoring = workflow._train(aggregator, plan, setup, Journal(None, Watcher()))
+    (model,) = scoring.models
+    fitted = [(one.shared.rule, one.site_rules) for one in post_process(scoring, plan)]
+    rules = fitted or model.rule(plan.settings.threshold)
     text, arrays = pack([model.weights, rules])
     return text, [array.tobytes() for array in arrays.values()]
 

@@ -199,7 +199,7 @@ def test_a_run_that_replaces_another_resumes(engine, stop, disk, cli, monkeypatc
 
 def test_a_comparison_that_replaces_another_goes_on_from_its_own_runs(disk, cli, monkeypatch):
     assert cli(*COMPARE, "fedavg").status == 0
-    before, measure, measured = content(), fairshift.pipeline.measure, []
+    before, measure, measured = content(), fairshift.pipeline.train.results_of, []
 
     def fill_the_disk_once(plan):
         measured.append(plan.settings.method)
@@ -207,7 +207,7 @@ def test_a_comparison_that_replaces_another_goes_on_from_its_own_runs(disk, cli,
             raise OSError(errno.ENOSPC, "No space left on device")
         return measure(plan)
 
-    monkeypatch.setattr("fairshift.pipeline.measure", fill_the_disk_once)
+    monkeypatch.setattr("fairshift.pipeline.train.results_of", fill_the_disk_once)
     assert cli(*COMPARE, "wfds,fedprox", "--overwrite").status == 1
     assert content() == before
     assert cli(*COMPARE, "wfds,fedprox").status == 0

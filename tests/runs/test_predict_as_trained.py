@@ -12,11 +12,9 @@ import pytest
 from sklearn.metrics import log_loss
 
 import fairshift
-from fairshift.client.private import PrivateHost
-from fairshift.encoding.shared import SharedEncoding
+from fairshift.models.effects import EffectsScorer
 from fairshift.plan import resolve
-from fairshift.protocol import releases
-from fairshift.sites.splits import Part
+from fairshift.sites.row_by_row import load_private_sites
 from tests.privacy.private_runs import SCHEMA
 from tests.support.formats import ENDINGS, save
 from tests.support.tables import QUICK, ROLES, applicants
@@ -87,20 +85,19 @@ def test_under_epsilon_it_gives_the_scores_that_training_saw(ending, told, monke
     strays = ["ten", "1,5", "1.234", "$7", "2,125"]
     rows["years"] = [*strays, *rows["years"][len(strays) :].astype(str)]
     path = save(rows, "rows", ending, **{"sep": ";", "decimal": ","} if ending == ".csv" else {})
-    scorers, scores = [], releases.Scorer.scores
+    asked, assign = [], EffectsScorer.assign
     monkeypatch.setattr(
-        releases.Scorer, "scores", lambda own, rows: scorers.append(own) or scores(own, rows)
+        EffectsScorer, "assign", lambda own, to: asked.append(to) or assign(own, to)
     )
     private = {"schema": SCHEMA, "epsilon": 50, "rounds": 5, "clients": 1, "missing": "years=99"}
     run = fairshift.train(
         path, **ROLES, **private, engine="stacked", decimal=told, precision="float64"
     )
 
-    host = PrivateHost.simulating(resolve(run.settings))
-    shared_encoding = SharedEncoding(
-        groups=["f", "m"], unseen_groups=[], encodings=[run._model.encoding]
-    )
-    seen = scores(scorers[-1], host.worker(shared_encoding).people(host.sites[0], list(Part)))
+    (site,), encoding = load_private_sites(resolve(run.settings).settings), run._model.encoding
+    scorer = EffectsScorer(encoding)
+    scorer.assign(asked[-1])
+    seen = scorer.scores(encoding.encode(site.inputs.__getitem__, site.rows), np.arange(len(rows)))
     np.testing.assert_allclose(run.predict(path)["score"], seen, atol=1e-9)
 
 

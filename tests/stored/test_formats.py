@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fairshift
-from fairshift import pipeline
+from fairshift.pipeline import train as workflow
 
 
 @pytest.fixture(
@@ -45,7 +45,7 @@ def test_a_checkpoint_resumes():
 
 def test_a_study_keeps_its_finished_runs(monkeypatch):
     tables = Path("study/tables.md").read_text()
-    monkeypatch.delattr(pipeline, "measure")
+    monkeypatch.delattr(workflow, "results_of")
     assert fairshift.study("study.yaml", jobs=1, out="study").summary["runs"] == 2
     assert Path("study/tables.md").read_text() == tables
 

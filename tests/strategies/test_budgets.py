@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fairshift
-from fairshift import pipeline
+from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
 from fairshift.strategies.constrained import Constrained
 from tests.support.federations import federation_of, feedback_of, tally_of
@@ -158,7 +158,8 @@ def test_a_group_under_min_group_steers_nothing():
 def test_constrained_meets_a_tight_budget_over_three_groups_as_well_as_a_rule(seed):
     task = {"sensitive": "age:30,50", "use_sensitive": True, "budget": "dp=0.01", "seed": seed}
     constrained, rule = (
-        pipeline.measure(resolve(task | {"method": method})) for method in ("constrained", "rule")
+        workflow.results_of(resolve(task | {"method": method}))
+        for method in ("constrained", "rule")
     )
     assert constrained["budget"]["met"]
     assert constrained["test"]["accuracy"] > rule["test"]["accuracy"] - 0.01

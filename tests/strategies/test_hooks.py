@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 import fairshift
 from fairshift import FedAvg, InputError, RunError, WfdsPenalty
-from fairshift.client.draws import Stack
+from fairshift.client.draws import TrainingRows
 from fairshift.client.training import Learner
 from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.models.architecture import Architecture
@@ -64,7 +64,7 @@ def test_a_round_of_fedprox_by_hand():
     model = build(Architecture.of(settings, [Encoding.standard(1)]))
     start = {name: torch.zeros(1, *value.shape) for name, value in model.named_parameters()}
     features = TableFeatures(np.ones((1, 1)), np.zeros((1, 0), int))
-    stack = Stack(["site"], np.zeros(1, int), np.array([[[0, 1]]]))
+    stack = TrainingRows(["site"], np.zeros(1, int), np.array([[[0, 1]]]))
     told = {"class_weights": np.ones((1, 1, 2))}
     weights, losses = Learner(model, FedProx(mu=0.5).loss).train_locally(
         start, features, stack, told, settings, 1

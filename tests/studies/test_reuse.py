@@ -11,7 +11,7 @@ import yaml
 from PIL import Image
 
 import fairshift
-from fairshift import pipeline
+from fairshift.pipeline import train as workflow
 from fairshift.plan import SHARED, as_stored, resolve
 from fairshift.settings import FORMAT_1
 from fairshift.studies import execution, records
@@ -37,7 +37,7 @@ def measured(table, monkeypatch):
     applicants(50).to_csv("public.csv", index=False)
     monkeypatch.syspath_prepend(Path.cwd())
     plans = []
-    monkeypatch.setattr(pipeline, "measure", lambda plan: plans.append(plan) or METRICS)
+    monkeypatch.setattr(workflow, "results_of", lambda plan: plans.append(plan) or METRICS)
     monkeypatch.setattr(execution, "check_data", lambda jobs: None)
     yield plans
     for name in OWN_CODE:

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import fairshift
-from fairshift import pipeline
+from fairshift.pipeline import train as workflow
 from fairshift.results.summary import Table
 from fairshift.studies.definition import Study, read_study, shipped
 from fairshift.studies.folder import check_views
@@ -30,8 +30,8 @@ def write(table):
 
 @pytest.fixture
 def measured(monkeypatch):
-    plans, measure = [], pipeline.measure
-    monkeypatch.setattr(pipeline, "measure", lambda plan: plans.append(plan) or measure(plan))
+    plans, measure = [], workflow.results_of
+    monkeypatch.setattr(workflow, "results_of", lambda plan: plans.append(plan) or measure(plan))
     return plans
 
 

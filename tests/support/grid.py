@@ -9,18 +9,19 @@ from flwr.app import Context, Error, Message, RecordDict
 from flwr.serverapp import Grid
 from flwr.supercore.task_identity import TaskIdentity
 
+from fairshift.aggregation.messages import ToNode
+from fairshift.aggregation.wire import from_content
 from fairshift.app import app as server_app
 from fairshift.client.app import app as client_app
-from fairshift.protocol.messages import ToNode
-from fairshift.protocol.wire import from_content
+from fairshift.queries.training import update_in
 
 _run_ids = itertools.count(1)
 
 
 def round_of(message):
     """The round that a message asks to train, or None."""
-    questions = from_content(message.content, ToNode).questions
-    return questions[0].round if questions else None
+    requests = from_content(message.content, ToNode).requests
+    return update.round if requests and (update := update_in(requests[0])) else None
 
 
 def history(out):

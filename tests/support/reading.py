@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from fairshift.datasets.staging import staged
-from fairshift.encoding.rows import Rows
+from fairshift.encoding.rows import EncodedRows
 from fairshift.encoding.shared import agree
 from fairshift.encoding.statistics import site_statistics
 from fairshift.plan import resolve
@@ -26,5 +26,5 @@ def understand(data, **settings):
         **dict(reading) | {"warnings": worded(reading.warnings)},
         groups=shared_encoding.all_groups,
         encoding=shared_encoding.encodings[0],
-        rows=Rows.encode(sites, shared_encoding),
+        rows=EncodedRows.encode(sites, shared_encoding),
     )

@@ -12,7 +12,7 @@ import pytest
 import fairshift
 from fairshift import InputError
 from fairshift.auditing.findings import measure
-from fairshift.auditing.settings import AuditSettings
+from fairshift.runs.file_settings import AuditSettings
 from tests.support.reading import understand
 from tests.support.tables import QUICK, ROLES, applicants
 

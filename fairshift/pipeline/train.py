@@ -1,0 +1,230 @@
+"""The workflow that trains its scorer: one run from its plan to its folder."""
+
+import os
+from dataclasses import replace
+from importlib.util import find_spec
+
+from fairshift.aggregation.aggregator import Aggregator, Connection, Engine
+from fairshift.aggregation.gaussian import GaussianSum
+from fairshift.aggregation.plain import PlainSum
+from fairshift.aggregation.secure import SecureSum
+from fairshift.encoding.rows import EncodedRows
+from fairshift.engines.launcher import SuperLink, simulate
+from fairshift.engines.stacked import StackedEngine
+from fairshift.errors import InputError
+from fairshift.models.classifier import choose_device
+from fairshift.pipeline.encoding import check_learnable, check_unchanged, set_up
+from fairshift.pipeline.evaluation import Measured, deciding_by, measure
+from fairshift.pipeline.postprocessing import check_rule, post_process
+from fairshift.pipeline.schema_setup import check_same_sites, set_up_privately
+from fairshift.pipeline.scoring import Scoring
+from fairshift.plan import Plan
+from fairshift.postprocessing.fitted import FittedRules
+from fairshift.queries.tallies import TallyQuery
+from fairshift.report.document import as_json
+from fairshift.report.page import write_report
+from fairshift.results.context import Data
+from fairshift.results.evaluation import evaluate
+from fairshift.results.evidence import Evidence, NoisyTraining, Training
+from fairshift.runs import privacy
+from fairshift.runs.folder import CHECKPOINT, METRICS, REPORT, RunFolder
+from fairshift.runs.journal import Journal, Watcher
+from fairshift.runs.saved_model import SavedModel
+from fairshift.runs.setup import Setup
+from fairshift.server.rounds import train_federated, trainer_for
+from fairshift.sites.splits import Part, fit_count
+from fairshift.storage import write_json
+
+
+def run(
+    plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool, link: SuperLink | None = None
+) -> None:
+    """Reads the data here first, so that bad input is met before Ray starts."""
+    aggregator = in_this_process(plan)
+    if plan.through_flower and not (find_spec("flwr") and find_spec("ray")):
+        raise InputError("Flower or Ray is not installed. Install them, or use --engine stacked.")
+    setup, journal = begin(aggregator, plan, folder, watcher, resume=resume)
+    if not plan.through_flower:
+        finish(aggregator, plan, setup, journal, folder)
+        return
+    sites = len(aggregator.members or setup.sites)
+    del aggregator
+    watcher.starting("Flower and Ray")
+    simulate(plan, sites, folder, watcher, len(journal.history), link)
+
+
+def aggregator_over(engine: Engine, plan: Plan) -> Aggregator:
+    privacy.refuse_unmaskable(plan)
+    connection = Connection(engine, plan)
+    total = SecureSum(connection) if plan.settings.secure else PlainSum(connection)
+    return GaussianSum(total) if plan.settings.epsilon else total
+
+
+def in_this_process(plan: Plan) -> Aggregator:
+    return aggregator_over(StackedEngine.simulating(plan), plan)
+
+
+def read(aggregator: Aggregator, plan: Plan, fits: int) -> Setup:
+    """The encoding stage, and what the method and the rule say of the data."""
+    settings = plan.settings
+    setup = (
+        set_up_privately(aggregator, plan) if settings.epsilon else set_up(aggregator, plan, fits)
+    )
+    shared = setup.shared_encoding
+    setup.reading.warnings += plan.method.check(
+        settings,
+        sites=setup.training_sites,
+        groups=shared.groups,
+        numbers=shared.encodings[0].numbers,
+    )
+    setup.reading.warnings += check_rule(plan, setup)
+    return setup
+
+
+def check(aggregator: Aggregator, plan: Plan, *, final_fit: bool = True) -> Setup:
+    """All that can refuse a run before it trains."""
+    on_a_cluster = plan.through_flower and os.environ.get("RAY_ADDRESS")
+    if aggregator.one_source and not on_a_cluster:
+        choose_device(plan.settings.device)
+    setup = read(aggregator, plan, fit_count(plan.settings, final_fit=final_fit))
+    if not plan.settings.epsilon:
+        check_learnable(setup, plan)
+    if plan.method.family == "federated":
+        trainer_for(aggregator, plan, setup)
+    return setup
+
+
+def begin(
+    aggregator: Aggregator, plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool
+) -> tuple[Setup, Journal]:
+    """Writes to the folder only once the data has been accepted."""
+    stored = Journal(folder.path, watcher).setup if resume else None
+    if stored and plan.settings.epsilon:
+        check_same_sites(aggregator, plan, stored)
+    elif stored:
+        check_unchanged(aggregator, stored)
+    setup = stored or check(aggregator, plan)
+    watcher.understood(plan, setup)
+    # A private run's folder must not tell its rows from any others.
+    by_site = () if plan.settings.epsilon else zip(setup.sites, setup.fingerprints, strict=True)
+    folder.begin(plan, dict(by_site), resume=resume)
+    journal = Journal(folder.path, watcher)
+    journal.setup = setup
+    return setup, journal
+
+
+def finish(
+    aggregator: Aggregator, plan: Plan, setup: Setup, journal: Journal, folder: RunFolder
+) -> None:
+    scoring = _train(aggregator, plan, setup, journal)
+    evidence = _post_process_and_measure(scoring, plan, explained=True)
+    rules = evidence.rules[-1] if evidence.rules else None
+    metrics = as_json(evaluate(evidence))
+    SavedModel.save(folder.path, plan, scoring.setup, scoring.models[-1], rules)
+    write_json(folder.path / METRICS, metrics)
+
+
+def conclude(folder: RunFolder) -> None:
+    """What is left to do for a finished run, however far an earlier try came."""
+    (folder.path / CHECKPOINT).unlink(missing_ok=True)
+    if not (folder.path / REPORT).exists():
+        write_report(folder.path)
+    folder.publish()
+
+
+def results_of(plan: Plan) -> dict[str, object]:
+    """The results of a run that stores nothing, and skips the fit on all rows."""
+    aggregator = in_this_process(plan)
+    setup = check(aggregator, plan, final_fit=False)
+    scoring = _train(aggregator, plan, setup, Journal(None, Watcher()))
+    return as_json(evaluate(_post_process_and_measure(scoring, plan)))
+
+
+def pooled_rows(aggregator: Aggregator, setup: Setup) -> EncodedRows:
+    """Every site's, which only this process's engine has."""
+    connection = aggregator.connection
+    connection.share(setup.shared_encoding)
+    assert isinstance(connection.engine, StackedEngine)
+    return connection.engine.node.host_for(connection.message([])).rows
+
+
+def _train(aggregator: Aggregator, plan: Plan, setup: Setup, journal: Journal) -> Scoring:
+    connection = aggregator.connection
+    connection.share(setup.shared_encoding)
+    connection.site_states = journal.site_states
+    if isinstance(aggregator, GaussianSum):
+        aggregator.spending = journal.spending = journal.spending or aggregator.spending
+        aggregator.begin(setup.run, setup.sites, journal.save)
+    if plan.method.family == "central":
+        from fairshift.central.runner import train_central
+
+        models = train_central(pooled_rows(aggregator, setup), plan, setup, journal)
+    else:
+        models = train_federated(aggregator, plan, setup, journal)
+    if profile := models[0].profile:
+        shared = setup.shared_encoding.using(profile.encoding)
+        setup = setup.model_copy(update={"shared_encoding": shared})
+    return Scoring(aggregator, setup, models)
+
+
+def _post_process_and_measure(scoring: Scoring, plan: Plan, *, explained: bool = False) -> Evidence:
+    rules = post_process(scoring, plan)
+    deciding = list(map(deciding_by, rules)) or [
+        TallyQuery(rule=model.rule(plan.settings.threshold), histograms=True)
+        for model in scoring.models
+    ]
+    measured = measure(scoring, deciding, rules, seen=bool(plan.budget), explained=explained)
+    return _evidence(scoring, plan, rules, measured)
+
+
+def _evidence(
+    scoring: Scoring, plan: Plan, rules: list[FittedRules], measured: Measured
+) -> Evidence:
+    settings, setup, aggregator = plan.settings, scoring.setup, scoring.aggregator
+    data = Data(**setup.reading.model_dump(exclude={"warnings"}))
+    if len(settings.data) == len(setup.sites) > 1 and data.fingerprint:
+        by_site = dict(zip(setup.sites, setup.fingerprints, strict=True))
+        data.site_fingerprints = [f"{by_site[site] % 2**64:016x}" for site in setup.training_sites]
+    accountant = scoring.private[0].accountant if scoring.private else None
+    evidence = Evidence(
+        **vars(measured),
+        kind="run",
+        data=data,
+        sensitive=settings.sensitive,
+        groups=setup.shared_encoding.all_groups,
+        criterion=settings.criterion,
+        budget=plan.budget,
+        adverse=setup.adverse,
+        min_group=settings.min_group,
+        held_out=setup.held_out,
+        rules=rules,
+        method=settings.method,
+        training=Training(
+            chosen=[model.chosen for model in scoring.models],
+            pooled_rows=plan.method.family == "central",
+            folds=settings.folds,
+            compiled=bool(setup.compiled),
+            calibrated=settings.class_weight != "balanced" or plan.method.keeps_calibration,
+            noisy=_noisy_training(scoring),
+        ),
+        privacy=privacy.describe(
+            plan, aggregator.members, accountant, one_source=aggregator.one_source
+        ),
+        warnings=setup.reading.warnings,
+    )
+    if scoring.private:
+        return evidence
+    counts = dict(zip(setup.sites, setup.counts[:, 0, : Part.TEST].sum(1), strict=True))
+    return replace(evidence, counts=counts, too_many_sites=not setup.lists_sites)
+
+
+def _noisy_training(scoring: Scoring) -> NoisyTraining | None:
+    if not scoring.private:
+        return None
+    aggregator, profile = scoring.private
+    return NoisyTraining(
+        rows=profile.counts.sum() / scoring.part_shares()[Part.TRAIN],
+        rarer_rows=profile.counts.sum(0).min(),
+        noise_std=aggregator.noise_std(1, len(scoring.setup.training_sites)),
+        at_the_ends=profile.outside_range,
+    )

@@ -1,1 +1,0 @@
-"""What the server asks, and the sums that sites answer with."""

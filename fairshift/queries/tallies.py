@@ -1,0 +1,73 @@
+"""What a scorer and a rule decide, as the sums from which every metric comes."""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, Self
+
+import numpy as np
+
+from fairshift.metrics.tally import BINS, SUMS, Tally
+from fairshift.models.rule import Rule, decide_by_site
+from fairshift.packing import Arrays, Shapes
+from fairshift.queries.query import Query, Request, of_sites
+from fairshift.queries.stack import Stack
+
+
+class TallyQuery(Query):
+    """The arrays of a `Tally`, as (part, group, label)."""
+
+    kind: Literal["tallies"] = "tallies"
+    rule: Rule | None
+    """With None, the rows come with their decisions."""
+    site_rules: dict[str, Rule] = {}
+    """Each takes the place of `rule` at its site."""
+    histograms: bool = False
+    ranks: tuple[np.ndarray, np.ndarray] | None = None
+    """For scores that are no probabilities: some in order, and what is tallied from each on."""
+
+    def shapes(self, request: Request) -> Shapes:
+        cells = len(request.parts), request.groups, 2
+        return {"sums": (*cells, SUMS)} | ({"histogram": (*cells, BINS)} if self.histograms else {})
+
+    def compute(self, stack: Stack) -> Arrays:
+        request, scores = stack.request, stack.scores
+        if self.ranks:
+            scores = self.ranks[1][self.ranks[0][1:].searchsorted(scores, "right")]
+        tally = Tally.of(
+            scores,
+            self._decisions(stack),
+            stack.places * 2 * request.groups + stack.cells,
+            (len(request.sites), len(request.parts), request.groups),
+            histogram=self.histograms,
+            weights=stack.weights,
+        )
+        return {name: array for name, array in tally if array is not None}
+
+    def fault(self, sums: Arrays, sites: Sequence[str]) -> str | None:
+        """No sum is negative, and no cell has more decisions or scores than rows."""
+        cells = sums["sums"]
+        sound = (cells >= 0).all(-1) & (cells[..., 1:3] <= cells[..., :1]).all(-1)
+        if self.histograms:
+            # Weights are added in another order for the histogram.
+            whole = np.isclose(sums["histogram"].sum(-1), cells[..., 0], rtol=1e-9, atol=0.1)
+            sound &= (sums["histogram"].min(-1) >= 0) & whole
+        return None if sound.all() else "its tally does not add up"
+
+    def narrowed(self, sites: Collection[str]) -> Self:
+        if not self.site_rules:
+            return self
+        return self.model_copy(update={"site_rules": of_sites(self.site_rules, sites)})
+
+    def _decisions(self, stack: Stack) -> np.ndarray:
+        if self.rule is None:
+            assert stack.holdings.rows.decisions is not None
+            return stack.holdings.rows.decisions[stack.rows]
+        estimates = any(rule.estimates_group for rule in (self.rule, *self.site_rules.values()))
+        rows = stack.scores, stack.cells // 2, stack.memberships if estimates else None
+        if not self.site_rules:
+            return self.rule.decide(*rows)
+        rules = [self.site_rules.get(site, self.rule) for site in stack.sites]
+        return decide_by_site(rules, stack.owners, *rows)
+
+
+def tally_of(sums: Arrays) -> Tally:
+    return Tally(sums=sums["sums"], histogram=sums.get("histogram"))

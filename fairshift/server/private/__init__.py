@@ -1,1 +1,0 @@
-"""A run with `epsilon`: the server learns from noisy sums, and from nothing else."""
