@@ -1,6 +1,7 @@
 """Sums per (group, label). The tally of a federation equals that of its pooled rows."""
 
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any, Self
@@ -92,7 +93,8 @@ class Tally(Record):
 
     @classmethod
     def sum(cls, tallies: Iterable[Self]) -> Self:
-        return reduce(cls.__add__, tallies)
+        total: Self = reduce(operator.add, tallies)
+        return total
 
     def total(self) -> Self:
         """The sum over the first dimension."""

@@ -1,4 +1,4 @@
-"""The one verdict. `_tests` is the table of docs/budgets.md: the first that applies wins."""
+"""The one verdict. `_tests` is the table of docs/methods.md: the first that applies wins."""
 
 import math
 from collections.abc import Callable, Iterator

@@ -100,15 +100,14 @@ def test_a_budget_that_the_test_rows_refute_is_a_warning():
     metrics = fairshift.train(sites, **ROLES, **settings, budget="dp=0.05").metrics
     assert metrics["budget"]["met"]
     assert metrics["budget"]["refuted"]
-    assert any("Budget missed on the test rows" in warning for warning in metrics["warnings"])
+    assert any("Budget missed at “far”" in warning for warning in metrics["warnings"])
 
 
 def test_a_group_too_small_to_judge_is_named():
     rows = applicants(1000)
     rows.loc[:11, "sex"] = "x"
     verdict = fairshift.train(rows, **TRAINED | {"rounds": 3}, budget="dp=0.1").metrics["budget"]
-    assert verdict["small_groups"] == ["x"]
-    assert verdict["small_groups"] == ["x"]
+    assert verdict["small_groups"] == [one["group"] for one in verdict["left_out"]] == ["x"]
 
 
 def test_group_thresholds_decide_at_prediction_time_and_need_the_attribute():
