@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
-    "adapting.api": ["adapt", "repair"],
+    "pipeline.adapting.api": ["adapt", "repair"],
     "api": ["load", "train"],
-    "auditing.audit": ["Audit", "audit"],
+    "pipeline.auditing.api": ["Audit", "audit"],
     "central.batch": ["PooledBatch"],
     "central.erm": ["Erm"],
     "central.sources": ["Sources"],
@@ -34,12 +34,12 @@ __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 if TYPE_CHECKING:
     # isort: off
-    from fairshift.adapting.api import adapt as adapt
-    from fairshift.adapting.api import repair as repair
+    from fairshift.pipeline.adapting.api import adapt as adapt
+    from fairshift.pipeline.adapting.api import repair as repair
     from fairshift.api import load as load
     from fairshift.api import train as train
-    from fairshift.auditing.audit import Audit as Audit
-    from fairshift.auditing.audit import audit as audit
+    from fairshift.pipeline.auditing.api import Audit as Audit
+    from fairshift.pipeline.auditing.api import audit as audit
     from fairshift.central.batch import PooledBatch as PooledBatch
     from fairshift.central.erm import Erm as Erm
     from fairshift.central.sources import Sources as Sources

@@ -56,7 +56,7 @@ def train(
 
 def train_with(
     data: Data | None,
-    settings: dict[str, Any],
+    settings: dict[str, object],
     out: str | Path | None,
     config: str | Path | None,
     resume: bool,
@@ -109,7 +109,7 @@ def load(folder: str | Path) -> Run:
     return Run(folder)
 
 
-def check(data: Data | None, config: str | Path | None, settings: Mapping[str, Any]) -> None:
+def check(data: Data | None, config: str | Path | None, settings: Mapping[str, object]) -> None:
     """Reads the data as `train` would, and prints how it was understood.
 
     One file that is not asked to form sites is taken for one site of a federation.
@@ -139,7 +139,7 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, A
             print_warnings([f"It can train only beside other sites. {lack}"])
 
 
-def _is_one_site(plan: Plan, values: Mapping[str, Any]) -> bool:
+def _is_one_site(plan: Plan, values: Mapping[str, object]) -> bool:
     settings = plan.settings
     simulated = settings.clients and not values.get("clients") and settings.partition == "iid"
     own_file = settings.data[0] not in PRESETS

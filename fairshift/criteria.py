@@ -27,7 +27,7 @@ def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
     return np.divide(part, np.where(np.asarray(whole) > 0, whole, np.nan))
 
 
-def spread(values: np.ndarray) -> np.ndarray:
+def value_range(values: np.ndarray) -> np.ndarray:
     """Largest minus smallest along the last dimension; NaN if fewer than two are defined."""
     width = np.fmax.reduce(values, axis=-1) - np.fmin.reduce(values, axis=-1)
     return np.where(np.isfinite(values).sum(-1) > 1, width, np.nan)
@@ -35,7 +35,7 @@ def spread(values: np.ndarray) -> np.ndarray:
 
 def impact_ratio(favoured: np.ndarray) -> np.ndarray:
     """The lowest of the groups' rates of the favourable decision, over the highest."""
-    return 1 - ratio(spread(favoured), np.fmax.reduce(favoured, axis=-1))
+    return 1 - ratio(value_range(favoured), np.fmax.reduce(favoured, axis=-1))
 
 
 class Window(NamedTuple):
@@ -110,7 +110,7 @@ class Budget(NamedTuple):
 
     def gap_of(self, rates: np.ndarray) -> float:
         """From rates as (rate, group). NaN where undefined."""
-        return float(spread(rates).sum())
+        return float(value_range(rates).sum())
 
     @property
     def signs(self) -> np.ndarray:

@@ -64,7 +64,7 @@ class Plan:
     def through_flower(self) -> bool:
         return self.settings.engine == "flower" and self.method.family == "federated"
 
-    def flat(self) -> dict[str, Any]:
+    def flat(self) -> dict[str, object]:
         """Every resolved key. Resolving these again gives the same plan."""
         shared = _qualified(self.settings.model_dump(mode="json"))
         keys = _rule_keys(type(self.method))
@@ -72,7 +72,7 @@ class Plan:
         return _as_named_for(type(self.method), shared) | self.method.model_dump(mode="json") | rule
 
 
-def resolve(values: Mapping[str, Any], *, simulate_sites: bool = True) -> Plan:
+def resolve(values: Mapping[str, object], *, simulate_sites: bool = True) -> Plan:
     """Later layers win: shared defaults, the method's, the preset's, then `values`."""
     name = method_name(values)
     kind = find_method(name)
@@ -140,7 +140,7 @@ def _rule_keys(kind: type[Method]) -> set[str]:
     return RuleOptions.model_fields.keys() - kind.model_fields.keys()
 
 
-def _rule(method: Method, name: str, values: Mapping[str, Any]) -> RuleOptions | None:
+def _rule(method: Method, name: str, values: Mapping[str, object]) -> RuleOptions | None:
     if isinstance(method, RuleOptions):
         rule: RuleOptions = method
     else:
@@ -154,7 +154,7 @@ def _rule(method: Method, name: str, values: Mapping[str, Any]) -> RuleOptions |
     return rule
 
 
-def _model_defaults(kind: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
+def _model_defaults(kind: type[Method], values: Mapping[str, object]) -> dict[str, object]:
     """Knots need Adam, and Adam's rate suits no network but the shrunk one."""
     foreign = _has_other_network(kind, values) or kind.takes_own_step()
     optimizer = values.get(_key(kind, "server_optimizer"), "average" if foreign else "adam")
@@ -164,18 +164,18 @@ def _model_defaults(kind: type[Method], values: Mapping[str, Any]) -> dict[str, 
     return {_key(kind, "server_optimizer"): optimizer, _key(kind, "bins"): bins}
 
 
-def _is_plain(kind: type[Method], values: Mapping[str, Any]) -> bool:
+def _is_plain(kind: type[Method], values: Mapping[str, object]) -> bool:
     """The model of format 1, which keeps that format's defaults."""
     bins, optimizer = values[_key(kind, "bins")], values[_key(kind, "server_optimizer")]
     return bins in (0, "0") and optimizer == "average"
 
 
-def _is_shrunk_under_adam(kind: type[Method], values: Mapping[str, Any]) -> bool:
+def _is_shrunk_under_adam(kind: type[Method], values: Mapping[str, object]) -> bool:
     adam = kind.family == "federated" and values[_key(kind, "server_optimizer")] == "adam"
     return adam and not _has_other_network(kind, values)
 
 
-def _has_other_network(kind: type[Method], values: Mapping[str, Any]) -> bool:
+def _has_other_network(kind: type[Method], values: Mapping[str, object]) -> bool:
     pixels = values.get("image") and not kind.has_backbone(dict(values))
     return bool(pixels or values.get("encoder"))
 
@@ -184,12 +184,12 @@ def _key(kind: type[Method], shared: str) -> str:
     return SHARED * (shared in _shadowed_by(kind)) + shared
 
 
-def method_name(given: Mapping[str, Any]) -> str:
+def method_name(given: Mapping[str, object]) -> str:
     name = str(given.get("method") or _implied_method(given))
     return name if ":" in name else name.lower()
 
 
-def _implied_method(given: Mapping[str, Any]) -> str:
+def _implied_method(given: Mapping[str, object]) -> str:
     """A budget selects `constrained`, unless something is asked that only a rule can do."""
     texts = {
         key.replace("-", "_"): str(value).strip().lower() for key, value in given.items() if value
@@ -202,7 +202,7 @@ def _implied_method(given: Mapping[str, Any]) -> str:
     return "constrained" if "budget" in texts else "wfds"
 
 
-def for_method(values: Mapping[str, Any], name: str) -> dict[str, Any]:
+def for_method(values: Mapping[str, object], name: str) -> dict[str, object]:
     """The keys that apply to one method, where several methods share a set of keys."""
     known = Settings.model_fields.keys() | find_method(name).model_fields.keys()
     known |= {SHARED + key for key in LATER_SETTINGS}
@@ -210,7 +210,7 @@ def for_method(values: Mapping[str, Any], name: str) -> dict[str, Any]:
     return kept | {"method": name}
 
 
-def with_config(path: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def with_config(path: str | Path | None, overrides: Mapping[str, object]) -> dict[str, object]:
     """A config file's keys under the overrides, less those of a method that is replaced.
 
     A stored method that needs a budget or a share is replaced when that is cleared.
@@ -233,7 +233,7 @@ def is_method_setting(key: str) -> bool:
     return any(key in find_method(name).model_fields for name in REGISTERED)
 
 
-def _without_cleared(kind: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
+def _without_cleared(kind: type[Method], values: Mapping[str, object]) -> dict[str, object]:
     """Null switches a setting off. One that cannot be off is then as if nobody had given it."""
 
     def is_cleared(key: str) -> bool:
@@ -250,7 +250,7 @@ def _can_be_off(kind: type[BaseModel], key: str) -> bool:
     return field.default is None or type(None) in get_args(field.annotation)
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, object]:
     """A run's config.yaml keeps the meaning that it had in the format on its first line."""
     values = read_yaml(path)
     if marker := _STORED.match(path.read_bytes()):
@@ -259,14 +259,14 @@ def read_config(path: Path) -> dict[str, Any]:
     return values
 
 
-def written_by_user(config: str | Path | None) -> dict[str, Any]:
+def written_by_user(config: str | Path | None) -> dict[str, object]:
     """A stored config lists every key, whether or not anyone chose it."""
     return (
         read_yaml(Path(config)) if config and not _STORED.match(Path(config).read_bytes()) else {}
     )
 
 
-def as_stored(values: Mapping[str, Any], stored_format: int) -> dict[str, Any]:
+def as_stored(values: Mapping[str, object], stored_format: int) -> dict[str, object]:
     """Settings that were stored in this format, with what gives their behaviour today."""
     meant = _qualified(STORED_DEFAULTS.get(stored_format, {})) | dict(values)
     is_fatdm = method_name(values) in ("fatdm", "fatdm-cyclegan") or "tell_cell" in values
@@ -277,7 +277,7 @@ def as_stored(values: Mapping[str, Any], stored_format: int) -> dict[str, Any]:
     return meant
 
 
-def read_yaml(path: Path, loader: Any = yaml.SafeLoader) -> dict[str, Any]:
+def read_yaml(path: Path, loader: Any = yaml.SafeLoader) -> dict[str, object]:
     try:
         content = yaml.load(path.read_bytes(), loader)
     except (OSError, yaml.YAMLError) as error:
@@ -301,13 +301,14 @@ def read_schema(given: object) -> object:
             " > ".join(map(str, fault["loc"])),
             fault["msg"].removeprefix("Value error, "),
         )
+        where = f" at {place}" if place else ""
         raise InputError(
-            f"The schema {given} is not valid{f' at {place}' * bool(place)}: {reason}. It holds "
+            f"The schema {given} is not valid{where}: {reason}. It holds "
             "`numbers`, each as [LOW, HIGH], and `categories`, each as a list of values."
         ) from None
 
 
-def validated(kind: type[Checked], values: Mapping[str, Any]) -> Checked:
+def validated(kind: type[Checked], values: Mapping[str, object]) -> Checked:
     """Builds `kind` from the keys that it knows; the first fault becomes a plain message."""
     given = [key for key in kind.model_fields if key in values]
     try:
@@ -337,11 +338,11 @@ def _shadowed_by(kind: type[Method]) -> set[str]:
     return LATER_SETTINGS & kind.model_fields.keys()
 
 
-def _qualified(shared: Mapping[str, Any]) -> dict[str, Any]:
+def _qualified(shared: Mapping[str, object]) -> dict[str, object]:
     return {SHARED * (key in LATER_SETTINGS) + key: value for key, value in shared.items()}
 
 
-def _as_named_for(kind: type[Method], values: Mapping[str, Any]) -> dict[str, Any]:
+def _as_named_for(kind: type[Method], values: Mapping[str, object]) -> dict[str, object]:
     """With underscores for hyphens, and qualified only where the method makes that necessary."""
     needless = {SHARED + key: key for key in LATER_SETTINGS - _shadowed_by(kind)}
     keys = [key.replace("-", "_") for key in values]
@@ -353,7 +354,7 @@ def _anchored(source: str) -> str:
     return source if source in PRESETS else str(Path(source).expanduser().absolute())
 
 
-def _refuse_unknown(given: Mapping[str, Any], name: str, kind: type[Method]) -> None:
+def _refuse_unknown(given: Mapping[str, object], name: str, kind: type[Method]) -> None:
     known = [*Settings.model_fields, *kind.model_fields, *_rule_keys(kind)]
     for key in given:
         if key in known or key.removeprefix(SHARED) in LATER_SETTINGS:

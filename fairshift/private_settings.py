@@ -16,7 +16,7 @@ UNUSED = {
     **dict.fromkeys(("image", "backbone", "model", "hidden", "encoder"), _TABLES),
     **dict.fromkeys(("local_steps", "batch_size", "batches", "learning_rate"), _ONE_GRADIENT),
     **dict.fromkeys(("weight_decay", "server_optimizer", "server_learning_rate"), _ONE_GRADIENT),
-    **dict.fromkeys(("fraction", "min_sites"), "every site answers every question"),
+    **dict.fromkeys(("fraction", "min_sites"), "every site answers every request"),
     "weight": "a row's weight has no bound",
     "folds": "each fold would spend epsilon again",
     "selection": "no round is tallied, and the last model is returned",
@@ -27,14 +27,14 @@ UNUSED = {
 
 def require_private_method(name: str) -> None:
     if name not in METHODS:
-        why = "its loss ties a batch's rows together, so " * (name == "wfds")
+        why = "its loss ties a batch's rows together, so " if name == "wfds" else ""
         raise InputError(
             f"--epsilon cannot work with {name}: {why}nothing bounds what one row does to it. "
             "Use --method fedavg, or --method rule with a budget."
         )
 
 
-def inherited(preset: Mapping[str, Any]) -> dict[str, Any]:
+def inherited(preset: Mapping[str, object]) -> dict[str, object]:
     """What a private run starts from. A preset's images are kept, to be refused by name."""
     usual = {key: Settings.model_fields[key].default for key in UNUSED}
     return (
@@ -42,7 +42,7 @@ def inherited(preset: Mapping[str, Any]) -> dict[str, Any]:
     )
 
 
-def refuse_unused(values: Mapping[str, Any]) -> None:
+def refuse_unused(values: Mapping[str, object]) -> None:
     for key in filter(values.get, UNUSED):
         field = Settings.model_fields[key]
         try:

@@ -24,7 +24,7 @@ class Scorer(Protocol):
         """Each group's probability, as (row, group), if it estimates them."""
 
 
-class Kind(NamedTuple):
+class ScorerKind(NamedTuple):
     """Both are named as `module:name`, and imported only when they are used."""
 
     build: str
@@ -33,7 +33,9 @@ class Kind(NamedTuple):
     """The server's side of its rounds: a `server.rounds.Trainer`."""
 
 
-_NETWORK = Kind("fairshift.models.classifier:build", "fairshift.server.network:NetworkTrainer")
+_NETWORK = ScorerKind(
+    "fairshift.models.classifier:build", "fairshift.server.network:NetworkTrainer"
+)
 MODELS = {"logistic": _NETWORK, "mlp": _NETWORK, "cnn": _NETWORK, "resnet18": _NETWORK}
 """By the setting `model`."""
 

@@ -21,10 +21,7 @@ from fairshift.criteria import Budget, Criterion
 from fairshift.schema import Schema
 from fairshift.scorers import MODELS
 
-Given = dict[str, Any]
-"""Settings by their keys as a user wrote them, before they are checked."""
-
-FORMAT_1: Given = {
+FORMAT_1: dict[str, object] = {
     "negative": (),
     "weight": None,
     "reader_version": 1,
@@ -43,7 +40,7 @@ FORMAT_1: Given = {
     "honest_sites": 1,
 }
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
-FORMAT_2: dict[str, Any] = {"reader_version": 2, "backbone_version": 1}
+FORMAT_2: dict[str, object] = {"reader_version": 2, "backbone_version": 1}
 """The same for format 2, with the settings whose defaults have changed since."""
 FATDM_2 = {"invariance_layer": "representation", "invariance_weight": 0.1, "translator": "gan"}
 """FATDM's own settings, as formats 1 and 2 meant them."""
@@ -91,23 +88,36 @@ class FileFormat(Options):
     """What a file cannot say about itself."""
 
     encoding: str = "utf-8"
+    """The character encoding of a text file."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the numbers leave it open."""
     sheet: str | None = None
+    """Which sheet of a workbook to read."""
 
 
 class Roles(FileFormat):
     """Which columns mean what."""
 
     label: str | None = None
+    """The column of the outcome. "grade:10" cuts a number."""
     positive: Names = ()
+    """The label's values that count as 1."""
     negative: Names = ()
+    """The label's values that count as 0."""
     favourable: Annotated[str, BeforeValidator(str)] | None = None
+    """The label's value that people want. By default, the positive."""
     sensitive: Names = ()
+    """The columns that form the groups. "age:25,60" cuts a number."""
     site: str | None = None
+    """The column that forms the sites, with any cut points."""
     subject: str | None = None
+    """The column of people, whose rows stay together in every split."""
     weight: str | None = None
+    """The column of row weights."""
     missing: Names = ()
+    """Rules such as "chol=0", for values that stand for a blank."""
     reader_version: int = Field(3, ge=1, le=3)
+    """How cells are read. A stored run keeps the version that it began with."""
 
     @field_validator("missing")
     @classmethod
@@ -125,62 +135,108 @@ with warnings.catch_warnings(action="ignore"):
 
     class Privacy(Options):
         schema: Schema | None = None  # type: ignore[assignment]
+        """The public columns and values of the table: a file, or a preset's name."""
         epsilon: Epsilon | None = None
+        """The privacy budget of differential privacy, for all that leaves a site."""
         delta: Delta = 1e-6
+        """The probability that goes with `epsilon`."""
         honest_sites: PositiveInt = 1
+        """With `secure` and `epsilon`, how many sites are trusted to add their noise."""
 
 
 class Settings(Privacy, Roles):
-    """docs/settings.md explains each key."""
+    """The settings that every method shares. A method's own are its fields."""
 
     data: Names = ("adult",)
+    """A preset, a file, or several files, each a site."""
     use_sensitive: bool = False
+    """Whether the model also gets the sensitive columns."""
     drop: Names = ()
+    """Columns to leave out."""
     categorical: Names = ()
+    """Columns whose numbers are codes."""
     min_category_count: PositiveInt | None = None
+    """A site names no category that it has seen less often."""
     bins: int = Field(64, ge=0, le=256)
+    """The most bins in a number's curve. 1 gives a straight line, and 0 the plain model's."""
     image: str | None = None
+    """The column of image paths."""
     image_size: int = Field(64, ge=16, le=limits.IMAGE_SIZE)
+    """The side of an image, in pixels."""
     rotate: Annotated[tuple[int, ...], BeforeValidator(_as_numbers)] = ()
+    """Angles in degrees, each of which forms a site of rotated images."""
     backbone: str | None = None
+    """The pretrained network that turns images into features."""
     backbone_version: int = Field(2, ge=1, le=2)
+    """How those features are scaled. A stored run keeps the version that it began with."""
 
     clients: int | None = Field(None, ge=1, le=limits.SITES)
+    """How many sites to simulate, if nothing else forms them."""
     partition: str = "iid"
+    """How rows are dealt to them: "iid", or "dirichlet:ALPHA", which skews the groups."""
     hold_out: Names = ()
+    """Sites that are never trained or selected on, and form the test set."""
     folds: int | None = Field(None, ge=2, le=20)
+    """The folds of a cross-validation, which scores every row once."""
     seed: int = Field(0, ge=0)
+    """Decides the sites, the splits, the first weights and every draw."""
     set_aside: float = Field(0.0, ge=0, le=0.9)
+    """The share of the training rows that become validation rows."""
 
     model: str = "mlp"
+    """"mlp" or "logistic"; for images, "cnn" or "resnet18"."""
     hidden: Widths = Field((32, 16), min_length=1)
+    """The widths of the layers."""
     encoder: str | None = None
+    """Your own encoder, as "module:function"."""
     threshold: float = Field(0.5, gt=0, lt=1)
+    """A score that reaches it gives the positive decision."""
 
     method: str = "wfds"
+    """A method's name, or "module:Class"."""
     criterion: Criterion = "dp"
+    """The gap to close: demographic parity, equal opportunity or equalized odds."""
     min_group: PositiveInt = 30
+    """A group with fewer rows steers neither a rule nor a verdict."""
     class_weight: Literal["none", "balanced"] = "none"
+    """"balanced" weighs the two labels equally, and scores are then not calibrated."""
     batch_size: int = Field(128, ge=2, le=8192)
+    """The rows in one step."""
     learning_rate: float = Field(0.5, gt=0)
+    """Of a site's steps, or of a centralized method's."""
     weight_decay: float = Field(0.0, ge=0)
+    """The share of each weight that a step takes away, for a learning rate of 1."""
 
     rounds: PositiveInt = 40
+    """Federated rounds."""
     local_steps: int = Field(10, ge=1, le=10_000)
+    """A site's steps in each round."""
     batches: Literal["uniform", "even_cells"] = "uniform"
+    """"even_cells" draws each (group, label) equally often, and weighs rows to undo that."""
     fraction: float = Field(1.0, gt=0, le=1)
+    """The share of the sites that are sampled in a round."""
     server_optimizer: Literal["average", "adam"] = "adam"
+    """How the server moves the model by the sites' mean change."""
     server_learning_rate: float | None = Field(None, gt=0)
+    """Of that optimizer."""
     selection: Literal["auto", "last", "validation"] = "auto"
+    """Which round or epoch is kept."""
 
     secure: bool = False
+    """Secure aggregation: the server learns only totals over the sites."""
 
     engine: Literal["flower", "stacked"] = "flower"
+    """Whether to simulate through Flower and Ray, or in this process."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where torch computes."""
     precision: Literal["float32", "float64"] = "float32"
+    """Of the model's weights."""
     compile: Literal["auto"] | bool = "auto"
+    """Whether to compile the local step. "auto" does so for long runs."""
     min_sites: PositiveInt | None = None
+    """The run stops if fewer sites give a sound reply. By default, a majority."""
     round_timeout: float = Field(600.0, gt=0)
+    """Seconds to wait for a site."""
 
     @property
     def pixels(self) -> bool:

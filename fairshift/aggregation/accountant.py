@@ -1,6 +1,6 @@
 """What Gaussian releases cost. They compose exactly (Dong, Roth and Su, 2022).
 
-A release whose sensitivity is μ times its noise costs μ², and costs add, even where each question
+A release whose sensitivity is μ times its noise costs μ², and costs add, even where each request
 is chosen after the earlier answers. Their sum gives
 δ = Φ(−ε/μ + μ/2) − e^ε · Φ(−ε/μ − μ/2).
 """

@@ -84,11 +84,11 @@ class Masker:
         offer.signature = ring.key.sign(offer.statement(run, ring.site)).hex()
         return offer
 
-    def pad(self, run: str, sequence: int, offers: Mapping[str, Offer], question: bytes) -> Pad:
-        """Uses up the sequence number. Masks cancel only if all were given the same `question`."""
+    def pad(self, run: str, sequence: int, offers: Mapping[str, Offer], request: bytes) -> Pad:
+        """Uses up the sequence number. Masks cancel only if all were given the same `request`."""
         session, site = self._session(run), self.keyring.site
         if sequence <= session.answered:
-            raise Refusal(f"it has answered question {session.answered}, and answers each once")
+            raise Refusal(f"it has answered request {session.answered}, and answers each once")
         roster = _hash(_text(*([name, *vars(offers[name]).values()] for name in sorted(offers))))
         if roster != session.roster:
             secret = X25519PrivateKey.from_private_bytes(bytes.fromhex(session.secret))
@@ -102,7 +102,7 @@ class Masker:
             }
         session.roster, session.answered = roster, sequence
         self._keep(session)
-        about = _text("fairshift mask", run, sequence, roster, _hash(question))
+        about = _text("fairshift mask", run, sequence, roster, _hash(request))
         return Pad(
             [
                 (HKDF(SHA256(), 32, salt=None, info=about).derive(bytes.fromhex(one)), site < other)
@@ -143,7 +143,7 @@ def unmask(replies: Iterable[np.ndarray]) -> np.ndarray:
     if total[:CHECK_WORDS].any():
         raise RunError(
             "The masks did not cancel, so the total is noise: the sites were not all sent the same "
-            "question, or a reply was changed. Go on with --resume."
+            "request, or a reply was changed. Go on with --resume."
         )
     return total[CHECK_WORDS:]
 

@@ -16,7 +16,6 @@ from fairshift.encoding.statistics import SiteStatistics
 from fairshift.packing import Arrays, Record, Shapes
 from fairshift.queries.columns import SiteNames
 from fairshift.queries.query import Request, Value
-from fairshift.settings import Given
 
 # Importing a query installs it. That for a site's own rule lives with the rule fitter, above.
 for module in pkgutil.iter_modules(fairshift.queries.__path__, "fairshift.queries."):
@@ -59,7 +58,7 @@ class ToNode(Record):
     """A simulated site has no folder, so its state travels."""
 
     @property
-    def settings(self) -> Given:
+    def settings(self) -> dict[str, object]:
         return dict(json.loads(self.plan))
 
     @property

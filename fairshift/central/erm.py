@@ -45,10 +45,15 @@ class Erm(Method):
     }
 
     profile: Literal["small", "paper"] = "small"
+    """The networks and schedules for images: quick ones, or those of the FATDM paper."""
     fairness_weight: float = Field(1.0, ge=0)
+    """ω, the weight of the fairness loss."""
     epochs: PositiveInt = 10
+    """Passes over the training rows."""
     sequential: bool = False
+    """Whether to train without the fairness loss first, and then the head alone with it."""
     training_rows: int | None = Field(None, ge=limits.MIN_SITE_ROWS)
+    """If given, only so many rows are drawn to train on."""
 
     def start(self, sources: Sources) -> nn.Module | None:
         """What the method keeps during a fit: trained with the classifier, and checkpointed."""

@@ -27,7 +27,7 @@ def adapt(
     settings: dict[str, Any],
 ) -> None:
     """Fit a run's rule to a new site's rows, or to another budget, without training."""
-    from fairshift.adapting import api
+    from fairshift.pipeline.adapting import api
 
     _refuse_arguments(settings)
     api.adapt(folder, file, out=out, config=config, overwrite=overwrite, progress=True, **settings)
@@ -50,7 +50,7 @@ def repair(
     settings: dict[str, Any],
 ) -> None:
     """Fit a threshold for each group to the scores of your own model, within a budget."""
-    from fairshift.adapting import api
+    from fairshift.pipeline.adapting import api
 
     _refuse_arguments(settings)
     settings |= {"score": score} if score else {}

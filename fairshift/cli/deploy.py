@@ -4,7 +4,15 @@ from typing import Annotated, Any
 
 import typer
 
-from fairshift.cli.options import EVERY_FLAG, Commands, Config, Out, Overwrite, Resume, with_flags
+from fairshift.cli.options import (
+    EVERY_FLAG,
+    CommandGroup,
+    Config,
+    Out,
+    Overwrite,
+    Resume,
+    with_flags,
+)
 from fairshift.deploy.layout import (
     DEFAULT_PORT,
     LOOPBACK,
@@ -15,7 +23,7 @@ from fairshift.deploy.layout import (
 )
 from fairshift.errors import InputError, listing, pasteable
 
-app = Commands(no_args_is_help=True, help="Train across machines, with each file at its site.")
+app = CommandGroup(no_args_is_help=True, help="Train across machines, with each file at its site.")
 
 DEFAULT_FOLDER = Path("federation")
 SiteFolder = Annotated[Path, typer.Argument(help="The site's folder, which holds site.toml.")]

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from fairshift.cli import adapt, audit, data, deploy, predict, report, schema, study, train
-from fairshift.cli.options import Commands
+from fairshift.cli.options import CommandGroup
 from fairshift.errors import InputError, RunError
 
-app = Commands(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = CommandGroup(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     train.train,
     predict.predict,

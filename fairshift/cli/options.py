@@ -107,7 +107,7 @@ class OneSuggestion(TyperGroup):
         return super().resolve_command(ctx, args)
 
 
-class Commands(typer.Typer):
+class CommandGroup(typer.Typer):
     """A group in which every command refuses a repeated flag."""
 
     def __init__(self, **options: Any) -> None:

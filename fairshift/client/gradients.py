@@ -9,11 +9,11 @@ Tensors = dict[str, Tensor]
 
 
 def gradient(function: Callable[[Tensors], Tensor], at: Tensors) -> tuple[Tensors, Tensor]:
-    """The slopes of the sum of the function's values, and those values."""
+    """The gradients of the sum of the function's values, and those values."""
     if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
         return torch.func.grad(lambda x: ((y := function(x)).sum(), y), has_aux=True)(at)
     # Autograd is quicker, and lets a user's loss hold batch norms or call autograd itself.
     leaves = {name: value.detach().requires_grad_() for name, value in at.items()}
     values = function(leaves)
-    slopes = torch.autograd.grad(values.sum(), list(leaves.values()), materialize_grads=True)
-    return dict(zip(at, map(Tensor.detach, slopes), strict=True)), values.detach()
+    gradients = torch.autograd.grad(values.sum(), list(leaves.values()), materialize_grads=True)
+    return dict(zip(at, map(Tensor.detach, gradients), strict=True)), values.detach()

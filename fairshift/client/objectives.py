@@ -60,8 +60,8 @@ def worst_fair(
     if pixels:
         low, high = low.clamp(min=-1), high.clamp(max=1)
     for _ in range(steps):
-        slope = gradient(lambda at: unfairness(at["values"]), {"values": values})[0]["values"]
-        values = values.add(slope.detach().sign(), alpha=step_size).clamp(low, high)
+        ascent = gradient(lambda at: unfairness(at["values"]), {"values": values})[0]["values"]
+        values = values.add(ascent.detach().sign(), alpha=step_size).clamp(low, high)
     return values
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, PositiveInt
 
@@ -30,7 +30,7 @@ class Policy(FileFormat):
     smallest_count: PositiveInt = SMALLEST_COUNT
     require_secure: bool = False
     max_epsilon: Epsilon | None = None
-    """Over all runs. With it, the site answers no question without noise."""
+    """Over all runs. With it, the site answers no request without noise."""
     delta: Delta = 1e-6
     subject: str | None = None
     honest_sites: PositiveInt = 1
@@ -47,7 +47,7 @@ class Policy(FileFormat):
     """This site's copy of the allowed backbone, so that it downloads nothing."""
 
     @classmethod
-    def read(cls, node_config: Mapping[str, Any]) -> Self:
+    def read(cls, node_config: Mapping[str, object]) -> Self:
         given = {key.replace("-", "_"): value for key, value in node_config.items()}
         for key in given.keys() - cls.model_fields.keys():
             raise InputError(f"A site has no setting '{key}'. {suggest(key, cls.model_fields)}")
@@ -61,7 +61,7 @@ class Policy(FileFormat):
         path = home / Path(self.folder).expanduser() / LEDGER
         return Ledger(path, self.max_epsilon, self.delta, self.honest_sites)
 
-    def accept(self, asked: Mapping[str, Any]) -> Plan:
+    def accept(self, asked: Mapping[str, object]) -> Plan:
         """Resolving a plan imports its method, so the allow-list comes first."""
         wanted = {
             "method": (method_name(asked), (*FEDERATED, *self.allow_method)),
@@ -109,7 +109,7 @@ def _require_allowed(key: str, value: object, allowed: Sequence[str]) -> None:
         )
 
 
-def refuse_site_forming(settings: Mapping[str, Any]) -> None:
+def refuse_site_forming(settings: Mapping[str, object]) -> None:
     for key in filter(settings.get, SITE_FORMING):
         raise InputError(
             f"The setting '{key}' forms simulated sites, and a deployed site is its whole file. "

@@ -30,7 +30,7 @@ def to_frame(dataset: Any) -> pd.DataFrame:
     return frame.assign(**extra)
 
 
-def roles(dataset: Any) -> dict[str, Any]:
+def roles(dataset: Any) -> dict[str, object]:
     """The favourable label counts as positive, and the first protected attribute gives groups."""
     weighted = (dataset.instance_weights != 1).any()
     return ({"shared.weight": WEIGHT} if weighted else {}) | {

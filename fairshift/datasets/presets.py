@@ -4,7 +4,7 @@ import os
 import pkgutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import platformdirs
 
@@ -18,16 +18,16 @@ class Preset:
     credit: str
     reader: str
     """Import path of a function that returns the rows, so that listing presets stays quick."""
-    settings: dict[str, Any]
-    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    settings: dict[str, object]
+    tuned: dict[str, dict[str, object]] = field(default_factory=dict)
     """Further settings for a family of methods, or for one method."""
-    plain: dict[str, dict[str, Any]] = field(default_factory=dict)
+    plain: dict[str, dict[str, object]] = field(default_factory=dict)
     """The same, for the model of `bins=0` and `server_optimizer=average` alone."""
 
-    def settings_for(self, method: str, family: str) -> dict[str, Any]:
+    def settings_for(self, method: str, family: str) -> dict[str, object]:
         return self.settings | self.tuned.get(family, {}) | self.tuned.get(method, {})
 
-    def plain_for(self, method: str, family: str) -> dict[str, Any]:
+    def plain_for(self, method: str, family: str) -> dict[str, object]:
         return self.plain.get(family, {}) | self.plain.get(method, {})
 
     def read(self) -> "pd.DataFrame":

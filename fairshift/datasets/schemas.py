@@ -1,7 +1,5 @@
 """The presets' schemas. Their rows are public, so these could be read from them."""
 
-from typing import Any
-
 
 def _words(text: str) -> list[str]:
     return text.split()
@@ -11,7 +9,7 @@ def _phrases(text: str) -> list[str]:
     return [" ".join(phrase.split()) for phrase in text.split(";")]
 
 
-ADULT: dict[str, Any] = {
+ADULT: dict[str, object] = {
     "numbers": {
         "age": [17, 90],
         "education-num": [1, 16],
@@ -50,7 +48,7 @@ ADULT: dict[str, Any] = {
         "income": _words("<=50K >50K"),
     },
 }
-COMPAS: dict[str, Any] = {
+COMPAS: dict[str, object] = {
     "numbers": {
         "age": [18, 80],
         "juv_fel_count": [0, 3],

@@ -13,7 +13,7 @@ STAGED = "fairshift-frames-"
 
 
 @contextmanager
-def staged(data: Any) -> Iterator[dict[str, Any]]:
+def staged(data: Any) -> Iterator[dict[str, object]]:
     """Yields the settings that stand for `data`."""
     paths = [data] if isinstance(data, str | Path) else data
     if data is None:
@@ -26,7 +26,7 @@ def staged(data: Any) -> Iterator[dict[str, Any]]:
         sites = data if isinstance(data, Mapping) else {"data": data}
         with tempfile.TemporaryDirectory(prefix=STAGED) as folder:
             files = {site: Path(folder, f"{site}.parquet") for site in sites}
-            names = {site: f"the DataFrame{f' {site!r}' * (sites is data)}" for site in sites}
+            names = {site: f"the DataFrame {site!r}" if sites is data else "the DataFrame" for site in sites}
             try:
                 yield _write(sites, files, names)
             except InputError as error:
@@ -40,7 +40,7 @@ def staged(data: Any) -> Iterator[dict[str, Any]]:
 
 def _write(
     sites: Mapping[Any, Any], files: Mapping[Any, Path], names: Mapping[Any, str]
-) -> dict[str, Any]:
+) -> dict[str, object]:
     from fairshift.datasets import aif360
     from fairshift.tables.columns import key
     from fairshift.tables.files import CATEGORIES, tidy
@@ -48,7 +48,7 @@ def _write(
 
     if not sites:
         raise InputError("The dict of sites is empty.")
-    settings: dict[str, Any] = {"data": [str(file) for file in files.values()]}
+    settings: dict[str, object] = {"data": [str(file) for file in files.values()]}
     for site, data in sites.items():
         if aif360.is_dataset(data):
             settings |= aif360.roles(data)

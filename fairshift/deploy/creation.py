@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import tomli_w
 import yaml
@@ -79,7 +78,7 @@ class Member:
         return cls(file_stem(path), file=path.absolute())
 
 
-def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, Any]) -> list[Member]:
+def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, object]) -> list[Member]:
     """Writes nothing unless all is well. `settings` are those that `deploy run` starts from."""
     refuse_windows("A federation")
     members, files = [Member.parse(text) for text in sites], dict[str, bytes | str]()
@@ -132,7 +131,7 @@ def _check_names(sites: list[str]) -> None:
 def _site_files(
     member: Member, layout: Layout, authority: bytes, policy: Mapping[str, bool]
 ) -> dict[str, bytes | str]:
-    config: dict[str, Any] = {"site": member.name, "server": layout.address}
+    config: dict[str, object] = {"site": member.name, "server": layout.address}
     config |= {"data": str(member.file)} if member.file else {}
     config |= {"smallest_count": Policy.model_fields["smallest_count"].default, **policy}
     own: dict[str, bytes | str] = {

@@ -1,14 +1,12 @@
 """The federation that `deploy init` makes when it is given no sites: Adult, in three files."""
 
-from typing import Any
-
 from fairshift.datasets.presets import PRESETS
 
 EXAMPLE_SITES = "north", "south", "west"
 _ADULT = PRESETS["adult"]
 
 
-def example_settings() -> dict[str, Any]:
+def example_settings() -> dict[str, object]:
     """A deployed round costs seconds whatever it holds, so there are few, with more steps."""
     roles = {key: value for key, value in _ADULT.settings.items() if key != "partition"}
     return roles | {"rounds": 10, "local_steps": 40}

@@ -4,7 +4,7 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from fairshift.errors import InputError
 from fairshift.storage import FORMAT, read_json
@@ -61,7 +61,7 @@ class Layout:
         return {path.stem: path for path in sorted((self.folder / MEMBERS).glob("*.pub"))}
 
 
-def read_site_config(folder: Path) -> dict[str, Any]:
+def read_site_config(folder: Path) -> dict[str, object]:
     path = folder / SITE_CONFIG
     try:
         return tomllib.loads(path.read_text(encoding="utf-8"))

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import httpx
 
@@ -41,7 +40,7 @@ _FLOWERS_CHATTER = re.compile(r"\S*INFO |Successfully installed ")
 
 def submit(
     layout: Layout,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
     config: Path | None,
     out: Path | None,
     *,
@@ -86,7 +85,7 @@ def _run(layout: Layout, plan: Plan, folder: RunFolder, *, resume: bool, overwri
             raise
 
 
-def refuse_undeployable(settings: Mapping[str, Any]) -> None:
+def refuse_undeployable(settings: Mapping[str, object]) -> None:
     refuse_site_forming(settings)
     if settings.get("data"):
         raise InputError("Each site chooses its own file, in its site.toml. Leave out `data`.")
@@ -104,7 +103,7 @@ def check_sites(plan: Plan, sites: Sequence[str]) -> None:
         raise InputError(f"min_sites is {settings.min_sites}, and the sites are {listing(sites)}.")
 
 
-def _start(client: ControlHttpClient, run_config: dict[str, Any]) -> int:
+def _start(client: ControlHttpClient, run_config: dict[str, object]) -> int:
     with tempfile.TemporaryDirectory() as folder:
         app = build_fab_from_disk(write_app(Path(folder), run_config))
     request = StartRunRequest(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fairshift.encoding.histogram import FEWEST_BARS, Histogram
+from fairshift.encoding.histogram import FEWEST_BUCKETS, Histogram
 from fairshift.encoding.inputs import NumberInput
 
 ROWS_PER_BIN = 20
@@ -41,13 +41,13 @@ def robust_number(
 def _centre_and_scale(histogram: Histogram) -> tuple[float, float]:
     """The mean and standard deviation, with both tails drawn in to their quantile."""
     low, high = _quantiles(
-        histogram, _capped(histogram.rows, FEWEST_BARS), np.array([TAIL, 1 - TAIL])
+        histogram, _capped(histogram.rows, FEWEST_BUCKETS), np.array([TAIL, 1 - TAIL])
     )
-    bars = histogram.bars.copy()
+    buckets = histogram.buckets.copy()
     if low < high:
-        bars[(histogram.means < low) | (histogram.means > high), 2] = 0
-        bars[:, 1] = histogram.means.clip(low, high)
-    mean, deviations = Histogram(level=histogram.level, bars=bars).moments()
+        buckets[(histogram.means < low) | (histogram.means > high), 2] = 0
+        buckets[:, 1] = histogram.means.clip(low, high)
+    mean, deviations = Histogram(level=histogram.level, buckets=buckets).moments()
     return mean, math.sqrt(deviations / histogram.rows.sum())
 
 
@@ -73,7 +73,7 @@ def _usual(histogram: Histogram) -> list[tuple[float, float]]:
 
 
 def _capped(rows: np.ndarray, bins: int) -> np.ndarray:
-    """No bar weighs more than one bin, so a mostly zero column has knots among its amounts."""
+    """No bucket weighs more than one bin, so a mostly zero column has knots among its amounts."""
     heaviest_first = np.sort(rows)[::-1][:bins]
     capped = np.arange(len(heaviest_first))
     rest = rows.sum() - heaviest_first.cumsum() + heaviest_first
@@ -84,5 +84,5 @@ def _capped(rows: np.ndarray, bins: int) -> np.ndarray:
 
 def _quantiles(histogram: Histogram, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
     through = weights.cumsum()
-    # A share that falls on a bar's end, as after a capped first bar, belongs to the next.
+    # A share that falls on a bucket's end, as after a capped first bucket, belongs to the next.
     return np.take(histogram.means, through.searchsorted((shares + 1e-9) * through[-1]))

@@ -1,4 +1,4 @@
-"""From the sites' surveys to the one reading of the data that all of them use."""
+"""From the sites' column statistics to the one encoding that all of them use."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairshift import limits
 from fairshift.encoding.backbone import BackboneStatistics
-from fairshift.encoding.histogram import MOST_BARS, Histogram, most_bars
+from fairshift.encoding.histogram import MOST_BUCKETS, Histogram, most_buckets
 from fairshift.errors import marking, pasteable, try_each
 from fairshift.packing import Record
 from fairshift.settings import Settings
@@ -203,14 +203,14 @@ def _sum_numbers(sums: ColumnStatistics, site: Site, numbers: np.ndarray, rows: 
         sums.numbers, sums.total = len(numbers), float(numbers.sum())
         sums.squared_deviations = float(np.square(numbers - numbers.mean()).sum())
         return
-    histogram = Histogram.of(numbers, most_bars(len(source.inputs)))
+    histogram = Histogram.of(numbers, most_buckets(len(source.inputs)))
     people = subject.codes[rows][numbers.argsort()] if (subject := source.cohort.subject) else None
     if source.floor > 1:
         histogram = histogram.shared_by(source.floor, people)
     elif site.rehearses and _people(site, rows) >= 2 * SMALLEST_COUNT:
         # A far value has no say in the knots, and stays so that a warning can name it.
         histogram = histogram.shared_by(SMALLEST_COUNT, people, keep_far=True)
-    if len(histogram.bars):
+    if len(histogram.buckets):
         # From the histogram, or a value that it leaves out could be had by subtraction.
         mean, sums.squared_deviations = histogram.moments()
         sums.histogram, sums.numbers = histogram, int(histogram.rows.sum())
@@ -243,7 +243,7 @@ def moments(sites: list[ColumnStatistics]) -> tuple[float, float]:
 
 def summed_histogram(sites: list[ColumnStatistics]) -> Histogram | None:
     histograms = [sums.histogram for sums in sites if sums.histogram]
-    return Histogram.total(histograms, MOST_BARS) if histograms else None
+    return Histogram.total(histograms, MOST_BUCKETS) if histograms else None
 
 
 def mixed_column_remedy(name: str, settings: Settings) -> str:

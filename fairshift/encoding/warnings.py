@@ -166,7 +166,7 @@ def _far_values(name: str, sites: BySite) -> Notice | None:
     # Where most rows have it, as with the zeros of a sparse column, it is the usual value.
     if not 0 < far.rows.sum() < histogram.rows.sum() / 2:
         return None
-    bins = [[round(rows), mean, not deviations] for rows, mean, deviations in far.bars.tolist()]
+    bins = [[round(rows), mean, not deviations] for rows, mean, deviations in far.buckets.tolist()]
     return Notice.of("far_values", column=name, bins=bins)
 
 

@@ -116,7 +116,7 @@ def node_count(plan: Plan, sites: int) -> int:
 
 
 def _attempt(link: SuperLink, plan: Plan, nodes: int, folder: RunFolder, history: "_Tail") -> None:
-    run_config: dict[str, Any] = {"settings": json.dumps(plan.flat()), "out": str(folder.path)}
+    run_config: dict[str, object] = {"settings": json.dumps(plan.flat()), "out": str(folder.path)}
     run_config |= {"resume": True, "claimed": True}
     with (folder.path / LOG).open("ab") as log:
         app = write_app(link.processes.home / "app", run_config)
@@ -144,7 +144,7 @@ def _gpu_share(processes: Processes, device: str, nodes: int, log: IO[bytes]) ->
     return 0 if device == "cpu" else share
 
 
-def write_app(folder: Path, run_config: Mapping[str, Any]) -> Path:
+def write_app(folder: Path, run_config: Mapping[str, object]) -> Path:
     """A Flower app that holds no code: its components are those of the installed package."""
     components = {"serverapp": "fairshift.app:app", "clientapp": "fairshift.client.app:app"}
     app = {"publisher": "fairshift", "components": components, "config": dict(run_config)}

@@ -5,7 +5,7 @@ A noisy tally's allow for its noise as well as for the chance of sampling.
 
 import numpy as np
 
-from fairshift.criteria import GAP_KEYS, impact_ratio, ratio, spread
+from fairshift.criteria import GAP_KEYS, impact_ratio, ratio, value_range
 from fairshift.metrics import rates
 from fairshift.metrics.histograms import placements
 from fairshift.metrics.noisy import DRAWS, NoisyTally, around
@@ -103,7 +103,7 @@ def _for_rate_gaps(
     # The accuracy of a cell with label 0 is 1 - selection, so errors are centred on a half.
     reaches = rates.gaps(rows, errors) | rates.accuracy_gap(rows, errors + 0.5)
     # A selection rate also varies with the group's mix of labels, which the cells hold fixed.
-    reaches[GAP_KEYS["dp"]] = spread(group_errors)
+    reaches[GAP_KEYS["dp"]] = value_range(group_errors)
     return _centred(estimates, reaches, len(rows))
 
 
@@ -127,7 +127,7 @@ def for_impact_ratio(favoured: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def _for_ratio(shares: np.ndarray, padded: np.ndarray, log_errors: np.ndarray) -> np.ndarray:
     """Its logarithm is a gap, that of the rates' logarithms, and is treated like the others."""
-    reach, estimate = np.quantile(spread(log_errors), 0.95), impact_ratio(shares)
+    reach, estimate = np.quantile(value_range(log_errors), 0.95), impact_ratio(shares)
     low, high = impact_ratio(padded) * np.exp([-reach, reach])
     return np.array([np.minimum(low, estimate), np.clip(high, estimate, 1)])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairshift.criteria import GAP_KEYS, by_rate, ratio, spread
+from fairshift.criteria import GAP_KEYS, by_rate, ratio, value_range
 from fairshift.metrics.tally import Tally
 
 
@@ -27,7 +27,7 @@ def performance(rows: np.ndarray, selected: np.ndarray) -> dict[str, np.ndarray]
 def gaps(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarray]:
     selected = np.nan_to_num(selection) * rows
     widths = {
-        criterion: spread(ratio(by_rate(selected, criterion), by_rate(rows, criterion)))
+        criterion: value_range(ratio(by_rate(selected, criterion), by_rate(rows, criterion)))
         for criterion in GAP_KEYS
     }
     summed = {GAP_KEYS[criterion]: width.sum(-1) for criterion, width in widths.items()}
@@ -42,7 +42,7 @@ def accuracy_gap(rows: np.ndarray, selection: np.ndarray) -> dict[str, np.ndarra
 
 
 def score_gaps(mean_scores: np.ndarray) -> dict[str, np.ndarray]:
-    widths = spread(mean_scores.swapaxes(-1, -2))
+    widths = value_range(mean_scores.swapaxes(-1, -2))
     return {"mean_distance": widths.sum(-1), "mean_distance_opportunity": widths[..., 1]}
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import field_validator
 
-from fairshift.criteria import Criterion, by_rate, ratio, spread
+from fairshift.criteria import Criterion, by_rate, ratio, value_range
 from fairshift.packing import Record
 
 SUMS = 7
@@ -158,7 +158,7 @@ class Tally(Record):
 
     def gap(self, criterion: Criterion) -> float:
         """NaN where undefined."""
-        return float(spread(self.rates(criterion)).sum())
+        return float(value_range(self.rates(criterion)).sum())
 
     def accuracy(self, *, balanced: bool = False) -> float:
         if balanced:

@@ -33,7 +33,7 @@ SETTLED = 3e-5
 """A step that promises less gain for each row than this is not worth an exchange."""
 
 
-class Point(NamedTuple):
+class Attempt(NamedTuple):
     """A rule that was tried. Gains are for each row."""
 
     change: np.ndarray
@@ -65,7 +65,7 @@ class Newton:
         """Starts from the cuts that known groups would get. Returns what it selects, too."""
         guess = self.imitating(known_cuts)
         changes, centre = FIRST_LENGTHS[:, None] * guess, guess
-        tried: list[Point] = []
+        tried: list[Attempt] = []
         stalls = 0
         for exchange in range(exchanges):
             boundary = Boundary(rule=self.rule(centre), width=width, directions=self.directions)
@@ -125,33 +125,33 @@ class Newton:
         change[: len(own)] = (self.threshold - own) / counted
         return change
 
-    def _points(self, changes: np.ndarray, sums: Arrays) -> list[Point]:
+    def _points(self, changes: np.ndarray, sums: Arrays) -> list[Attempt]:
         rows, selected = sums["cells"].sum(), sums["selected"]
         shares = selected.sum((1, 2)) / rows
         gains = sums["scores"] / rows - self.threshold * shares
         rates = self.limit.rates(selected, sums["cells"])
-        return [Point(*one) for one in zip(changes, selected, rates, shares, gains, strict=True)]
+        return [Attempt(*one) for one in zip(changes, selected, rates, shares, gains, strict=True)]
 
-    def _is_on_aim(self, point: Point) -> bool:
+    def _is_on_aim(self, point: Attempt) -> bool:
         near = self.aim.excess(point.rates) <= PLAY * self.limit.budget.gap
         return bool(near and not self._missed(point))
 
-    def _shortfall(self, point: Point) -> float:
+    def _shortfall(self, point: Attempt) -> float:
         """How far it is from acceptable: beyond the bound, or well off the capacity."""
         excess = float(self.targets.bound.excess(point.rates)) - 1e-12
         off = self._missed(point) - 2 * CAPACITY_TOLERANCE * (self.limit.goal.select or 0)
         return max(excess, 0) + 10 * max(off, 0)
 
-    def _missed(self, point: Point) -> float:
+    def _missed(self, point: Attempt) -> float:
         wanted = self.limit.goal.select
         return max(abs(point.share - wanted) - CAPACITY_TOLERANCE * wanted, 0) if wanted else 0
 
-    def _merit(self, point: Point, prices: Prices) -> float:
+    def _merit(self, point: Attempt, prices: Prices) -> float:
         excess = max(float(self.aim.excess(point.rates)), 0)
         fine = (2 * abs(prices.share) + self.threshold / 2) * self._missed(point)
         return point.gain - 2 * prices.excess * excess - fine
 
-    def step(self, point: Point, sums: Arrays) -> tuple[np.ndarray, Prices]:
+    def step(self, point: Attempt, sums: Arrays) -> tuple[np.ndarray, Prices]:
         """The variables are the step, each rate's highest and lowest, and the excess that stays."""
         rows, criterion, aim = sums["cells"].sum(), self.limit.budget.criterion, self.aim
         curvature = sums["curvature"] / rows
@@ -182,14 +182,14 @@ class Newton:
         share_price = multipliers[-2] - multipliers[-1] if wanted else 0
         return found[:size] * units, Prices(multipliers[0], share_price)
 
-    def _rescaling(self, point: Point, sums: Arrays) -> float:
+    def _rescaling(self, point: Attempt, sums: Arrays) -> float:
         """By how much to widen the kernel, for it to hold the rows that it should."""
         for_parameters = NEAR_ROWS * len(self.directions) / self.limit.sums["rows"].sum()
         wanted = max(NEAR_SHARE * min(point.share, 1 - point.share), min(for_parameters, 0.3))
         return float(np.clip(wanted * sums["cells"].sum() / max(sums["near"], 1e-30), 0.25, 4))
 
 
-def _is_of_use(point: Point, unlimited: Point) -> bool:
+def _is_of_use(point: Attempt, unlimited: Attempt) -> bool:
     """A near-constant rule meets any limit, and is worth less than a near miss."""
     selects = point.share >= NEAR_CONSTANT_SHARE * unlimited.share
     return selects and 1 - point.share >= NEAR_CONSTANT_SHARE * (1 - unlimited.share)

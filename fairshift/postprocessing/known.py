@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Curves:
+class CutCurves:
     """What each cut does in each group."""
 
     histogram: np.ndarray
@@ -69,7 +69,7 @@ class Curves:
             advantages = gains - self.select * everyone - fines
         return Choice(cuts[advantages.argmax()], float(advantages.max()))
 
-    def split(self, pieces: int) -> "Curves":
+    def split(self, pieces: int) -> "CutCurves":
         """As if it were randomised among the rows of a bin."""
         histogram, worth = (np.repeat(one, pieces, -1) for one in (self.histogram, self.worth))
         order = np.linspace(0, 1e-9, worth.shape[-1]) * np.ptp(worth)
@@ -121,7 +121,7 @@ class Curves:
         return np.where(abs(surplus(low)) < abs(surplus(high)), low, high)
 
 
-def set_targets(curves: Curves, limit: Limit) -> Targets:
+def set_targets(curves: CutCurves, limit: Limit) -> Targets:
     """A sampling error depends on the rates, so it is that of a rule well within the limit."""
     cuts = curves.free
     if limit.goal.confidence:
@@ -129,7 +129,7 @@ def set_targets(curves: Curves, limit: Limit) -> Targets:
     return limit.targets(limit.rates(curves.selected_at(cuts)))
 
 
-def choose_cuts(curves: Curves, limit: Limit, targets: Targets) -> np.ndarray:
+def choose_cuts(curves: CutCurves, limit: Limit, targets: Targets) -> np.ndarray:
     """The best cuts within the aim, or else the bound, or else the nearest that are of use."""
     aim, bound, _ = targets
     with_lots = _advantage_with_lots(curves, limit, aim)
@@ -152,7 +152,7 @@ def choose_cuts(curves: Curves, limit: Limit, targets: Targets) -> np.ndarray:
     return cuts
 
 
-def _advantage_with_lots(curves: Curves, limit: Limit, window: Window) -> float | None:
+def _advantage_with_lots(curves: CutCurves, limit: Limit, window: Window) -> float | None:
     """None unless one bin moves a rate by much of the window."""
     rates = limit.rates(curves.selected)
     largest_step = np.nanmax(rates[:-1] - rates[1:])
@@ -167,7 +167,7 @@ def _advantage_with_lots(curves: Curves, limit: Limit, window: Window) -> float 
     return _within(packed.split(int(pieces)), limit, window).advantage
 
 
-def _within(curves: Curves, limit: Limit, window: Window) -> Choice:
+def _within(curves: CutCurves, limit: Limit, window: Window) -> Choice:
     rates = limit.rates(curves.selected)[:, limit.compared.any(1)]
     lows = _lower_corners(rates, window)
     last = _last_cuts_above(rates, lows)

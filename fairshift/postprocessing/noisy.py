@@ -12,7 +12,7 @@ from fairshift.metrics.noisy import NoisyTally, rebinned, without_negatives
 from fairshift.models.rule import Rule
 from fairshift.models.trained import NoisyProfile
 from fairshift.postprocessing.asking import Ask, Asking
-from fairshift.postprocessing.estimated import Newton, Point
+from fairshift.postprocessing.estimated import Attempt, Newton
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.search import RuleSearch
 from fairshift.postprocessing.worth import Bins
@@ -159,7 +159,7 @@ def _stepped(
     curvature = (axes * sizes.clip(2 * noise_std)) @ axes.T
     rates, share = newton.limit.rates(selected, cells), selected.sum() / cells.sum()
     sums = {"cells": cells, "curvature": curvature, "response": response}
-    step, _ = newton.step(Point(change, selected, rates, share, 0), sums)
+    step, _ = newton.step(Attempt(change, selected, rates, share, 0), sums)
     longest = max(abs(change).max(), newton.threshold / 2) / 2
     return change + step / max(abs(step).max() / longest, 1)
 

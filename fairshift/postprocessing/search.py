@@ -11,7 +11,7 @@ from fairshift.packing import Arrays, Record
 from fairshift.postprocessing.asking import Asking, together
 from fairshift.postprocessing.estimated import NEAR_SHARE, Newton
 from fairshift.postprocessing.goal import Goal, Limit
-from fairshift.postprocessing.known import Curves, choose_cuts, set_targets
+from fairshift.postprocessing.known import CutCurves, choose_cuts, set_targets
 from fairshift.postprocessing.worth import Bins, Worth
 from fairshift.queries.scores import ScoreHistogram
 
@@ -121,15 +121,17 @@ class RuleSearch:
         return Worth.of(self.goal, self.bins, self.sums)
 
     @cached_property
-    def _plain(self) -> Curves:
+    def _plain(self) -> CutCurves:
         """Those of a rule that treats all groups alike."""
         histogram = self.sums["histogram"]
-        return Curves(histogram, np.tile(self._worth.common, (len(histogram), 1)), self.goal.select)
+        return CutCurves(
+            histogram, np.tile(self._worth.common, (len(histogram), 1)), self.goal.select
+        )
 
     @cached_property
-    def _curves(self) -> Curves:
+    def _curves(self) -> CutCurves:
         worth = np.where(self._limit.steering[:, None], self._worth.by_group, self._worth.common)
-        return Curves(self.sums["histogram"], worth, self.goal.select)
+        return CutCurves(self.sums["histogram"], worth, self.goal.select)
 
     @property
     def _unlimited(self) -> Rule:

@@ -113,9 +113,9 @@ def _logistic(
     weights = np.zeros(design.shape[1])
     for _ in range(40):
         chances = _sigmoid(design @ weights)
-        slope = design.T @ (positives - rows * chances) - precisions * weights
+        gradient = design.T @ (positives - rows * chances) - precisions * weights
         curvature = (design.T * (rows * chances * (1 - chances))) @ design + np.diag(precisions)
-        step = np.linalg.solve(curvature, slope)
+        step = np.linalg.solve(curvature, gradient)
         weights += step / max(1, abs(step).max() / 2)
         if abs(step).max() < 1e-5:
             break

@@ -111,7 +111,7 @@ class ColumnSums(Query):
             "categorical": (columns,),
             "kinds": (fits, columns, len(Kind)),
             "serial_numbers": (fits, columns),
-            RAW + "moments": (fits, columns, sparse.BAR_WORDS),
+            RAW + "moments": (fits, columns, sparse.BUCKET_WORDS),
             "feature_rows": (fits,),
             "feature_totals": (fits, self.features),
             "feature_squares": (fits,),
@@ -150,7 +150,7 @@ class ColumnSums(Query):
             "categorical": [sums.categorical for sums in fits[0]],
             "kinds": [[sums.kinds for sums in columns] for columns in fits],
             "serial_numbers": [[sums.serial_numbers for sums in columns] for columns in fits],
-            RAW + "moments": sparse.to_bar_words(_whole(fits)),
+            RAW + "moments": sparse.to_bucket_words(_whole(fits)),
             "feature_rows": [sums.rows for sums in backbone],
             "feature_totals": [sums.totals or [0] * self.features for sums in backbone],
             "feature_squares": [sums.squares for sums in backbone],
@@ -208,7 +208,7 @@ class ColumnSums(Query):
             categories={name: int(count) for name, count in counts if count},
             categorical=bool(total["categorical"][at]),
         )
-        for numbers, mean, deviations in sparse.from_bar_words(total[RAW + "moments"][fit, [at]]):
+        for numbers, mean, deviations in sparse.from_bucket_words(total[RAW + "moments"][fit, [at]]):
             sums.numbers, sums.total = int(numbers), float(mean * numbers)
             sums.squared_deviations = float(deviations)
             sums.serial_numbers = sums.numbers * int(
@@ -223,13 +223,13 @@ class ColumnHistograms(Query):
     kind: Literal["column_histograms"] = "column_histograms"
     fits: int
     columns: list[str]
-    tables: list[list[sparse.Table | None]]
+    tables: list[list[sparse.LookupTable | None]]
     """By fit and column."""
 
     @classmethod
     def after(cls, sums: ColumnSums, total: Arrays) -> Self | None:
         sketches = list(total[RAW + "sketches"]) if sums.sketches else []
-        tables = [list(map(sparse.Table.for_sketch, columns)) for columns in sketches]
+        tables = [list(map(sparse.LookupTable.for_sketch, columns)) for columns in sketches]
         wanted = any(map(any, tables))
         return cls(fits=sums.fits, columns=sums.columns, tables=tables) if wanted else None
 
@@ -250,7 +250,7 @@ class ColumnHistograms(Query):
         for name, table, (fit, at) in self._places():
             statistics.fits[fit][at].histogram = table.read(total[name])
 
-    def _places(self) -> list[tuple[str, sparse.Table, tuple[int, int]]]:
+    def _places(self) -> list[tuple[str, sparse.LookupTable, tuple[int, int]]]:
         return [
             (f"{RAW}{fit}/{at}", table, (fit, at))
             for fit, columns in enumerate(self.tables)
@@ -265,7 +265,7 @@ def _in_order(statistics: SiteStatistics, names: list[str]) -> list[list[ColumnS
 
 
 def _whole(fits: list[list[ColumnStatistics]]) -> np.ndarray:
-    """Each column's numbers as one bar."""
+    """Each column's numbers as one bucket."""
     whole = [
         (sums.numbers, sums.total / max(sums.numbers, 1), sums.squared_deviations)
         for columns in fits

@@ -26,7 +26,7 @@ def word_count(shapes: Shapes) -> int:
 
 
 def to_words(shapes: Shapes, terms: Arrays) -> np.ndarray:
-    """`shapes` comes from the question, so not even the length says anything of the rows."""
+    """`shapes` comes from the request, so not even the length says anything of the rows."""
     if {name: term.shape for name, term in terms.items()} != shapes:
         raise Refusal(UNASKED)
     raw = [terms[name].ravel() for name in shapes if RAW in name]

@@ -1,7 +1,7 @@
-"""A histogram's bars as words that add up over sites, and give back the sites' joint histogram.
+"""A histogram's buckets as words that add up over sites, and give back the sites' joint histogram.
 
-Where a site's bars lie says much of its rows, so they cannot go out as a list. First a sketch tells
-the server on which level the joint histogram has few enough bars. Then each site adds its bars into
+Where a site's buckets lie says much of its rows, so they cannot go out as a list. First a sketch tells
+the server on which level the joint histogram has few enough buckets. Then each site adds its buckets into
 a table of that size, from whose total the server peels them one by one: an invertible Bloom lookup
 table (Goodrich and Mitzenmacher, 2011).
 """
@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from fairshift import seeds
-from fairshift.encoding.histogram import COARSEST_LEVEL, MOST_BARS, Histogram
+from fairshift.encoding.histogram import COARSEST_LEVEL, MOST_BUCKETS, Histogram
 from fairshift.errors import Refusal, RunError
 from fairshift.packing import Record
 from fairshift.queries.fixed_point import OUT_OF_RANGE, from_limbs, to_limbs
@@ -23,18 +23,18 @@ UNIT = 2**128
 """Sums count in its inverse. They are exact, so that a repeated value comes back as itself."""
 SUM_LIMBS = 6
 _LIMBS = 1, SUM_LIMBS, 10
-BAR_WORDS = sum(_LIMBS)
-"""For a bar's rows, its sum, and its sum of squares."""
+BUCKET_WORDS = sum(_LIMBS)
+"""For a bucket's rows, its sum, and its sum of squares."""
 
 _LEVELS = np.arange(COARSEST_LEVEL + 1, dtype=np.uint64)
-SKETCH = len(_LEVELS), 1 + MOST_BARS // 8
-"""For each level: whether it is the site's own, and then a byte for each hash of a bar's place."""
+SKETCH = len(_LEVELS), 1 + MOST_BUCKETS // 8
+"""For each level: whether it is the site's own, and then a byte for each hash of a bucket's place."""
 _FULLEST = 1 - math.exp(-1.5)
-"""The share of its bytes that 1.5 × MOST_BARS places mark. MOST_BARS mark ten errors fewer."""
+"""The share of its bytes that 1.5 × MOST_BUCKETS places mark. MOST_BUCKETS mark ten errors fewer."""
 
 _COPIES = 5
 _TAG_WORDS = 4
-"""A count of bars, both halves of their place, and a checksum of it."""
+"""A count of buckets, both halves of their place, and a checksum of it."""
 _HALF = np.uint64(1 << 32)
 
 
@@ -47,43 +47,43 @@ def from_wide(words: np.ndarray) -> float:
     return from_limbs(words[None])[0] / UNIT
 
 
-def to_bar_words(bars: np.ndarray) -> np.ndarray:
-    """As (bar, word). A bar is its rows, their mean, and their squared deviations from it."""
-    if not np.isfinite(bars).all():
+def to_bucket_words(buckets: np.ndarray) -> np.ndarray:
+    """As (bucket, word). A bucket is its rows, their mean, and their squared deviations from it."""
+    if not np.isfinite(buckets).all():
         raise Refusal(OUT_OF_RANGE)
     sums = []
-    for rows, mean, deviations in bars.tolist():
+    for rows, mean, deviations in buckets.tolist():
         count, value = int(rows), int(Fraction(mean) * UNIT)
         sums.append((count, count * value, count * value**2 + int(Fraction(deviations) * UNIT**2)))
     return np.hstack([to_limbs([own[at] for own in sums], size) for at, size in enumerate(_LIMBS)])
 
 
-def from_bar_words(words: np.ndarray) -> np.ndarray:
-    """The bars that have rows."""
+def from_bucket_words(words: np.ndarray) -> np.ndarray:
+    """The buckets that have rows."""
     parts = np.split(words, np.cumsum(_LIMBS)[:-1], axis=1)
-    bars = [
+    buckets = [
         (rows, total / (rows * UNIT), (rows * squares - total**2) / (rows * UNIT**2))
         for rows, total, squares in zip(*map(from_limbs, parts), strict=True)
         if rows > 0
     ]
-    return np.array(bars, float).reshape(-1, 3)
+    return np.array(buckets, float).reshape(-1, 3)
 
 
 def sketch(histogram: Histogram | None) -> np.ndarray:
     """A byte counts up to 255 sites, so the words add up without carries."""
-    marks = np.zeros((len(_LEVELS), 8 + MOST_BARS), np.uint8)
+    marks = np.zeros((len(_LEVELS), 8 + MOST_BUCKETS), np.uint8)
     if histogram:
         places = _bits(histogram) >> _LEVELS[:, None]
-        hashes = _hashes(places.ravel(), 1, MOST_BARS).reshape(places.shape)
+        hashes = _hashes(places.ravel(), 1, MOST_BUCKETS).reshape(places.shape)
         marks[histogram.level, 0] = marks[_LEVELS[:, None], 8 + hashes] = 1
     return marks.view("<u8")
 
 
-class Table(Record):
-    """Each bar is added to one slot of each copy. A slot that only one place has gives it back."""
+class LookupTable(Record):
+    """Each bucket is added to one slot of each copy. A slot that only one place has gives it back."""
 
     level: int = Field(ge=0, le=COARSEST_LEVEL)
-    slots: int = Field(ge=1, le=2 * MOST_BARS)
+    slots: int = Field(ge=1, le=2 * MOST_BUCKETS)
 
     @classmethod
     def for_sketch(cls, total: np.ndarray) -> Self | None:
@@ -94,19 +94,19 @@ class Table(Record):
         level = int(np.flatnonzero(total[:, 0])[-1])
         while marked[level] > _FULLEST and level < COARSEST_LEVEL:
             level += 1
-        places = -MOST_BARS * math.log(1 - min(marked[level], _FULLEST))
+        places = -MOST_BUCKETS * math.log(1 - min(marked[level], _FULLEST))
         # Peeling needs 1.43 slots for each place. The rest is for chance.
         return cls(level=level, slots=32 + math.ceil(2.25 * places / _COPIES))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return _COPIES * self.slots, _TAG_WORDS + BAR_WORDS
+        return _COPIES * self.slots, _TAG_WORDS + BUCKET_WORDS
 
     def filled(self, histogram: Histogram | None) -> np.ndarray:
         words = np.zeros(self.shape, np.uint64)
         if histogram:
             places = _bits(histogram) >> np.uint64(self.level)
-            entries = np.hstack([_tags(places), to_bar_words(histogram.bars)])
+            entries = np.hstack([_tags(places), to_bucket_words(histogram.buckets)])
             np.add.at(words, self._slots_of(places), entries[:, None])
         return words
 
@@ -127,8 +127,8 @@ class Table(Record):
                 "A column's histogram cannot be read from the sites' total. By chance that is "
                 "very rare, and another --seed mends it. Otherwise a site's reply is unsound."
             )
-        bars = from_bar_words(np.concatenate(peeled)[:, _TAG_WORDS:])
-        return Histogram.total([Histogram(level=self.level, bars=bars)], MOST_BARS)
+        buckets = from_bucket_words(np.concatenate(peeled)[:, _TAG_WORDS:])
+        return Histogram.total([Histogram(level=self.level, buckets=buckets)], MOST_BUCKETS)
 
     def _slots_of(self, places: np.ndarray) -> np.ndarray:
         """As (place, copy)."""

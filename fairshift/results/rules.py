@@ -10,6 +10,7 @@ from fairshift.metrics.compute import headline
 from fairshift.metrics.tally import Tally
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.results.evidence import Evidence
+from fairshift.sites.splits import Part
 
 Doubt = Literal["too_few_rows", "no_room", "no_groups"]
 """Why a confidence is not borne out."""
@@ -57,7 +58,9 @@ def describe(evidence: Evidence, width: Callable[[Tally], float] | None) -> Rule
     summary = RuleSummary(
         group="known" if any(rule.needs_group for rule in rules) else None,
         threshold=last.shared.rule.threshold,
-        fitted_on=[part.name.lower() for part in last.parts] or ["file"],
+        fitted_on=["file"]
+        if last.parts == [Part.TEST]
+        else [part.name.lower() for part in last.parts],
         select=last.goal.select,
         confidence=last.goal.confidence,
         own_rules=list(last.sites),

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fairshift.encoding.histogram import Histogram, most_bars
+from fairshift.encoding.histogram import Histogram, most_buckets
 from fairshift.encoding.inputs import Encoding, NumberInput
 from fairshift.encoding.numbers import robust_number
 from fairshift.metrics.moves import Move, Share, plainest
@@ -74,7 +74,7 @@ def _move_of_mean(number: NumberInput, rows_before: int, values: np.ndarray, col
     """Where training's mean gave far values no say, neither does this one."""
     mean, spread = float(values.mean()), float(values.std())
     if number.log_tails:
-        histogram = Histogram.of(values, most_bars(columns))
+        histogram = Histogram.of(values, most_buckets(columns))
         robust = robust_number(number.name, histogram, bins=0, rows=len(values), blank_share=0)
         mean, spread = robust.mean, min(robust.spread, spread)
     variances = number.spread**2 / rows_before, max(spread, number.spread) ** 2 / len(values)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import yaml
 from pydantic import PositiveInt, model_validator
@@ -27,7 +27,7 @@ class FileSettings(Roles):
     min_group: PositiveInt = 1
 
     @classmethod
-    def checked(cls, values: Mapping[str, Any], command: str) -> Self:
+    def checked(cls, values: Mapping[str, object], command: str) -> Self:
         for key in values:
             if key not in cls.model_fields:
                 raise InputError(
@@ -67,7 +67,7 @@ class AuditSettings(FileSettings):
     against: str | None = None
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> Self:
+    def of(cls, values: Mapping[str, object]) -> Self:
         settings = cls.checked(values, "audit")
         if not (settings.score or settings.prediction):
             raise InputError(

@@ -1,7 +1,6 @@
 """Settings that a run would have no use for. They are refused, so that none is ignored."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from fairshift.errors import InputError
 from fairshift.plan import Plan, resolve
@@ -10,7 +9,7 @@ _OF_ROUNDS = "rounds", "local_steps", "batches", "fraction", "server_learning_ra
 _OF_TABLES = "categorical", "min_category_count"
 
 
-def refuse_idle(plans: Iterable[Plan], chosen: Mapping[str, Any]) -> None:
+def refuse_idle(plans: Iterable[Plan], chosen: Mapping[str, object]) -> None:
     """Refuses a key that the user has `chosen` to change, if none of the plans would obey it."""
     chosen = {key.replace("-", "_"): value for key, value in chosen.items() if value is not None}
     idle: dict[str, str] | None = None
@@ -23,7 +22,7 @@ def refuse_idle(plans: Iterable[Plan], chosen: Mapping[str, Any]) -> None:
         raise InputError(f"{key}={chosen[key]} would have no effect: {reason}.")
 
 
-def _changed_in_vain(plan: Plan, chosen: Mapping[str, Any]) -> dict[str, str]:
+def _changed_in_vain(plan: Plan, chosen: Mapping[str, object]) -> dict[str, str]:
     idle = {key: reason for key, reason in idle_in(plan).items() if key in chosen}
     if idle:
         values = plan.flat()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +37,7 @@ def with_added(
     rows: pd.DataFrame,
     scores: np.ndarray,
     predictions: pd.Series,
-    more: Mapping[str, Any],
+    more: Mapping[str, object],
     *,
     own_score: bool = False,
     inputs: Sequence[str] = (),

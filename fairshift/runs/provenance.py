@@ -39,8 +39,8 @@ class Provenance:
         """By the setting that names each thing."""
         settings, found = plan.settings, {}
         for key, value in plan.flat().items():
-            if key in ("method", "encoder") and ":" in (value or ""):
-                found[key] = self._code(value)
+            if key in ("method", "encoder") and ":" in str(value):
+                found[key] = self._code(str(value))
             elif key == "backbone" and isinstance(value, str) and os.path.isdir(value):
                 found[key] = self._file(os.path.join(value, weights.FILE))
             elif isinstance(value, str) and os.path.isfile(value):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from fairshift.errors import InputError
 from fairshift.plan import Plan, resolve, with_config, written_by_user
@@ -15,7 +14,7 @@ from fairshift.storage import recover
 
 @contextmanager
 def prepare(
-    given: Mapping[str, Any],
+    given: Mapping[str, object],
     config: str | Path | None,
     out: str | Path | None,
     *,
@@ -24,7 +23,7 @@ def prepare(
     flower: bool = False,
     simulate_sites: bool = True,
     locks: Sequence[str] = (COMMAND, WRITER),
-    chosen: Mapping[str, Any] | None = None,
+    chosen: Mapping[str, object] | None = None,
 ) -> Iterator[tuple[Plan, RunFolder]]:
     """A run that resumes takes the settings that are not given from its own folder.
 
@@ -60,7 +59,7 @@ def own_config(out: str | Path | None, *, resume: bool) -> Path | None:
     return folder.path / CONFIG if folder.trains else None
 
 
-def flower_plan(values: Mapping[str, Any], *, simulate_sites: bool) -> Plan:
+def flower_plan(values: Mapping[str, object], *, simulate_sites: bool) -> Plan:
     plan = resolve({**values, "engine": "flower"}, simulate_sites=simulate_sites)
     if plan.method.family != "federated":
         raise InputError(f"{plan.settings.method} pools the rows. Run it with `fairshift train`.")

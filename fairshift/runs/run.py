@@ -31,6 +31,8 @@ _FILES = {"metrics": METRICS, "settings": CONFIG}
 
 
 class Run:
+    """A finished run: its model, its metrics and its settings."""
+
     """A trained, adapted or repaired model, with its metrics and settings."""
 
     def __init__(self, folder: str | Path) -> None:

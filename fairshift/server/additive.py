@@ -27,7 +27,7 @@ GROUP_HEAD = 0.2
 """The share of training's cost that goes to estimating the group, where a rule needs that."""
 
 
-class Progress(Record):
+class AdditiveProgress(Record):
     round: int = 0
     descents: list[Descent] = []
 
@@ -36,7 +36,7 @@ class AdditiveTrainer:
     def __init__(self, aggregator: Aggregator, plan: Plan, setup: Setup) -> None:
         assert isinstance(aggregator, GaussianSum)
         self._aggregator, self._plan, self._setup = aggregator, plan, setup
-        self.progress = Progress()
+        self.progress = AdditiveProgress()
         # With a confidence the rule's rows do not train, so their cost is their own.
         training = 1 - COUNTS - INPUTS - RULE * bool(plan.rule and not plan.rule.confidence)
         for_group = training * GROUP_HEAD * plan.estimates_group
@@ -52,7 +52,7 @@ class AdditiveTrainer:
             self._learners.append(
                 Preconditioner("group", self._inputs, self._counts.sum(1), self._noise_std("group"))
             )
-        self.progress = Progress.model_validate(stored or {})
+        self.progress = AdditiveProgress.model_validate(stored or {})
         self.progress.descents = self.progress.descents or [one.start for one in self._learners]
         return self.progress.round
 

@@ -33,6 +33,7 @@ class FairFed(FedAvg):
     needs = {"training_tallies", "site_tallies"}
 
     beta: float = Field(1.0, ge=0)
+    """How quickly a site's weight follows its gap."""
 
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int

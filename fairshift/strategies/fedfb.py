@@ -30,6 +30,7 @@ class FedFB(FedAvg):
     needs = {"training_tallies"}
 
     alpha: float = Field(0.01, ge=0)
+    """The length of a step of the cells' weights."""
 
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
@@ -57,11 +58,11 @@ class FedFB(FedAvg):
         cells, losses = feedback.train.rows, feedback.train.losses
         if criterion == "dp":
             own = (losses[:, 0] - losses[:, 1] - cells[:, 0]) / cells.sum(1).clip(1)
-            slope, ceiling = own - own[0], 2 * shares.sum(1)
-            slope[0] = -slope.sum()
+            gradient, ceiling = own - own[0], 2 * shares.sum(1)
+            gradient[0] = -gradient.sum()
         else:
             means = losses / cells.clip(1)
-            slope = (means[1] - means[0]) * cells.all(0) * [criterion == "eo", True]
+            gradient = (means[1] - means[0]) * cells.all(0) * [criterion == "eo", True]
             ceiling = shares.sum(0)
-        step = self.alpha * slope / (np.linalg.norm(slope) or 1)
+        step = self.alpha * gradient / (np.linalg.norm(gradient) or 1)
         return state | {"mass": (state["mass"] + step).clip(0, ceiling)}

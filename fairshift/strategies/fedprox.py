@@ -19,6 +19,7 @@ class FedProx(FedAvg):
     """Adds mu / 2 · ‖w − w at the round's start‖², which keeps sites that differ close together."""
 
     mu: float = Field(0.01, ge=0)
+    """The weight of the proximal term."""
 
     def keeps_likelihood(self) -> bool:
         return True

@@ -18,6 +18,7 @@ class Reweighing(FedAvg):
     """A row weighs n(a) · n(y) / (n · n(a, y)), which makes group and label independent."""
 
     counts: Literal["global", "local"] = "global"
+    """Whether the weights come from the federation's counts, or from each site's own."""
 
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
         told = super().instruct(state, federation, round_number)

@@ -33,14 +33,23 @@ class WfdsPenalty(FedAvg):
     """
 
     fairness_weight: float = Field(0.0, ge=0)
+    """Of the fairness loss φ."""
     pgd_steps: int = Field(0, ge=0, le=100)
+    """The steps of projected gradient descent that find the worst-fair rows."""
     pgd_step_size: float = Field(0.005, gt=0)
+    """The length of each, in standardised units."""
     pgd_radius: float = Field(0.01, gt=0)
+    """How far an input may move, in standardised units."""
     perturb: Literal["numeric", "all"] = "numeric"
+    """Whether only the numbers move, or the categories too."""
     smoothing: float = Field(0.0, ge=0)
+    """λ, the weight of the squared MMD to the reference."""
     reference: str = "latent"
+    """The reference distribution: "latent", "input", or a file of public rows."""
     smoothing_layer: Literal["representation", "logit"] = "representation"
+    """What is compared with the reference."""
     kernel_width: float = Field(1.0, gt=0)
+    """Of MMD's Gaussian kernel."""
 
     _own_loss_needs_only_logits: ClassVar[bool] = True
 

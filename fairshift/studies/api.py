@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 COMPARED = ["accuracy", "balanced_accuracy", "auroc", "demographic_parity_gap"]
 COMPARED += ["equalized_odds_gap", "worst_site_gap"]
-AT_EACH_SITE: dict[str, Any] = {
+AT_EACH_SITE: dict[str, object] = {
     "title": "At each held-out site",
     "rows": ["hold_out", "method"],
     "figures": COMPARED[:-1],
@@ -56,7 +56,7 @@ def study(
     """
     with staged(data) as given:
         definition = Study.of(read_study(name), given | settings, quick=quick)
-        folder = Path(out or f"runs/{Path(name).stem}{'-quick' * quick}")
+        folder = Path(out or f"runs/{Path(name).stem}{'-quick' if quick else ''}")
         return _conduct(definition, "study", folder, jobs, resume, overwrite, progress)
 
 
@@ -100,7 +100,7 @@ def compare(
         if not values.get("budget"):
             values["criterion"] = resolve(for_method(values, names[0])).settings.criterion
         first = Study.of({"seed": values.pop("seed", 0)}, {}, quick=False).seeds[0]
-        tables: list[dict[str, Any]] = [{"rows": ["method"], "figures": COMPARED}]
+        tables: list[dict[str, object]] = [{"rows": ["method"], "figures": COMPARED}]
         if values.get("hold_out") in ("each", ["each"], ("each",)):
             tables.append(AT_EACH_SITE)
         content = {

@@ -12,7 +12,7 @@ from fairshift.plan import read_yaml, validated
 from fairshift.settings import Names, Options
 from fairshift.storage import FORMAT
 
-Grid = dict[str, Annotated[list[Any] | dict[Any, dict[str, Any]], Field(min_length=1)]]
+Grid = dict[str, Annotated[list[Any] | dict[Any, dict[str, object]], Field(min_length=1)]]
 """Each axis is a setting and its values, or a name for some named bundles of settings."""
 
 _PACKAGE = Path(__file__).parent
@@ -59,13 +59,15 @@ class Study(Options):
     grid: Grid = {}
     tables: list[TableView] = [TableView()]
     curves: list[CurveView] = [CurveView()]
-    settings: dict[str, Any] = {}
+    settings: dict[str, object] = {}
     """Those that every run starts from."""
-    overrides: dict[str, Any] = {}
+    overrides: dict[str, object] = {}
     """Those that win over the grid."""
 
     @classmethod
-    def of(cls, content: Mapping[str, Any], overrides: Mapping[str, Any], *, quick: bool) -> Self:
+    def of(
+        cls, content: Mapping[str, object], overrides: Mapping[str, object], *, quick: bool
+    ) -> Self:
         """From a file's keys. `quick` replaces its seeds or axes, and overrides other settings."""
         content = dict(content)
         if content.get("format", FORMAT) not in range(1, FORMAT + 1):
@@ -98,7 +100,7 @@ def shipped() -> dict[str, Path]:
     return {path.stem: path for folder in _SHIPPED for path in sorted(folder.glob("*.yaml"))}
 
 
-def read_study(name: str | Path) -> dict[str, Any]:
+def read_study(name: str | Path) -> dict[str, object]:
     path = shipped().get(str(name), Path(name).expanduser())
     if not path.is_file():
         raise InputError(f"There is no study or file '{name}'. {suggest(str(name), shipped())}")

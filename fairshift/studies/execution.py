@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from fairshift.engines import launcher
 from fairshift.engines.processes import Processes, on_windows, refuse_windows, usable_cores
@@ -25,7 +24,7 @@ from fairshift.studies.records import Review
 RAY_LOG = "ray.log"
 
 
-def attempt(settings: dict[str, Any], repeats: int = 1) -> dict[str, Any]:
+def attempt(settings: dict[str, object], repeats: int = 1) -> dict[str, object]:
     """One run's record. A failure is a record too, so that the study goes on."""
     from fairshift.pipeline import train as workflow
     from fairshift.runs.journal import Watcher

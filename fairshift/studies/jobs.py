@@ -28,7 +28,7 @@ from fairshift.settings import Roles, Settings
 from fairshift.sites.loading import load_sites
 from fairshift.studies.definition import Grid, Study
 
-Point = tuple[dict[str, str], dict[str, Any]]
+Point = tuple[dict[str, str], dict[str, object]]
 """A place in the grid: its label on each axis, and its settings."""
 
 
@@ -42,7 +42,7 @@ class Job:
     """A digest of each file."""
 
 
-def job_name(settings: dict[str, Any], data: list[str]) -> str:
+def job_name(settings: dict[str, object], data: list[str]) -> str:
     return hashlib.sha256(json.dumps(settings | {"data": data}).encode()).hexdigest()[:16]
 
 
@@ -88,7 +88,7 @@ def _with_repeats(jobs: list[Job]) -> list[Job]:
     ]
 
 
-def _points(grid: Grid, labels: dict[str, str], values: dict[str, Any]) -> Iterator[Point]:
+def _points(grid: Grid, labels: dict[str, str], values: dict[str, object]) -> Iterator[Point]:
     if not grid:
         yield labels, values
         return
@@ -107,13 +107,13 @@ def _label(value: Any) -> str:
     return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _overridden(point: Point, overrides: dict[str, Any]) -> Point:
+def _overridden(point: Point, overrides: dict[str, object]) -> Point:
     labels, values = point
     changed = {axis: _label(overrides[axis]) for axis in labels.keys() & overrides.keys()}
     return labels | changed, values | overrides
 
 
-def _for_its_method(values: dict[str, Any]) -> dict[str, Any]:
+def _for_its_method(values: dict[str, object]) -> dict[str, object]:
     """A budget sets the criterion of every method, and a bare gap takes the run's criterion."""
     if isinstance(budget := values.get("budget"), int | float):
         values = values | {"budget": f"{values.get('criterion') or 'dp'}={budget:f}"}

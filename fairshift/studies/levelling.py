@@ -1,7 +1,6 @@
 """The shared settings in which compared methods differ, since each brings its own defaults."""
 
 from contextlib import suppress
-from typing import Any
 
 from fairshift.errors import InputError, pasteable
 from fairshift.plan import SHARED, Plan
@@ -10,7 +9,7 @@ from fairshift.settings import Settings
 from fairshift.studies.definition import Study
 from fairshift.studies.jobs import Job, expand
 
-Differences = dict[str, dict[str, Any]]
+Differences = dict[str, dict[str, object]]
 """By a setting's key, its value for each method that uses it."""
 
 
@@ -51,9 +50,9 @@ def _differences(jobs: list[Job]) -> Differences:
     return found
 
 
-def _levelled(study: Study, differences: Differences, method: str) -> dict[str, Any]:
+def _levelled(study: Study, differences: Differences, method: str) -> dict[str, object]:
     """One method's values, tried out: a setting can be refused, or move another's default."""
-    level: dict[str, Any] = {}
+    level: dict[str, object] = {}
     while differences:
         if differences.keys() <= level.keys():
             raise InputError("A method keeps its own value.")
@@ -64,7 +63,7 @@ def _levelled(study: Study, differences: Differences, method: str) -> dict[str, 
     return level
 
 
-def _by_method(values: dict[str, Any]) -> str:
+def _by_method(values: dict[str, object]) -> str:
     methods: dict[str, list[str]] = {}
     for method, value in values.items():
         methods.setdefault(_as_typed(value), []).append(method)

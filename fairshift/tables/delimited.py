@@ -116,7 +116,7 @@ def _rows(
             runs_on = above + reader.line_num > line
             raise InputError(
                 f"Line {line:,} of {source} has a value of over {csv.field_size_limit():,} "
-                f"characters. {'If its quote should end sooner, close it. ' * runs_on}"
+                f"characters. {'If its quote should end sooner, close it. ' if runs_on else ''}"
                 "Shorten the value, remove its column, or save the table as Parquet."
             ) from None
         raise InputError(

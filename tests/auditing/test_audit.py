@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 import fairshift
 from fairshift import InputError
-from fairshift.auditing.findings import measure
+from fairshift.pipeline.auditing.findings import measure
 from fairshift.runs.file_settings import AuditSettings
 from tests.support.tables import ROLE_FLAGS, ROLES, applicants
 

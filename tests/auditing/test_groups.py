@@ -8,8 +8,8 @@ from fairlearn.metrics import MetricFrame, equalized_odds_difference, selection_
 from scipy.stats.contingency import relative_risk
 
 from fairshift import InputError
-from fairshift.auditing.findings import measure
 from fairshift.metrics.intervals import for_group_ratios
+from fairshift.pipeline.auditing.findings import measure
 from fairshift.runs.file_settings import AuditSettings
 from tests.auditing.groups import by_rates
 from tests.support.tables import applicants

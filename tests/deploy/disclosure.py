@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairshift.aggregation.messages import FromNode
 from fairshift.aggregation.wire import from_content
-from fairshift.encoding.histogram import MOST_BARS
+from fairshift.encoding.histogram import MOST_BUCKETS
 from fairshift.metrics.tally import BINS, SUMS
 
 SMALLEST_COUNT = 10
@@ -17,7 +17,7 @@ ANYONE = re.compile(rb"ingrid|quisthaven|patient \w\d", re.I)
 # Spelled out, so that a new field fails here until docs/privacy.md accounts for it.
 FIELDS = """sites nodes error fingerprint statistics estimates masked site_states own_model
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
-    name kinds numbers total squared_deviations serial_numbers categories histogram level bars
+    name kinds numbers total squared_deviations serial_numbers categories histogram level buckets
     backbone categorical decimals text_label suspects weight_total .
     values noise_std sums loss obstacles raw/counts 0 1 2 3
     $Array float32 float64 int32 int64 uint64"""
@@ -60,7 +60,7 @@ def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
     for sums in (sums for statistics in answer.statistics.values() for sums in statistics.fits[0]):
         if sums.histogram:
             assert sums.histogram.rows.min() >= SMALLEST_COUNT
-            shapes.append((sums.histogram.bars, (min(len(sums.histogram.bars), MOST_BARS), 3)))
+            shapes.append((sums.histogram.buckets, (min(len(sums.histogram.buckets), MOST_BUCKETS), 3)))
     for values in (values for own in answer.estimates.values() for values in own.values):
         shapes += [
             (array, _allowed(name, values, model, groups, rule_sums))

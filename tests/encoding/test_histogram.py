@@ -32,7 +32,7 @@ def test_the_sum_over_sites_is_the_histogram_of_the_pooled_rows(kind, most):
     total = Histogram.total([Histogram.of(own, most) for own in sites], most)
     pooled = Histogram.of(numbers, most)
     assert total.is_sound()
-    assert len(total.bars) <= most
+    assert len(total.buckets) <= most
     assert total.rows.tolist() == pooled.rows.tolist()
     assert total.means == pytest.approx(pooled.means, rel=1e-12)
     assert total.moments() == pytest.approx((numbers.mean(), numbers.var() * len(numbers)))
@@ -60,12 +60,12 @@ def test_a_second_hump_is_part_of_the_column():
 
 @pytest.mark.parametrize("kind", COLUMNS)
 @pytest.mark.parametrize("rows_a_person", [1, 7])
-def test_every_bar_that_a_site_shares_has_enough_people(kind, rows_a_person):
+def test_every_bucket_that_a_site_shares_has_enough_people(kind, rows_a_person):
     numbers = np.sort([*column(kind, 500), 1e13])
     people = np.arange(len(numbers)) // rows_a_person
     shared = Histogram.of(numbers, 512).shared_by(10, people)
-    bars = np.split(people[:-1], shared.rows.cumsum()[:-1].astype(int))
-    assert min(len(set(bar)) for bar in bars) >= 10
+    buckets = np.split(people[:-1], shared.rows.cumsum()[:-1].astype(int))
+    assert min(len(set(bucket)) for bucket in buckets) >= 10
     assert shared.rows.sum() == 500
     assert shared.moments() == pytest.approx((numbers[:-1].mean(), numbers[:-1].var() * 500))
 
@@ -73,8 +73,8 @@ def test_every_bar_that_a_site_shares_has_enough_people(kind, rows_a_person):
 def test_a_shared_stand_in_keeps_its_value_and_too_few_people_share_nothing():
     numbers = np.sort([*column("normal", 95), *[999] * 10])
     shared = Histogram.of(numbers, 512).shared_by(10, np.arange(105))
-    assert shared.bars[-1].tolist() == [10, 999, 0]
-    assert not len(Histogram.of(numbers, 512).shared_by(10, np.arange(105) % 9).bars)
+    assert shared.buckets[-1].tolist() == [10, 999, 0]
+    assert not len(Histogram.of(numbers, 512).shared_by(10, np.arange(105) % 9).buckets)
 
 
 @pytest.mark.parametrize("ones", [1, 7])

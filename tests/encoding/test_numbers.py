@@ -73,17 +73,17 @@ def test_a_category_counts_its_rows_over_all_the_sites():
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda bars: bars * [1, np.nan, 1],
-        lambda bars: bars * [-1, 1, 1],
-        lambda bars: bars[1:],
-        lambda bars: bars[:, :2],
-        lambda bars: bars.ravel(),
-        lambda bars: bars.astype(np.float32),
+        lambda buckets: buckets * [1, np.nan, 1],
+        lambda buckets: buckets * [-1, 1, 1],
+        lambda buckets: buckets[1:],
+        lambda buckets: buckets[:, :2],
+        lambda buckets: buckets.ravel(),
+        lambda buckets: buckets.astype(np.float32),
     ],
 )
 def test_a_damaged_histogram_is_refused(damage):
     own = site_statistics(sites_of(ROWS[:200])[0], 1)
     assert are_sound_statistics(own, 1)
     (histogram,) = [sums.histogram for sums in own.fits[0] if sums.histogram]
-    histogram.bars = damage(histogram.bars)
+    histogram.buckets = damage(histogram.buckets)
     assert not are_sound_statistics(own, 1)

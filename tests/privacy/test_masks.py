@@ -36,8 +36,8 @@ def offers(maskers):
     return {site: masker.offer("run") for site, masker in maskers.items()}
 
 
-def replies(maskers, offers, sequence=1, question=b"weights"):
-    return [one.pad("run", sequence, offers, question).mask(WORDS) for one in maskers.values()]
+def replies(maskers, offers, sequence=1, request=b"weights"):
+    return [one.pad("run", sequence, offers, request).mask(WORDS) for one in maskers.values()]
 
 
 @given(st.lists(st.floats(-LARGEST, LARGEST, exclude_min=True, exclude_max=True), min_size=1))

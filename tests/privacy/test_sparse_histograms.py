@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from fairshift.encoding.histogram import MOST_BARS, Histogram
+from fairshift.encoding.histogram import MOST_BUCKETS, Histogram
 from fairshift.errors import RunError
-from fairshift.queries.sparse_histograms import Table, sketch
+from fairshift.queries.sparse_histograms import LookupTable, sketch
 
 COLUMNS = {
     "constant": lambda random, site: np.full(50, 0.1),
@@ -21,8 +21,8 @@ COLUMNS = {
 
 def summed(column, sites):
     random = np.random.default_rng(sites)
-    own = [Histogram.of(column(random, site).astype(float), MOST_BARS) for site in range(sites)]
-    table = Table.for_sketch(sum(map(sketch, [*own, None])))
+    own = [Histogram.of(column(random, site).astype(float), MOST_BUCKETS) for site in range(sites)]
+    table = LookupTable.for_sketch(sum(map(sketch, [*own, None])))
     return own, table, sum(map(table.filled, [*own, None]))
 
 
@@ -30,12 +30,12 @@ def summed(column, sites):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_the_total_gives_the_joint_histogram(name, sites):
     own, table, total = summed(COLUMNS[name], sites)
-    found, expected = table.read(total), Histogram.total(own, MOST_BARS)
+    found, expected = table.read(total), Histogram.total(own, MOST_BUCKETS)
     assert (found.level, found.rows.tolist()) == (expected.level, expected.rows.tolist())
     assert found.means == pytest.approx(expected.means, rel=1e-14, abs=0)
     # A small spread around 1.7e9 is the difference of large numbers, and keeps few digits.
     tolerance = 1e-3 if name == "apart" else 1e-12
-    assert found.bars[:, 2] == pytest.approx(expected.bars[:, 2], rel=tolerance, abs=0)
+    assert found.buckets[:, 2] == pytest.approx(expected.buckets[:, 2], rel=tolerance, abs=0)
 
 
 def test_a_spoilt_total_is_never_read():

@@ -6,8 +6,8 @@ import pytest
 from fairlearn.metrics import demographic_parity_ratio
 
 import fairshift
-from fairshift.auditing.findings import measure
 from fairshift.metrics.intervals import for_impact_ratio
+from fairshift.pipeline.auditing.findings import measure
 from fairshift.results.warnings import unlike_the_folds
 from fairshift.runs.file_settings import AuditSettings
 from tests.report.pages import tally

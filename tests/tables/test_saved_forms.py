@@ -11,7 +11,7 @@ import pytest
 
 import fairshift
 from fairshift import InputError
-from fairshift.auditing.findings import measure
+from fairshift.pipeline.auditing.findings import measure
 from fairshift.runs.file_settings import AuditSettings
 from tests.support.reading import understand
 from tests.support.tables import QUICK, ROLES, applicants

@@ -8,11 +8,11 @@ from typing import Self
 
 import pandas as pd
 
-from fairshift.adapting.settings import RepairSettings, RuleSettings
-from fairshift.auditing.earlier import Direction
 from fairshift.encoding.inputs import Encoding
 from fairshift.errors import InputError
 from fairshift.notices import Notice
+from fairshift.pipeline.adapting.settings import RepairSettings, RuleSettings
+from fairshift.pipeline.auditing.earlier import Direction
 from fairshift.plan import read_yaml
 from fairshift.results.context import Origin
 from fairshift.results.results import Results
@@ -38,7 +38,7 @@ _REPLACES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class ExistingModel:
     model: SavedModel
     folder: Path | None = None
     config: Mapping[str, object] = field(default_factory=dict)

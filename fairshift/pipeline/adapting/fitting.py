@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fairshift.adapting.rows import Rows, absent_groups
-from fairshift.adapting.source import Source
 from fairshift.criteria import Budget, by_rate
 from fairshift.errors import InputError, listing, pasteable
+from fairshift.pipeline.adapting.rows import FileRows, absent_groups
+from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.pipeline.given import Given
 from fairshift.pipeline.postprocessing import add_own_rules, fit_rules
 from fairshift.postprocessing.fitted import FittedRules
@@ -14,7 +14,7 @@ from fairshift.sites.cohort import rows_left_out
 from fairshift.sites.outputs import are_probabilities, decision_threshold
 
 
-def fit(source: Source, rows: Rows, given: Given, budget: Budget | None) -> FittedRules:
+def fit(source: ExistingModel, rows: FileRows, given: Given, budget: Budget | None) -> FittedRules:
     settings, scored, goal = rows.settings, rows.scored, _goal(source, rows, budget)
     _require_rows(source, rows, budget)
     heads = 0 if scored.memberships is None else scored.memberships.shape[1]
@@ -37,7 +37,7 @@ def fit(source: Source, rows: Rows, given: Given, budget: Budget | None) -> Fitt
     return rules
 
 
-def _goal(source: Source, rows: Rows, budget: Budget | None) -> Goal:
+def _goal(source: ExistingModel, rows: FileRows, budget: Budget | None) -> Goal:
     """A trained model's threshold is a cost, unless its classes were weighted. For a user's own
     scores it is where they decide today, whatever the chance is there."""
     settings, scores, column = rows.settings, rows.scored.scores, source.model.score_column
@@ -57,7 +57,7 @@ def _goal(source: Source, rows: Rows, budget: Budget | None) -> Goal:
     )
 
 
-def _require_rows(source: Source, rows: Rows, budget: Budget | None) -> None:
+def _require_rows(source: ExistingModel, rows: FileRows, budget: Budget | None) -> None:
     settings, scored, group = rows.settings, rows.scored, rows.cohort.group
     least = settings.min_group
     if settings.select:

@@ -1,11 +1,10 @@
 """The folder of a new rule: the source's scorer, and nothing else of its run."""
 
 from dataclasses import replace
-from typing import Any
 
-from fairshift.adapting.fitting import fit
-from fairshift.adapting.rows import Rows
-from fairshift.adapting.source import Source
+from fairshift.pipeline.adapting.fitting import fit
+from fairshift.pipeline.adapting.rows import FileRows
+from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.pipeline.given import Given
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.report.document import as_json
@@ -18,7 +17,7 @@ from fairshift.sites.outputs import Outputs, Values, score_reading
 from fairshift.storage import write_bytes, write_json
 
 
-def write_folder(folder: RunFolder, kind: Kind, source: Source, rows: Rows) -> None:
+def write_folder(folder: RunFolder, kind: Kind, source: ExistingModel, rows: FileRows) -> None:
     model, settings, cohort = source.model, rows.settings, rows.cohort
     values = Values(model.positive, [model.negative, *settings.negative])
     if cohort.labelled:
@@ -27,8 +26,8 @@ def write_folder(folder: RunFolder, kind: Kind, source: Source, rows: Rows) -> N
     readings = {column: score_reading(scores)} if column else {}
     outputs = Outputs(scores, None, values, readings, memberships=rows.scored.memberships)
     given = Given(cohort, outputs, settings, rows.columns)
-    ruling = fit(source, rows, given, settings.limit(values.is_adverse(settings.favourable)))
-    evidence = given.evidence(ruling)
+    rules = fit(source, rows, given, settings.limit(values.is_adverse(settings.favourable)))
+    evidence = given.evidence(rules)
     evidence = replace(
         evidence,
         kind=kind,
@@ -44,16 +43,16 @@ def write_folder(folder: RunFolder, kind: Kind, source: Source, rows: Rows) -> N
         settings.save(draft, kind)
         if weights:
             write_bytes(draft / WEIGHTS, weights)
-        write_json(draft / MODEL, _with_rule(model, rows, ruling, values).model_dump())
+        write_json(draft / MODEL, _with_rule(model, rows, rules, values).model_dump())
         write_json(draft / METRICS, metrics)
         write_report(draft)
 
 
-def _with_rule(model: SavedModel, rows: Rows, ruling: FittedRules, values: Values) -> SavedModel:
-    settings, site, rule = rows.settings, rows.cohort.site, ruling.shared.rule
+def _with_rule(model: SavedModel, rows: FileRows, rules: FittedRules, values: Values) -> SavedModel:
+    settings, site, rule = rows.settings, rows.cohort.site, rules.shared.rule
     cuts = dict(zip(rows.groups, rule.cuts, strict=False))
     scores = rows.scored.scores
-    changes: dict[str, Any] = {
+    changes: dict[str, object] = {
         "missing": list(dict.fromkeys([*model.missing, *settings.missing])),
         "threshold": rule.threshold,
         "group_thresholds": cuts if rule.needs_group else None,
@@ -62,9 +61,9 @@ def _with_rule(model: SavedModel, rows: Rows, ruling: FittedRules, values: Value
         "score_range": (scores.min(), scores.max()) if model.score_column else None,
         "groups": rows.groups,
         "rule": rule,
-        "site_rules": ruling.site_rules,
-        "site": settings.site if ruling.each_site else None,
-        "sites": sorted(site.spellings) if site and ruling.each_site else [],
+        "site_rules": rules.site_rules,
+        "site": settings.site if rules.each_site else None,
+        "sites": sorted(site.spellings) if site and rules.each_site else [],
         "threshold_replaces_cuts": False,
     }
     renamed = (settings.label, list(settings.positive)) != (model.label, model.positive)

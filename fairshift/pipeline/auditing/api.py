@@ -16,11 +16,13 @@ from fairshift.storage import FORMAT, recover, write_json
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fairshift.auditing.earlier import Earlier
+    from fairshift.pipeline.auditing.earlier import Earlier
 
 
 @dataclass(frozen=True)
 class Audit:
+    """A finished audit."""
+
     folder: Path
     metrics: dict[str, Any] = field(repr=False)
     """The content of metrics.json."""
@@ -62,9 +64,9 @@ def audit(
         values["data"] = []
     earlier = None
     if against := values.get("against"):
-        from fairshift.auditing.earlier import Earlier
+        from fairshift.pipeline.auditing.earlier import Earlier
 
-        folder = Path(getattr(against, "folder", against)).expanduser().absolute()
+        folder = Path(str(getattr(against, "folder", against))).expanduser().absolute()
         if out is not None and Path(out).expanduser().resolve() == folder.resolve():
             raise InputError(f"{out} is the folder to compare with. Choose another --out.")
         recover(folder)
@@ -78,15 +80,16 @@ def audit(
 def _audit(
     data: object, checked: AuditSettings, earlier: Earlier | None, folder: RunFolder
 ) -> Audit:
-    from fairshift.auditing.findings import measure
+    from fairshift.pipeline.auditing.findings import measure
     from fairshift.report.page import write_report
     from fairshift.tables.frames import as_pandas, type_name
 
     frame = as_pandas(data)
     if frame is None and len(checked.data) != 1:
+        found = "" if data is None else f" The data is of type {type_name(data)}."
         raise InputError(
             "Give one file, or one pandas, polars or Arrow frame, with the groups and the model's "
-            "output." + f" The data is of type {type_name(data)}." * (data is not None)
+            f"output.{found}"
         )
     metrics = measure(Path(checked.data[0]) if frame is None else frame, checked, earlier)
     with folder.rewriting() as draft:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairshift.auditing.earlier import Earlier
-from fairshift.auditing.reading import Audited
 from fairshift.metrics.moves import Move, Share, judge_moves, plainest
 from fairshift.metrics.values import Estimates, GroupMetrics, Metrics
 from fairshift.notices import Notice
+from fairshift.pipeline.auditing.earlier import Earlier
+from fairshift.pipeline.auditing.reading import Audited
 from fairshift.results.results import Drift, Results, ScoreDrift
 from fairshift.runs.drift import input_moves
 from fairshift.runs.file_settings import AuditSettings

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairshift.auditing.drift import drift
-from fairshift.auditing.earlier import Earlier
-from fairshift.auditing.reading import Audited
+from fairshift.pipeline.auditing.drift import drift
+from fairshift.pipeline.auditing.earlier import Earlier
+from fairshift.pipeline.auditing.reading import Audited
 from fairshift.pipeline.given import Given
 from fairshift.report.document import as_json
 from fairshift.results.evaluation import evaluate

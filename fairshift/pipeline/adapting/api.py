@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from fairshift.adapting.settings import AdaptSettings, RepairSettings, RuleSettings
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError
+from fairshift.pipeline.adapting.settings import AdaptSettings, RepairSettings, RuleSettings
 from fairshift.plan import read_yaml
 from fairshift.runs.out_folder import claim
 from fairshift.storage import recover
@@ -17,7 +17,7 @@ from fairshift.storage import recover
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fairshift.adapting.source import Source
+    from fairshift.pipeline.adapting.source import ExistingModel
     from fairshift.runs.run import Run
 
     Data = str | Path | pd.DataFrame
@@ -52,16 +52,16 @@ def adapt(
     Raises:
         InputError: For a mistake in the settings, or rows that do not suffice for them.
     """
-    from fairshift.adapting.source import Source
+    from fairshift.pipeline.adapting.source import ExistingModel
     from fairshift.runs.run import Run
 
     given = _given(data, config, settings)
     folder = run.folder if isinstance(run, Run) else run or given.get("run")
     if not folder:
         raise InputError("Give the folder of the run to adapt, and then the file.")
-    folder = Path(folder).expanduser().absolute()
+    folder = Path(str(folder)).expanduser().absolute()
     recover(folder)
-    source = Source.open(folder)
+    source = ExistingModel.open(folder)
     _require_outside(out, folder)
     inherited = source.inherited(given)
     optional = inherited.keys() - ({"site"} if given.get("each_site") else set())
@@ -113,13 +113,15 @@ def repair(
     checked = RepairSettings.checked(_given(data, config, settings), "repair")
     checked.refuse_values_without_label()
 
-    from fairshift.adapting.source import Source
+    from fairshift.pipeline.adapting.source import ExistingModel
 
-    source = Source.of_column(checked)
+    source = ExistingModel.of_column(checked)
     return _finish(_write("repair", source, data, checked, (), out, overwrite), progress)
 
 
-def _given(data: object, config: str | Path | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _given(
+    data: object, config: str | Path | None, settings: Mapping[str, object]
+) -> dict[str, object]:
     values = (read_yaml(Path(config)) if config else {}) | dict(settings)
     if isinstance(data, str | Path):
         values["data"] = data if data in PRESETS else str(Path(data).expanduser().absolute())
@@ -138,7 +140,7 @@ def _require_outside(out: str | Path | None, source: Path) -> None:
 
 def _write(
     kind: Literal["adapt", "repair"],
-    source: Source,
+    source: ExistingModel,
     data: Data | None,
     settings: RuleSettings,
     optional: Collection[str],
@@ -146,19 +148,19 @@ def _write(
     overwrite: bool,
 ) -> Run:
     if not (settings.budget or settings.select):
-        raise InputError(
-            "The run has no budget to keep. " * (kind == "adapt")
-            + "Give --budget KIND=GAP, as in --budget dp=0.05, or --select SHARE."
-        )
+        remedy = "Give --budget KIND=GAP, as in --budget dp=0.05, or --select SHARE."
+        raise InputError(f"The run has no budget to keep. {remedy}" if kind == "adapt" else remedy)
     if data is None and len(settings.data) != 1:
         raise InputError("Give one file, or one frame, with the rows to fit the rule to.")
 
-    from fairshift.adapting.folder import write_folder
-    from fairshift.adapting.rows import Rows
+    from fairshift.pipeline.adapting.folder import write_folder
+    from fairshift.pipeline.adapting.rows import FileRows
     from fairshift.runs.run import Run
 
     with claim(out, "run", name=kind, overwrite=overwrite) as folder:
-        rows = Rows.read(source, settings.data[0] if settings.data else data, settings, optional)
+        rows = FileRows.read(
+            source, settings.data[0] if settings.data else data, settings, optional
+        )
         write_folder(folder, kind, source, rows)
         return Run(folder.path)
 

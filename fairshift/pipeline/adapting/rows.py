@@ -3,14 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from fairshift.adapting.settings import RuleSettings
-from fairshift.adapting.source import Source
 from fairshift.errors import InputError, listing
 from fairshift.models.rule import Scored
+from fairshift.pipeline.adapting.settings import RuleSettings
+from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.runs import predictions
 from fairshift.runs.file_settings import NEEDS_NO_LABELS
 from fairshift.sites.cohort import Cohort, role_columns
@@ -25,7 +25,7 @@ others would misstate the selection rates."""
 
 
 @dataclass(frozen=True)
-class Rows:
+class FileRows:
     settings: RuleSettings
     """Without the inherited roles that this file cannot fill."""
     cohort: Cohort
@@ -39,7 +39,7 @@ class Rows:
 
     @classmethod
     def read(
-        cls, source: Source, data: object, asked: RuleSettings, optional: Collection[str]
+        cls, source: ExistingModel, data: object, asked: RuleSettings, optional: Collection[str]
     ) -> Self:
         """The file may lack the columns of the `optional` roles, which nobody asked for."""
         model, optional = source.model, [role for role in OPTIONAL_ROLES if role in optional]
@@ -85,7 +85,7 @@ class Rows:
 
 
 def _without(settings: RuleSettings, roles: Collection[str]) -> RuleSettings:
-    nothing: dict[str, Any] = dict.fromkeys(roles)
+    nothing: dict[str, object] = dict.fromkeys(roles)
     return settings.model_copy(update=nothing)
 
 
@@ -115,7 +115,7 @@ def _doubt_of_labels(
 
 
 def _groups(
-    source: Source, cohort: Cohort, memberships: np.ndarray | None, min_group: int
+    source: ExistingModel, cohort: Cohort, memberships: np.ndarray | None, min_group: int
 ) -> tuple[list[str], np.ndarray | None]:
     """An estimate is of no use where the file's groups are not the ones that were learnt."""
     estimated = source.model.groups[: 0 if memberships is None else memberships.shape[1]]
@@ -127,7 +127,7 @@ def _groups(
     return [*estimated, *others.spellings[others.keys.argsort()]], memberships
 
 
-def absent_groups(source: Source, cohort: Cohort) -> list[str]:
+def absent_groups(source: ExistingModel, cohort: Cohort) -> list[str]:
     """Those that the model has seen, and the file lacks."""
     present = set(np.unique(positions(cohort.group, source.groups)).tolist())
     return [
