@@ -20,6 +20,7 @@ class Coral(Erm):
     aligns_domains = True
 
     alignment_weight: float = Field(1.0, ge=0)
+    """The weight of the distance between the domains' means and covariances."""
 
     def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
         import torch

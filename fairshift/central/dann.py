@@ -21,7 +21,9 @@ class Dann(Erm):
     aligns_domains = True
 
     adversary_weight: float = Field(0.1, ge=0)
+    """How hard the encoder works against the discriminator."""
     adversary_width: int = Field(64, ge=1, le=8192)
+    """Of the discriminator's hidden layer."""
 
     def start(self, sources: Sources) -> nn.Module:
         from fairshift.central.objectives import discriminator

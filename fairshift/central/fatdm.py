@@ -54,8 +54,11 @@ class Fatdm(Recipe, Erm):
     }
 
     invariance_layer: Literal["logit", "representation"] = "logit"
+    """What must stay the same when a row is translated to another domain."""
     invariance_weight: float = Field(1.0, ge=0)
+    """γ, the weight of that penalty."""
     translator: Literal["gan", "moments", "rotation"] = "moments"
+    """How rows are translated: by a GAN, by the cells' moments, or by the known rotation."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class GroupDro(Erm):
     aligns_domains = True
 
     weight_step: float = Field(0.01, ge=0)
+    """η, how quickly a domain's weight follows its loss."""
 
     def start(self, sources: Sources) -> nn.Module:
         import torch

@@ -20,6 +20,7 @@ class Irm(Erm):
     aligns_domains = True
 
     penalty_weight: float = Field(10.0, ge=0)
+    """The weight of the invariance penalty, after the warm-up."""
     warm_up: float = Field(0.3, ge=0, le=1)
     """The share of the steps during which the penalty's weight is at most 1."""
 

@@ -17,6 +17,8 @@ from fairshift.settings import Settings
 
 @dataclass(frozen=True)
 class Sources:
+    """The training rows of the source sites, as a centralized method's `start` gets them."""
+
     settings: Settings
     model: Classifier
     encoding: Encoding

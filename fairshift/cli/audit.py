@@ -44,7 +44,7 @@ def audit(
     settings: dict[str, Any],
 ) -> None:
     """Measure how accurate and how fair any model is, from its scores or decisions in a file."""
-    from fairshift.pipeline.auditing import api as audit as auditing
+    from fairshift.pipeline.auditing import api as auditing
 
     own = {"score": score, "prediction": prediction, "threshold": threshold, "budget": budget}
     settings |= {"against": against} if against else {}

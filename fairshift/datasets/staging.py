@@ -26,7 +26,10 @@ def staged(data: Any) -> Iterator[dict[str, object]]:
         sites = data if isinstance(data, Mapping) else {"data": data}
         with tempfile.TemporaryDirectory(prefix=STAGED) as folder:
             files = {site: Path(folder, f"{site}.parquet") for site in sites}
-            names = {site: f"the DataFrame {site!r}" if sites is data else "the DataFrame" for site in sites}
+            names = {
+                site: f"the DataFrame {site!r}" if sites is data else "the DataFrame"
+                for site in sites
+            }
             try:
                 yield _write(sites, files, names)
             except InputError as error:

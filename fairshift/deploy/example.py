@@ -17,7 +17,7 @@ def example_tables() -> dict[str, bytes]:
 
     rows = _ADULT.read()
     groups = rows[_ADULT.settings["sensitive"]].factorize(sort=True)[0]
-    owners = deal(groups, len(EXAMPLE_SITES), _ADULT.settings["partition"], seed=0)
+    owners = deal(groups, len(EXAMPLE_SITES), str(_ADULT.settings["partition"]), seed=0)
     return {
         site: rows[owners == at].to_csv(index=False).encode()
         for at, site in enumerate(EXAMPLE_SITES)

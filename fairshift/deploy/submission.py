@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -109,7 +110,7 @@ def _start(client: ControlHttpClient, run_config: dict[str, object]) -> int:
     request = StartRunRequest(
         fab=Fab(hash_str=hashlib.sha256(app).hexdigest(), content=app),
         # Only overrides are listed with a run.
-        override_config=user_config_to_proto({"out": run_config["out"]}),
+        override_config=user_config_to_proto({"out": str(run_config["out"])}),
     )
     return client.StartRun(request).run_id
 

@@ -17,7 +17,7 @@ REPEATED = 10
 GAP_TO_REPEATED, GAP_TO_LONE = 3, 10
 """A value is far if the gap before it is this many times as wide as the numbers before that."""
 FAR_BUCKETS, FAR_SHARE = 3, 0.01
-"""What lies beyond a gap is part of the column if it has more buckets and a larger share than this."""
+"""What lies beyond a gap is part of the column if it has more buckets and a larger share."""
 
 
 def most_buckets(columns: int) -> int:
@@ -92,10 +92,10 @@ class Histogram(Record):
         )
 
     def shared_by(self, floor: int, people: np.ndarray | None, *, keep_far: bool = False) -> Self:
-        """With `floor` people in every bucket, and none if they are too few. `people` has each row's
-        person, in the order of their numbers; without it, every row is one.
+        """With `floor` people in every bucket, and none if they are too few. `people` has each
+        row's person, in the order of their numbers; without it, every row is one.
 
-        Neighbouring buckets are joined. A far bucket would spoil its neighbour, and is left out instead.
+        Neighbouring buckets are joined. A far bucket would spoil its neighbour, so it is left out.
         """
         ends = self.rows.cumsum().astype(int).tolist()
         persons = [
@@ -144,7 +144,7 @@ class Histogram(Record):
     def _beyond_a_gap(self, bulk: int, rows: float) -> int:
         """How many of these buckets are far. They lead away from the bulk, which ends at `bulk`."""
         gaps, widths = abs(np.diff(self.means)), abs(self.means[:-1] - self.means[0])
-        # A joined bucket's mean hides its ends: 0s with a few 1s would look far from other sites' 1s.
+        # A joined bucket's mean hides its ends: 0s with a few 1s would look far from others' 1s.
         widths = np.maximum(widths, np.maximum.accumulate(np.sqrt(self.buckets[:-1, 2])))
         buckets_beyond = np.arange(len(gaps), 0, -1)
         rows_beyond = self.rows.sum() - self.rows.cumsum()[:-1]

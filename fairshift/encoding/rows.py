@@ -153,7 +153,7 @@ def _weights(
 
 def _encoded(source: Source, encoding: Encoding, rows: np.ndarray) -> TableFeatures:
     if encoding.backbone and source.images:
-        # The site's own setting, which its owner has allowed, and never the name in the shared encoding.
+        # The site's own setting, which its owner has allowed, and never the server's name.
         values = encoding.backbone.encode(source.images, rows, source.settings.backbone)
         return TableFeatures.of_numbers(values)
     return encoding.encode(lambda name: source.inputs[key(name)], rows)

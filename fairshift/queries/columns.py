@@ -208,7 +208,9 @@ class ColumnSums(Query):
             categories={name: int(count) for name, count in counts if count},
             categorical=bool(total["categorical"][at]),
         )
-        for numbers, mean, deviations in sparse.from_bucket_words(total[RAW + "moments"][fit, [at]]):
+        for numbers, mean, deviations in sparse.from_bucket_words(
+            total[RAW + "moments"][fit, [at]]
+        ):
             sums.numbers, sums.total = int(numbers), float(mean * numbers)
             sums.squared_deviations = float(deviations)
             sums.serial_numbers = sums.numbers * int(

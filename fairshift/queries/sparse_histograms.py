@@ -1,9 +1,9 @@
 """A histogram's buckets as words that add up over sites, and give back the sites' joint histogram.
 
-Where a site's buckets lie says much of its rows, so they cannot go out as a list. First a sketch tells
-the server on which level the joint histogram has few enough buckets. Then each site adds its buckets into
-a table of that size, from whose total the server peels them one by one: an invertible Bloom lookup
-table (Goodrich and Mitzenmacher, 2011).
+Where a site's buckets lie says much of its rows, so they cannot go out as a list. First a sketch
+tells the server on which level the joint histogram has few enough buckets. Then each site adds its
+buckets into a table of that size, from whose total the server peels them one by one: an invertible
+Bloom lookup table (Goodrich and Mitzenmacher, 2011).
 """
 
 import math
@@ -28,9 +28,9 @@ BUCKET_WORDS = sum(_LIMBS)
 
 _LEVELS = np.arange(COARSEST_LEVEL + 1, dtype=np.uint64)
 SKETCH = len(_LEVELS), 1 + MOST_BUCKETS // 8
-"""For each level: whether it is the site's own, and then a byte for each hash of a bucket's place."""
+"""For each level: whether it is the site's own, and a byte for each hash of a bucket's place."""
 _FULLEST = 1 - math.exp(-1.5)
-"""The share of its bytes that 1.5 × MOST_BUCKETS places mark. MOST_BUCKETS mark ten errors fewer."""
+"""The share of its bytes that 1.5 × MOST_BUCKETS places mark: ten errors above MOST_BUCKETS'."""
 
 _COPIES = 5
 _TAG_WORDS = 4
@@ -80,7 +80,7 @@ def sketch(histogram: Histogram | None) -> np.ndarray:
 
 
 class LookupTable(Record):
-    """Each bucket is added to one slot of each copy. A slot that only one place has gives it back."""
+    """Each bucket is added to one slot of each copy. A slot of only one place gives it back."""
 
     level: int = Field(ge=0, le=COARSEST_LEVEL)
     slots: int = Field(ge=1, le=2 * MOST_BUCKETS)

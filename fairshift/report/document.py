@@ -1,6 +1,7 @@
 """metrics.json: results, with a sentence in place of each notice."""
 
 from pathlib import Path
+from typing import Any
 
 from fairshift.notices import Message
 from fairshift.plan import read_yaml
@@ -33,5 +34,5 @@ def say(opening: Opening, message: Message) -> str:
 
 def read_results(folder: Path) -> Results:
     content = read_json(folder / METRICS)
-    sensitive = () if "sensitive" in content else read_yaml(folder / CONFIG)["sensitive"]
+    sensitive: Any = () if "sensitive" in content else read_yaml(folder / CONFIG)["sensitive"]
     return load_results(content, folder / METRICS, sensitive)

@@ -94,7 +94,7 @@ class Site:
     rehearses: bool = False
     """A natural site of a simulation sends the histograms that it would if it were deployed."""
     speaks_for: Sequence["Site"] | None = field(default=None, repr=False)
-    """Of very many simulated sites, one gives the column statistics of all, and the others for none."""
+    """Of very many simulated sites, one gives the column statistics of all, and the others none."""
 
     @cached_property
     def _tickets(self) -> np.ndarray:

@@ -94,7 +94,7 @@ def compare(
     with staged(data) as given:
         stored = with_config(config, {})
         if "method" in stored:
-            unused = set(find_method(stored.pop("method")).model_fields) - own
+            unused = set(find_method(str(stored.pop("method"))).model_fields) - own
             stored = {key: v for key, v in stored.items() if key not in (*unused, "engine")}
         values = {"data": "adult"} | stored | given | settings
         if not values.get("budget"):

@@ -24,7 +24,7 @@ from fairshift.studies.records import Review
 RAY_LOG = "ray.log"
 
 
-def attempt(settings: dict[str, object], repeats: int = 1) -> dict[str, object]:
+def attempt(settings: dict[str, object], repeats: int) -> dict[str, object]:
     """One run's record. A failure is a record too, so that the study goes on."""
     from fairshift.pipeline import train as workflow
     from fairshift.runs.journal import Watcher

@@ -23,6 +23,7 @@ from fairshift.plan import (
     resolve,
     validated,
 )
+from fairshift.rule_options import RuleOptions
 from fairshift.runs.idle_settings import refuse_idle
 from fairshift.settings import Roles, Settings
 from fairshift.sites.loading import load_sites
@@ -52,14 +53,15 @@ def expand(study: Study) -> tuple[list[Job], int]:
     points = list(itertools.islice(_points(study.grid, {}, study.settings), most + 1))
     _check_size(len(points) * len(study.seeds))
     points = [_overridden(point, study.overrides) for point in points]
-    _refuse_unused_keys(points)
+    for_all = _keys_for_all(points)
+    _refuse_unused_keys(points, for_all)
     runnable = [point for point in points if point[1].get("data")]
     if not runnable:
         raise InputError("This study names no data. Give a preset or files after its name.")
     digest, site_names = cache(_digest), cache(_site_names)
     jobs: dict[str, Job] = {}
     for seed, (labels, values) in itertools.product(study.seeds, runnable):
-        own = _for_its_method(values) | {"seed": seed}
+        own = _for_its_method(values, for_all) | {"seed": seed}
         shown = {axis: text for axis, text in labels.items() if axis in own or axis not in values}
         own = as_stored(own, study.format)
         plans = [(shown, resolve({"engine": "stacked"} | own))]
@@ -113,21 +115,30 @@ def _overridden(point: Point, overrides: dict[str, object]) -> Point:
     return labels | changed, values | overrides
 
 
-def _for_its_method(values: dict[str, object]) -> dict[str, object]:
+def _for_its_method(values: dict[str, object], for_all: set[str]) -> dict[str, object]:
     """A budget sets the criterion of every method, and a bare gap takes the run's criterion."""
     if isinstance(budget := values.get("budget"), int | float):
         values = values | {"budget": f"{values.get('criterion') or 'dp'}={budget:f}"}
     elif budget:
         kind = str(budget).partition("=")[0].strip().lower()
         values = {"criterion": "dp" if kind == "ratio" else kind} | values
-    return for_method(values, method_name(values))
+    return for_method(values, method_name(values)) | {
+        key: values[key] for key in for_all & {*values}
+    }
 
 
-def _refuse_unused_keys(points: list[Point]) -> None:
+def _keys_for_all(points: list[Point]) -> set[str]:
+    """Those of a rule after every method, unless one of the methods takes a budget by itself."""
+    kinds = map(find_method, {method_name(values) for _, values in points})
+    own = {key for kind in kinds for key in kind.model_fields}
+    return set() if "budget" in own else RuleOptions.model_fields.keys() - own
+
+
+def _refuse_unused_keys(points: list[Point], for_all: set[str]) -> None:
     """A key may be for some of the methods only, but a key for none of them is a mistake."""
     methods = {method_name(values) for _, values in points}
     known = {key for name in methods for key in find_method(name).model_fields}
-    known |= Settings.model_fields.keys()
+    known |= Settings.model_fields.keys() | for_all
     for key in dict.fromkeys(key for _, values in points for key in values):
         name = key.replace("-", "_").removeprefix(SHARED)
         cleared = all(values.get(key) is None for _, values in points)

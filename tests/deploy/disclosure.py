@@ -60,7 +60,9 @@ def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
     for sums in (sums for statistics in answer.statistics.values() for sums in statistics.fits[0]):
         if sums.histogram:
             assert sums.histogram.rows.min() >= SMALLEST_COUNT
-            shapes.append((sums.histogram.buckets, (min(len(sums.histogram.buckets), MOST_BUCKETS), 3)))
+            shapes.append(
+                (sums.histogram.buckets, (min(len(sums.histogram.buckets), MOST_BUCKETS), 3))
+            )
     for values in (values for own in answer.estimates.values() for values in own.values):
         shapes += [
             (array, _allowed(name, values, model, groups, rule_sums))

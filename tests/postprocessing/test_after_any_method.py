@@ -6,6 +6,8 @@ from safetensors.numpy import load_file
 
 import fairshift
 from fairshift.plan import resolve
+from fairshift.studies.definition import Study
+from fairshift.studies.jobs import expand
 from tests.support.tables import QUICK, ROLES, applicants
 
 ROWS = applicants(3000)
@@ -76,3 +78,10 @@ def test_what_no_rule_can_follow_is_refused(settings, told):
 
 def test_a_method_with_a_budget_of_its_own_gets_no_rule():
     assert resolve({"method": "constrained", "budget": "dp=0.1"}).rule is None
+
+
+@pytest.mark.parametrize(("other", "ruled"), [("fedprox", [True, True]), ("rule", [False, True])])
+def test_a_studys_budget_is_for_all_unless_a_method_takes_one_by_itself(other, ruled):
+    settings = {"data": "adult", "budget": "dp=0.1"}
+    study = Study(settings=settings, grid={"method": ["wfds", other]}, seeds=[0])
+    assert [job.plan.rule is not None for job in expand(study)[0]] == ruled

@@ -11,11 +11,20 @@ class Recipe(Options):
     """The defaults suit tables. docs/centralized.md explains each key."""
 
     translator_layers: Literal["dense", "convolutional"] = "dense"
+    """Dense for a table's rows, or convolutional for images."""
     translator_steps: PositiveInt = 1000
+    """The GAN's training steps."""
     translator_batch_size: int = Field(64, ge=2, le=8192)
+    """The rows in one of them."""
     translator_learning_rate: float = Field(5e-3, gt=0)
+    """Of its Adam."""
     translator_width: int = Field(64, ge=1, le=1024)
+    """Of the generator's first layer."""
     translator_blocks: int = Field(1, ge=0, le=32)
+    """The generator's residual blocks."""
     critic_depth: int = Field(2, ge=1, le=8)
+    """The critic's layers."""
     critic_steps: int = Field(2, ge=1, le=100)
+    """The critic's steps for each of the generator's."""
     tell_cell: bool = True
+    """Whether both networks are told a row's cell, as the theory needs."""
