@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from fairshift import limits
-from fairshift.datasets import aif360, images
+from fairshift.datasets import images
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError, listing, pasteable, refuse_all, suggest
 from fairshift.settings import Settings
 from fairshift.sites import partitions, splits
 from fairshift.sites.by_schema import expected_columns, within_schema
 from fairshift.sites.cohort import Cohort, role_columns
+from fairshift.sites.outline import input_names
 from fairshift.sites.suspects import Suspect, find_suspects
 from fairshift.tables.columns import (
     TEXT,
@@ -258,10 +259,9 @@ def _read_frame(
 def _input_names(settings: Settings, names: dict[str, str]) -> list[str]:
     if settings.image:
         return []
-    roles = [settings.label, settings.site, settings.subject, settings.weight, aif360.WEIGHT]
-    roles += [] if settings.use_sensitive else settings.sensitive
-    barred = set(map(key, [*named_by(filter(None, roles), names.values()), *settings.drop]))
-    return [name for wanted, name in names.items() if wanted not in barred]
+    known = set(map(key, settings.schema.names)) if settings.schema else names.keys()
+    inputs = input_names(settings, list(names.values()))
+    return [wanted for wanted, name in names.items() if name in inputs and wanted in known]
 
 
 def file_names(settings: Settings) -> list[str]:

@@ -142,3 +142,9 @@ def test_a_repair_warns_of_scores_in_another_unit(fitted, given, rows, caplog):
         assert not caplog.text
         run.predict(people.assign(p=people["p"] * given).head(rows))
     assert "Check its unit" in caplog.text
+
+
+def test_marking_a_column_that_the_schema_lacks_does_not_make_it_an_input():
+    rows = table(1).assign(extra=lambda rows: np.arange(len(rows)) % 7)
+    run = fairshift.train(rows, **ROLES, **QUICK, schema=SCHEMA, missing="extra=3")
+    assert "extra" not in run.metrics["data"]["columns"]
