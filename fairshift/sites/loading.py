@@ -261,7 +261,7 @@ def _input_names(settings: Settings, names: dict[str, str]) -> list[str]:
         return []
     known = set(map(key, settings.schema.names)) if settings.schema else names.keys()
     inputs = input_names(settings, list(names.values()))
-    return [wanted for wanted, name in names.items() if name in inputs and wanted in known]
+    return [name for wanted, name in names.items() if name in inputs and wanted in known]
 
 
 def file_names(settings: Settings) -> list[str]:
