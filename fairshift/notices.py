@@ -28,6 +28,8 @@ DataCode = Literal[
     "one_group",
     "blank_group",
     "twin_groups",
+    "no_weights",
+    "labels_unused",
 ]
 MetricCode = Literal["near_constant", "small_groups", "lacks_label", "suppressed_groups"]
 UndefinedCode = Literal[

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from fairshift.report import gaps
 from fairshift.report.commands import Command, Commands
+from fairshift.report.headline import cost_table, headline
 from fairshift.report.notices import RARE_OUTCOME
 from fairshift.report.opening import Opening
-from fairshift.report.verdict import VerdictWords, cost_table, headline
+from fairshift.report.verdict import VerdictWords
 from fairshift.report.wording import number, percent, quoted
 from fairshift.results.gaps import NEAR_CHANCE, is_no_better_than_chance
 from fairshift.results.results import Results

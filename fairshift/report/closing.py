@@ -60,8 +60,8 @@ def print_results(folder: Path, told: Collection[Message] = ()) -> None:
 
     warnings = [one for one in results.warnings if one != IN_WORDS]
     print_warnings(opening.say(one) for one in warnings if one not in told)
-    if above := sum(one in told for one in warnings):
-        say(f"See also the {counted(above, 'warning')} from before training.")
+    if any(one in told for one in warnings):
+        say("The warnings from before training are above.")
     if not results.budget and results.kind != "run":
         say(opening.accuracy())
     if results.chosen:
@@ -90,7 +90,7 @@ def _print_overall(opening: Opening) -> None:
             table.append([METRICS[key].name, number(test[key]), interval, with_all])
     headers, *rows = table if whole.leading else [row[:-1] for row in table]
     print_table(headers, rows)
-    if apart := opening.set_apart(whole):
+    if apart := opening.left_out(whole):
         say(f"{apart}\n")
 
 

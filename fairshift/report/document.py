@@ -5,8 +5,8 @@ from typing import Any
 
 from fairshift.notices import Message
 from fairshift.plan import read_yaml
+from fairshift.report.headline import headline
 from fairshift.report.opening import Opening
-from fairshift.report.verdict import headline
 from fairshift.results.results import Results
 from fairshift.results.stored import load_results
 from fairshift.results.verdict import IN_WORDS

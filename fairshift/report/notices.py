@@ -49,6 +49,8 @@ TEMPLATES: dict[Code, str] = {
     "other_groups": "The group '{groups[0]}' is at {sites[0]} and not at {sites[1]}, and "
     "'{groups[1]}' is the other way round. " + _ONE_SPELLING,
     "one_group": "'{column}' has one group only, so every gap is undefined.",
+    "no_weights": "The file has no '{column}', so all rows weigh the same.",
+    "labels_unused": "The labels were not used: {why}.",
     # Undefined metrics.
     "no_rows": "there are no rows",
     "no_rows_of_label": "there are no {label} rows",

@@ -6,7 +6,15 @@ from functools import cached_property
 from fairshift.criteria import GAP_KEYS
 from fairshift.errors import listing
 from fairshift.metrics.values import Metrics
-from fairshift.report.gaps import COMPARED_RATES, Ends, as_shown, ends_of, thin_groups, widest
+from fairshift.report.gaps import (
+    COMPARED_RATES,
+    Ends,
+    as_shown,
+    compared,
+    ends_of,
+    thin_groups,
+    widest,
+)
 from fairshift.report.names import GroupNames
 from fairshift.report.notices import Notices
 from fairshift.report.wording import (
@@ -139,27 +147,30 @@ class Opening:
         for ends in ends_of(metrics, gap):
             low = f"{percent(ends.lowest)} of {self.names.quoted(ends.low)}"
             high = f"{percent(ends.highest)} of {self.names.quoted(ends.high)}"
-            rates = f"between {low} and {high}" if len(metrics.groups) > 2 else f"{high} and {low}"
+            rates = (
+                f"between {low} and {high}"
+                if len(compared(metrics, gap)) > 2
+                else f"{high} and {low}"
+            )
             told.append(_RATE_PHRASES[ends.rate].format(positive=self.positive, rates=rates))
         return " ".join(told)
 
+    def left_out(self, metrics: Metrics, names: GroupNames | None = None) -> str:
+        """Who the gaps that lead are without."""
+        without = {name for among in metrics.leading.values() for name in among.without}
+        groups = self._sized(metrics, [name for name in metrics.groups if name in without], names)
+        if metrics.counted_groups is None:
+            return groups and f"Each gap leaves out the groups that are too small for it: {groups}."
+        return groups and f"Like the budget, each gap leaves out {groups}."
+
     def set_apart(self, metrics: Metrics, names: GroupNames | None = None) -> str:
-        """Who the gaps leave out, and what the first of those gaps is with them."""
-        leading = metrics.leading
-        gaps = [self.results.budget.budget.figure] if self.results.budget else self.gaps
-        if not (gap := next((one for one in (*gaps, *leading) if one in leading), None)):
+        """The same, and what the first of those gaps is with them."""
+        first = [self.results.budget.budget.figure] if self.results.budget else self.gaps
+        gap = next((one for one in (*first, *metrics.leading) if one in metrics.leading), None)
+        if not gap:
             return ""
-        without = {name for among in leading.values() for name in among.without}
-        small = self._sized(metrics, [name for name in metrics.groups if name in without], names)
-        which = (
-            "that are too small for it"
-            if metrics.counted_groups is None
-            else "that the budget leaves out"
-        )
-        return (
-            f"Each gap is without the groups {which}: {small}. With all groups, the "
-            f"{GAPS[gap].name.lower()} is {number(metrics[gap])}."
-        )
+        with_all = f"With all groups, the {GAPS[gap].name.lower()} is {number(metrics[gap])}."
+        return f"{self.left_out(metrics, names)} {with_all}"
 
     def direction(self, gap: str) -> str:
         """A few words, to stand under a gap."""

@@ -84,7 +84,7 @@ class Standings:
             return "near constant"
         if site.test.gap is None:
             return "not checked by its test rows"
-        return "within the limit" if site.test.met else "over the limit, perhaps by chance"
+        return "within the limit" if site.test.met else "outside the limit, perhaps by chance"
 
     def without_rules(self) -> str:
         """The sites that trained and have no rule of their own, gathered by the cause."""

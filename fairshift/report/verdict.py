@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fairshift.metrics.values import Metrics
-from fairshift.report import gaps
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings
 from fairshift.report.wording import (
@@ -19,16 +18,10 @@ from fairshift.report.wording import (
     sentences,
     several,
 )
-from fairshift.results.gaps import is_no_better_than_chance
 from fairshift.results.rules import RuleSummary
 from fairshift.results.verdict import Gap, LeftOut, Verdict
 
-_CONSTANT = "model decides almost the same for everyone"
-_DIRECTIONS = {
-    "selection_rate": "{high} gets {positive} more often than {low}",
-    "true_positive_rate": "The model misses more true {positive} for {low} than for {high}",
-    "false_positive_rate": "The model wrongly says {positive} more often for {high} than for {low}",
-}
+NEAR_CONSTANT = "model decides almost the same for everyone"
 _LACKS = {"rows": "", "positive_rows": "positive ", "negative_rows": "negative "}
 
 
@@ -39,61 +32,6 @@ class Headline(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.heading}. {self.finding}"
-
-
-def headline(opening: Opening) -> Headline:
-    """The finding that matters most, with a budget or without."""
-    results, test = opening.results, opening.test
-    if results.budget:
-        return VerdictWords(opening, results.budget).headline()
-    if results.rule and results.kind != "run":
-        return _of_capacity(results.rule)
-    if results.kind == "run" and is_no_better_than_chance(test):
-        return Headline("The model is no better than chance", opening.accuracy())
-    if test.near_constant and not (results.rule and results.rule.select):
-        return Headline(f"The {_CONSTANT}", opening.accuracy())
-    finding = opening.fairness(opening.gap)
-    if not gaps.widest(test, opening.gap, gaps.thin_groups(test, opening.gap)):
-        return Headline(f"Too few {opening.rows} to judge fairness", finding)
-    if not (ends := opening.proven_ends()):
-        return Headline("No gap between the groups is proven", finding, warns=False)
-    low, high = map(opening.names.quoted, (ends.low, ends.high))
-    heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
-    return Headline(heading, finding, warns=False)
-
-
-def cost_table(opening: Opening) -> list[list[str]]:
-    """The model with the limit, without it, and the baseline, under a row of headers."""
-    verdict, rule = opening.results.budget, opening.results.rule
-    if not (verdict and (cost := verdict.cost)):
-        return []
-    standings, unlimited = Standings(verdict), rule and rule.unlimited
-
-    def gap(value: float | None) -> str:
-        return number(None if value is None else standings.value(value))
-
-    by_accuracy = cost.changed is None
-    own, plain = (cost.accuracy, cost.unlimited_accuracy) if by_accuracy else (cost.changed, 0)
-    table = [
-        ["The limit's cost", "Accuracy" if by_accuracy else "Decisions changed", standings.name],
-        ["With the limit", percent(own or 0), gap(verdict.test.gap)],
-    ]
-    if unlimited:
-        table.append(["Without it", percent(plain or 0), gap(unlimited.gap)])
-    if cost.constant_accuracy is not None:
-        table.append(["Majority-class baseline", percent(cost.constant_accuracy), ""])
-    # The sites' own rules are not asked to limit the gap of the pooled rows.
-    return [row[:2] for row in table] if verdict.each_site else table
-
-
-def _of_capacity(rule: RuleSummary) -> Headline:
-    selected, select = rule.selection_rate or 0, rule.select or 0
-    heading = f"The rule selects {percent(selected)} of these rows"
-    if is_off := percent(selected) != percent(select):
-        heading += f", and was to select {percent(select)}"
-    if rule.own_rules:
-        return Headline(heading, "Each site with rows enough has a threshold of its own.", is_off)
-    return Headline(heading, f"It selects a score of at least {rule.threshold:.4g}.", is_off)
 
 
 @dataclass(frozen=True)
@@ -138,7 +76,7 @@ class VerdictWords:
         share = self.metrics.selection_rate if gap.selection_rate is None else gap.selection_rate
         where = f" at {quoted(self.site)}" if self.site else ""
         finding = f"It selects {percent(share or 0)} of the {self.opening.rows}{where}."
-        return f": the {_CONSTANT}{self._at}", f"{finding} {self._of_no_use()}"
+        return f": the {NEAR_CONSTANT}{self._at}", f"{finding} {self._of_no_use()}"
 
     def refuted(self) -> tuple[str, str]:
         results = self.opening.results
@@ -180,6 +118,7 @@ class VerdictWords:
                 *map(self._lack, outside[:3]),
                 f"The limit is on {several(covered)}." if len(covered) > 1 else "",
                 self._measured(),
+                "" if self.held_out.met else "That is not shown to be within it either.",
             ),
         )
 
@@ -196,7 +135,7 @@ class VerdictWords:
 
     def over_by_chance(self) -> tuple[str, str]:
         return (
-            f": the {self._rows} are over the limit{self._at}, perhaps by chance",
+            f": the {self._rows} are outside the limit{self._at}, perhaps by chance",
             sentences(self._measured(), self._when_fitted(), self._would_settle()),
         )
 
@@ -233,7 +172,7 @@ class VerdictWords:
             None if self.verdict.each_site or (rule and rule.confident) else self.held_out.interval
         )
         if ends and ends[1] > self.verdict.budget.gap:
-            spans = "The interval spans the limit, so other rows may be a little over it."
+            spans = "The interval spans the limit, so other rows may be a little outside it."
             return heading, f"{self._measured()} {spans}"
         return heading, self._measured()
 

@@ -171,5 +171,5 @@ def _add_counted_groups(
         if name in sites:
             places.append((results.site(name), sites[name], site.left_out))
     for metrics, tally, left_out in places:
-        without = [one.group for one in left_out if not one.counted]
+        without = [one.group for one in left_out if not one.counted and one.group in meter.groups]
         metrics.counted_groups = meter.among(tally, dict.fromkeys(GAP_KEYS, without))

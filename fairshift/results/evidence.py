@@ -111,6 +111,8 @@ class Evidence:
     method: str | None = None
     training: Training | None = None
     origin: Origin | None = None
+    absent_groups: Sequence[str] = ()
+    """Those that an adapted model has seen, and these rows lack."""
     on_training_rows: bool = False
     """Whether a new rule was fitted on rows that trained its scorer."""
     privacy: Privacy | None = None

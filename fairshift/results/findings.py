@@ -13,7 +13,7 @@ from fairshift.results.evidence import Evidence
 from fairshift.results.gaps import GapMeter, is_no_better_than_chance, refutes
 from fairshift.results.pairs import breaches
 from fairshift.results.results import Results
-from fairshift.results.verdict import Cause, Cost, Findings, SiteVerdict
+from fairshift.results.verdict import Cause, Cost, Findings, LeftOut, SiteVerdict
 
 
 def gap_meter(evidence: Evidence, budget: Budget, meter: Meter) -> GapMeter:
@@ -46,7 +46,7 @@ def find(
             one for one in evidence.groups if one in {*results.test.small_groups, *uncounted}
         ],
         left_out_groups=uncounted if gaps.min_group > 1 else [],
-        left_out=gaps.left_out(total, counts),
+        left_out=gaps.left_out(total, counts) + _absent(evidence),
     )
     if evidence.fitted:
         found.selection = gaps.least_fair(evidence.fitted)
@@ -94,8 +94,15 @@ def _at_site(
         test=test,
         cause=_cause(gaps, tally, counts, lacks_rule=lacks_rule) if is_lacking else None,
         no_better_than_chance=bool(can_tell and is_no_better_than_chance(metrics)),
-        left_out=gaps.left_out(tally, counts),
+        left_out=gaps.left_out(tally, counts) + _absent(evidence),
     )
+
+
+def _absent(evidence: Evidence) -> list[LeftOut]:
+    return [
+        LeftOut(group=name, lacks="rows", counted=False, gap=None, within=False)
+        for name in evidence.absent_groups
+    ]
 
 
 def _cause(gaps: GapMeter, tally: Tally, counts: np.ndarray, *, lacks_rule: bool) -> Cause:

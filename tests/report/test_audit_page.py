@@ -41,7 +41,8 @@ def test_tiny_groups_do_not_make_the_headline_and_the_next_command_runs(cli):
     for text in (result.out, page.says()):
         assert "Budget missed between “a” and “c”, and in 2 more pairs" in text
         assert "the demographic parity gap is 0.525" in text
-        assert "“tiny” (8 rows). With all groups, the demographic parity gap is 0.825" in text
+        assert "too small for it: “tiny” (8 rows)." in text
+        assert "With the small groups that count, it is 0.825" in text
     pairs = [row[0] for row in page.rows("pairs")]
     assert pairs == ["a and c clearly", "a and b clearly", "b and c perhaps by chance"]
     assert page.rows("small")[0][0] == "tiny and c 8 rows"

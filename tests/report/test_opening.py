@@ -43,7 +43,7 @@ def test_a_near_constant_model_is_flagged_wherever_its_gaps_appear():
 def test_a_gap_that_rests_on_a_tiny_group_says_so():
     sites = {"a": tally((500, 50, 500, 400), (500, 90, 500, 400), (2, 2, 3, 3))}
     page = Page(run_folder(sites, ["f", "m", "x"]))
-    assert "between 45.0% of “f” and 49.0% of “m”" in page.says("verdict")
+    assert "49.0% of “m” and 45.0% of “f”" in page.says("verdict")
     assert "The demographic parity gap is 0.040" in page.says("verdict")
     assert "“x” (5 rows). With all groups, the demographic parity gap is 0.550" in page.says()
     assert "Too small to judge" in page.says("warnings")

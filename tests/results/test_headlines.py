@@ -39,6 +39,7 @@ def test_a_group_whose_few_positives_the_noise_hides_is_not_covered():
         assert "“x” has too few positive rows for the noise" in verdict["summary"]
 
 
+@pytest.mark.slow
 def test_own_rules_on_a_rare_outcome_are_not_met_by_their_fitting_rows_alone():
     rows = people(2400, offset=-3.4).drop(columns="risk").assign(city=list("abcd") * 600)
     settings = {"select": 0.1, "budget": "eopp=0.05", "each_site": True, "use_sensitive": True}
@@ -109,6 +110,17 @@ def test_new_rows_under_a_training_files_name_are_new(table):
     verdict = fairshift.adapt(run, table, confidence=0.95).metrics["budget"]
     assert verdict["status"] == "met"
     assert "a partial overlap is not" in verdict["summary"]
+
+
+@pytest.mark.parametrize("each_site", [False, True])
+def test_a_group_that_the_run_has_seen_and_the_file_lacks_is_not_covered(each_site):
+    run = fairshift.train(
+        applicants(900, groups=("f", "m", "x")), **ROLES, **QUICK, budget="dp=0.2"
+    )
+    verdict = fairshift.adapt(run, applicants(2000, 7), site="city", each_site=each_site).metrics[
+        "budget"
+    ]
+    assert verdict["summary"].startswith("Budget partial: it does not cover “x”")
 
 
 def test_a_repair_is_met_once_it_leaves_room_for_chance_as_its_output_advises(cli):

@@ -81,7 +81,7 @@ def test_each_site_gets_a_rule_and_a_verdict():
     rates = chosen.groupby([rows["city"], rows["sex"]]).mean().unstack()
     assert (abs(rates["f"] - rates["m"]) <= 0.05).all()
     assert Page(run.folder).says("verdict").startswith("Budget partial: it does not cover “Bodo”")
-    assert "Bergen over the limit, perhaps by chance; its own rule" in Page(run.folder).says(
+    assert "Bergen outside the limit, perhaps by chance; its own rule" in Page(run.folder).says(
         "site-verdicts"
     )
 

@@ -143,6 +143,10 @@ def test_compare_gives_every_method_the_same_rows_and_marks_pooling(cli, table):
         ("Bergen", "Oslo", "Tromso")
     ]
     assert set(tidy["criterion"]) == {"eo"}
+    judged = tidy[tidy["method"] == "constrained"]["budget_status"].value_counts()
+    notes = json.loads(Path("out/summary.json").read_text())["tables"][0]["notes"]
+    (note,) = (note for note in notes if note.startswith("constrained: the budget is"))
+    assert judged.sum() == 3 and all(f"{one} in {count}" in note for one, count in judged.items())
 
     page = Page("out")
     assert "Outcome “hired” · groups by “sex”" in page.says()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fairshift.pipeline.adapting.fitting import fit
-from fairshift.pipeline.adapting.rows import FileRows
+from fairshift.pipeline.adapting.rows import FileRows, absent_groups
 from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.pipeline.given import Given
 from fairshift.postprocessing.fitted import FittedRules
@@ -33,6 +33,7 @@ def write_folder(folder: RunFolder, kind: Kind, source: ExistingModel, rows: Fil
         kind=kind,
         method=model.method,
         origin=source.origin,
+        absent_groups=absent_groups(source, cohort),
         on_training_rows=rows.trained_the_model,
         warnings=[*source.warnings(settings), *rows.warnings, *evidence.warnings],
     )

@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from fairshift.errors import InputError, listing
+from fairshift.errors import InputError
 from fairshift.models.rule import Scored
+from fairshift.notices import Notice
 from fairshift.pipeline.adapting.settings import RuleSettings
 from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.runs import predictions
@@ -34,7 +35,7 @@ class FileRows:
     """In the order of `scored`: any that the model estimates, and then the file's others."""
     columns: list[Column]
     """All that were read."""
-    warnings: list[str]
+    warnings: list[Notice]
     trained_the_model: bool
 
     @classmethod
@@ -57,10 +58,10 @@ class FileRows:
         table = model.table(reader, text, path)
         warnings = []
         if "weight" in absent:
-            warnings.append(f"The file has no '{asked.weight}', so all rows weigh the same.")
+            warnings.append(Notice.of("no_weights", column=asked.weight))
         if doubt := _doubt_of_labels(table, settings, asked, path):
             settings = _without(settings, ["label"])
-            warnings.append(f"The labels were not used: {doubt}.")
+            warnings.append(Notice.of("labels_unused", why=doubt))
 
         scores, memberships = model.score(
             source.folder or Path(), reader, table, estimate_group=True
@@ -79,7 +80,6 @@ class FileRows:
             cohort.subject.codes.astype(np.int64) if cohort.subject else None,
         )
         columns = [table[name] for name in named_by(reader.needed, text.columns)]
-        warnings += _uncovered(absent_groups(source, cohort), cohort, settings)
         seen = source.was_trained_on(settings.data, text, table, cohort)
         return cls(settings, cohort, scored, groups, columns, warnings, seen)
 
@@ -132,14 +132,4 @@ def absent_groups(source: ExistingModel, cohort: Cohort) -> list[str]:
     present = set(np.unique(positions(cohort.group, source.groups)).tolist())
     return [
         name for at, name in enumerate(source.groups) if at not in present and name != UNNAMED_GROUP
-    ]
-
-
-def _uncovered(absent: list[str], cohort: Cohort, settings: RuleSettings) -> list[str]:
-    if not (absent and settings.budget):
-        return []
-    rows = "usable rows" if cohort.left_out else "rows"
-    return [
-        f"The file has no {rows} of {listing(absent)}, which the run has seen, so the budget does "
-        f"not cover them. {settings.min_group} rows of each would do."
     ]

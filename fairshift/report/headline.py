@@ -1,0 +1,70 @@
+"""The finding that matters most, with a budget or without, and what the budget costs."""
+
+from fairshift.report import gaps
+from fairshift.report.opening import Opening
+from fairshift.report.standings import Standings
+from fairshift.report.verdict import NEAR_CONSTANT, Headline, VerdictWords
+from fairshift.report.wording import number, percent
+from fairshift.results.gaps import is_no_better_than_chance
+from fairshift.results.rules import RuleSummary
+
+_DIRECTIONS = {
+    "selection_rate": "{high} gets {positive} more often than {low}",
+    "true_positive_rate": "The model misses more true {positive} for {low} than for {high}",
+    "false_positive_rate": "The model wrongly says {positive} more often for {high} than for {low}",
+}
+
+
+def headline(opening: Opening) -> Headline:
+    """The finding that matters most, with a budget or without."""
+    results, test = opening.results, opening.test
+    if results.budget:
+        return VerdictWords(opening, results.budget).headline()
+    if results.rule and results.kind != "run":
+        return _of_capacity(results.rule)
+    if results.kind == "run" and is_no_better_than_chance(test):
+        return Headline("The model is no better than chance", opening.accuracy())
+    if test.near_constant and not (results.rule and results.rule.select):
+        return Headline(f"The {NEAR_CONSTANT}", opening.accuracy())
+    finding = opening.fairness(opening.gap)
+    if not gaps.widest(test, opening.gap, gaps.thin_groups(test, opening.gap)):
+        return Headline(f"Too few {opening.rows} to judge fairness", finding)
+    if not (ends := opening.proven_ends()):
+        return Headline("No gap between the groups is proven", finding, warns=False)
+    low, high = map(opening.names.quoted, (ends.low, ends.high))
+    heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
+    return Headline(heading, finding, warns=False)
+
+
+def cost_table(opening: Opening) -> list[list[str]]:
+    """The model with the limit, without it, and the baseline, under a row of headers."""
+    verdict, rule = opening.results.budget, opening.results.rule
+    if not (verdict and (cost := verdict.cost)):
+        return []
+    standings, unlimited = Standings(verdict), rule and rule.unlimited
+
+    def gap(value: float | None) -> str:
+        return number(None if value is None else standings.value(value))
+
+    by_accuracy = cost.changed is None
+    own, plain = (cost.accuracy, cost.unlimited_accuracy) if by_accuracy else (cost.changed, 0)
+    table = [
+        ["The limit's cost", "Accuracy" if by_accuracy else "Decisions changed", standings.name],
+        ["With the limit", percent(own or 0), gap(verdict.test.gap)],
+    ]
+    if unlimited:
+        table.append(["Without it", percent(plain or 0), gap(unlimited.gap)])
+    if cost.constant_accuracy is not None:
+        table.append(["Majority-class baseline", percent(cost.constant_accuracy), ""])
+    # The sites' own rules are not asked to limit the gap of the pooled rows.
+    return [row[:2] for row in table] if verdict.each_site else table
+
+
+def _of_capacity(rule: RuleSummary) -> Headline:
+    selected, select = rule.selection_rate or 0, rule.select or 0
+    heading = f"The rule selects {percent(selected)} of these rows"
+    if is_off := percent(selected) != percent(select):
+        heading += f", and was to select {percent(select)}"
+    if rule.own_rules:
+        return Headline(heading, "Each site with rows enough has a threshold of its own.", is_off)
+    return Headline(heading, f"It selects a score of at least {rule.threshold:.4g}.", is_off)
