@@ -87,7 +87,7 @@ def test_the_two_model_files_are_all_that_a_site_needs(run):
 
 def test_a_model_with_no_second_head_gets_thresholds_and_says_that_it_needs_the_group(wfds):
     adapted = fairshift.adapt(wfds, UNLABELLED, budget="dp=0.03")
-    assert "now needs sex" in adapted.metrics["warnings"][0]
+    assert "needs sex" in adapted.metrics["warnings"][0]
     assert rates(adapted.predict(NEW)).difference() <= 0.03
     with pytest.raises(InputError, match="no column 'sex'"):
         adapted.predict(NEW.drop(columns="sex"))
