@@ -4,18 +4,26 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Criterion = Literal["dp", "eopp", "eo"]
+Criterion = Literal["dp", "eopp", "eo", "fpr"]
 GAP_KEYS: dict[Criterion, str] = {
     "dp": "demographic_parity_gap",
     "eopp": "equal_opportunity_gap",
     "eo": "equalized_odds_gap",
+    "fpr": "false_positive_rate_gap",
 }
 RATE_LABELS: dict[Criterion, np.ndarray] = {
     "dp": np.array([[1.0, 1.0]]),
     "eopp": np.array([[0.0, 1.0]]),
     "eo": np.eye(2),
+    "fpr": np.array([[1.0, 0.0]]),
 }
 """For each rate that a criterion compares, which labels' rows count towards it."""
+
+
+def labels_apart(criterion: Criterion) -> list[int]:
+    """The labels whose rows have a rate of their own, the positive first."""
+    rates = RATE_LABELS[criterion]
+    return [label for label in (1, 0) if (rates == np.eye(2)[label]).all(1).any()]
 
 
 def by_rate(per_cell: np.ndarray, criterion: Criterion) -> np.ndarray:
@@ -75,7 +83,7 @@ class Budget(NamedTuple):
             if kind == criterion and limit <= 1:
                 return Budget(criterion, limit)
         raise ValueError(
-            "write it as dp, eopp or eo, then = and a gap from 0 to 1, as in eo=0.05; "
+            "write it as dp, eopp, fpr or eo, then = and a gap from 0 to 1, as in eo=0.05; "
             "or as ratio=0.8"
         )
 

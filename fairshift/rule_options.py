@@ -13,7 +13,7 @@ SET_ASIDE = 0.3
 
 class RuleOptions(Options):
     budget: AnyBudgetText | None = None
-    """The largest gap, as in "dp=0.05", "eopp=0.05" or "eo=0.1", or the least "ratio=0.8"."""
+    """The largest dp, eopp, fpr or eo gap, as in "dp=0.05", or the least "ratio=0.8"."""
     select: float | None = Field(None, gt=0, lt=1)
     """The share of people to select. It replaces the threshold."""
     each_site: bool = False

@@ -68,7 +68,7 @@ def _as_budget(text: str) -> str:
 
 def _refuse_ratio(text: str) -> str:
     if Budget.parse(text).kind == "ratio":
-        raise ValueError("this method limits dp, eopp or eo; for a ratio, use --method rule")
+        raise ValueError("this method limits dp, eopp, fpr or eo; for a ratio, use --method rule")
     return text
 
 
@@ -195,7 +195,7 @@ class Settings(Privacy, Roles):
     method: str = "wfds"
     """A method's name, or "module:Class"."""
     criterion: Criterion = "dp"
-    """The gap to close: demographic parity, equal opportunity or equalized odds."""
+    """The gap to close: dp (selection), eopp (true positives), fpr (false ones) or eo (both)."""
     min_group: PositiveInt = 30
     """A group with fewer rows steers neither a rule nor a verdict."""
     class_weight: Literal["none", "balanced"] = "none"

@@ -32,7 +32,7 @@ def audit(
     ] = None,
     budget: Annotated[
         str | None,
-        _option("KIND=GAP", "Exit with 3 if dp, eopp or eo is larger, or ratio smaller."),
+        _option("KIND=GAP", "Exit with 3 if dp, eopp, fpr or eo is larger, or ratio smaller."),
     ] = None,
     against: Annotated[
         Path | None, _option("DIR", "A run or an earlier audit: say what has moved since.")

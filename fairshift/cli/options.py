@@ -56,7 +56,7 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "budget": (
             str,
             "KIND=GAP",
-            "The largest dp, eopp or eo gap to accept, or the least ratio.",
+            "The largest dp, eopp, fpr or eo gap to accept, or the least ratio.",
         ),
         "each_site": (bool, "", "A rule and a verdict for every site."),
         "select": (float, "SHARE", "Select this share of people."),

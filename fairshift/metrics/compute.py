@@ -36,6 +36,7 @@ _NEED_NO_LABELS = "share", "selection_rate", "mean_score", GAP_KEYS["dp"], "impa
 _COMPARED_LABELS = {
     (GAP_KEYS["eo"], "equalized_odds_max", *_DISTANCES): (0, 1),
     (GAP_KEYS["eopp"], *_DISTANCES_OF_POSITIVES): (1,),
+    (GAP_KEYS["fpr"],): (0,),
 }
 _LABELS = "negative", "positive"
 

@@ -53,6 +53,7 @@ class Metrics(Estimates):
     auprc: float | None = None
     demographic_parity_gap: float | None = None
     equal_opportunity_gap: float | None = None
+    false_positive_rate_gap: float | None = None
     equalized_odds_gap: float | None = None
     equalized_odds_max: float | None = None
     accuracy_gap: float | None = None

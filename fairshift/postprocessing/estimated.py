@@ -121,8 +121,10 @@ class Newton:
         """The change that gives these cuts to people whose group is certain."""
         own = cuts[self.moved[:, 1]].clip(self.threshold / 10, 1)
         counted = RATE_LABELS[self.limit.budget.criterion].sum(0) @ np.array([1 - own, own])
+        # No negative row lies at a cut of 1, so a false positive rate would need an endless change.
+        least = max(min(self.threshold, 1 - self.threshold) / 10, 1e-9)
         change = np.zeros(len(self.directions))
-        change[: len(own)] = (self.threshold - own) / counted
+        change[: len(own)] = (self.threshold - own) / counted.clip(least)
         return change
 
     def _points(self, changes: np.ndarray, sums: Arrays) -> list[Attempt]:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from fairshift.criteria import GAP_KEYS
 from fairshift.metrics.values import Estimates, Metrics
 from fairshift.notices import Message
 from fairshift.report.advice import Box, verdict_box
@@ -20,7 +19,6 @@ from fairshift.report.wording import METRICS, counted, number, sentences, span
 from fairshift.results.verdict import IN_WORDS, Verdict
 
 MOST_SITES = 45
-OVERALL = "accuracy", "balanced_accuracy", "auroc", *GAP_KEYS.values(), "impact_ratio"
 PER_GROUP = {
     "base_rate": "Base rate",
     "selection_rate": "Selected",
@@ -35,6 +33,7 @@ PER_SITE = {
     "demographic_parity_gap": "DP gap",
     "equal_opportunity_gap": "TPR gap",
     "equalized_odds_gap": "EO gap",
+    "false_positive_rate_gap": "FPR gap",
 }
 
 
@@ -82,7 +81,7 @@ def _print_readings(opening: Opening, label: object) -> None:
 def _print_overall(opening: Opening) -> None:
     test, whole = opening.test, opening.results.test
     table = [[counted(test.rows, opening.tested), "Value", "95% interval", "With all groups"]]
-    for key in OVERALL:
+    for key in ("accuracy", "balanced_accuracy", "auroc", *opening.listed_gaps, "impact_ratio"):
         if test.has(key) and (opening.results.labelled or key in opening.fairness_metrics):
             ends = test.intervals.get(key)
             interval = span(ends) if ends else opening.say(test.undefined.get(key, ""))
@@ -102,7 +101,10 @@ def _print_sites(opening: Opening) -> None:
     notes = {name: "near constant" for name, site in sites.items() if site.near_constant}
     if (verdict := results.budget) and verdict.each_site:
         notes = {name: Standings(verdict).words(site) for name, site in verdict.sites.items()}
-    _print_each(opening, "Site", sites, PER_SITE, notes)
+    columns = {
+        key: PER_SITE[key] for key in ("accuracy", "balanced_accuracy", *opening.listed_gaps)
+    }
+    _print_each(opening, "Site", sites, columns, notes)
     if rest := len(results.sites) - len(sites):
         say(f"The other {rest:,} sites are in metrics.json.")
     if any(site.leading for site in sites.values()):

@@ -11,6 +11,7 @@ COMPARED_RATES = {
     "demographic_parity_gap": [_SELECTED],
     "impact_ratio": [_SELECTED],
     "equal_opportunity_gap": [_FOUND],
+    "false_positive_rate_gap": [_ALARMS],
     "equalized_odds_gap": [_FOUND, _ALARMS],
 }
 _RESTING_ON = COMPARED_RATES | {

@@ -189,7 +189,12 @@ class Notices(Formatter):
 
     def small_groups(self, groups: list[str], criterion: Criterion, min_group: int) -> str:
         rows = plural(self.unit)
-        kinds = {"dp": rows, "eopp": f"positive {rows}", "eo": f"{rows} of a label"}
+        kinds = {
+            "dp": rows,
+            "eopp": f"positive {rows}",
+            "fpr": f"negative {rows}",
+            "eo": f"{rows} of a label",
+        }
         least = f"{SMALL_CELL} {kinds[criterion]}"
         if min_group > SMALL_CELL:
             least = f"{min_group} {rows}" if criterion == "dp" else f"{min_group} {rows} or {least}"

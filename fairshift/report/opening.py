@@ -89,6 +89,11 @@ class Opening:
         return self.gaps[-1]
 
     @property
+    def listed_gaps(self) -> list[str]:
+        """For a table with little room: the usual three, and any other that was aimed at."""
+        return list(dict.fromkeys([PARITY, GAP_KEYS["eopp"], GAP_KEYS["eo"], *self.gaps]))
+
+    @property
     def fairness_metrics(self) -> list[str]:
         """Those that come first."""
         return list(filter(self.test.has, dict.fromkeys([PARITY, *self.gaps, "impact_ratio"])))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from fairshift.criteria import GAP_KEYS
 from fairshift.metrics.values import Estimates, Metrics
 from fairshift.report.axes import Axis
 from fairshift.report.charts import Chart, Guide, Point, Series
@@ -11,7 +10,6 @@ from fairshift.report.gaps import thin_groups
 from fairshift.report.opening import Opening
 from fairshift.report.wording import METRICS
 
-COLUMNS = "accuracy", "balanced_accuracy", *GAP_KEYS.values()
 MOST_LISTED = 30
 FEWEST_PLOTTED, MOST_PLOTTED = 10, 1_000
 
@@ -39,7 +37,9 @@ def compare(opening: Opening) -> Comparison | None:
     rows = [opening.test, *tested.values(), *validated.values()]
     plotted = ("accuracy", gap) if len(every) >= FEWEST_PLOTTED else ()
     charts = [_against_size(every, metric, gap, opening.test[metric]) for metric in plotted]
-    columns = COLUMNS if results.labelled else (gap, "impact_ratio")
+    columns = ["accuracy", "balanced_accuracy", *opening.listed_gaps]
+    if not results.labelled:
+        columns = [gap, "impact_ratio"]
     axes = {metric: axis_for(rows, metric) for metric in columns}
     undefined: dict[str, list[str]] = {}
     for name, site in (tested | validated).items():

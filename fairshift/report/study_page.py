@@ -14,6 +14,7 @@ CURVES = "curves"
 TERMS = [
     Term("DP gap", "demographic parity; the highest group's selection rate less the lowest's."),
     Term("TPR gap", "equal opportunity; the same for true positive rates."),
+    Term("FPR gap", "the same for false positive rates."),
     Term("EO gap", "equalized odds; the gap in true plus that in false positive rates."),
     Term("worst site's", "the largest such gap within any one tested site."),
     Term("MD", "mean distance; the gap in the groups' mean scores, summed over the labels."),

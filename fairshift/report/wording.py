@@ -33,6 +33,7 @@ PERFORMANCE = {
 GAPS = {
     "demographic_parity_gap": Term("Demographic parity gap", "The gap in selection rates."),
     "equal_opportunity_gap": Term("Equal opportunity gap", "The gap in true positive rates."),
+    "false_positive_rate_gap": Term("False positive rate gap", "The gap in false positive rates."),
     "equalized_odds_gap": Term(
         "Equalized odds gap", "The gap in true positive rates plus that in false positive rates."
     ),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fairshift.criteria import Budget
+from fairshift.criteria import Budget, labels_apart
 from fairshift.metrics.compute import SMALL_CELL, Meter
 from fairshift.metrics.noisy import NoisyTally
 from fairshift.metrics.tally import Tally
@@ -109,7 +109,7 @@ def _cause(gaps: GapMeter, tally: Tally, counts: np.ndarray, *, lacks_rule: bool
     if isinstance(tally, NoisyTally):
         return "noise"
     large = counts[gaps.counted(counts)]
-    labels = {"dp": [], "eopp": [1], "eo": [1, 0]}[gaps.budget.criterion]
+    labels = labels_apart(gaps.budget.criterion)
     lacking = [label for label in labels if np.count_nonzero(large[:, label]) < 2]
     if np.count_nonzero(counts.sum(1)) < 2:
         return "one_group"

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from fairshift.criteria import Budget, by_rate
+from fairshift.criteria import Budget, by_rate, labels_apart
 from fairshift.metrics import intervals
 from fairshift.metrics.compute import Meter, why_undefined
 from fairshift.metrics.noisy import DRAWS, NoisyTally
@@ -135,7 +135,8 @@ class GapMeter:
         few_in_all = self.steering is None and not self.counted(counts)[at]
         if criterion == "dp" or few_in_all or not negatives + positives:
             return "rows"
-        return "negative_rows" if criterion == "eo" and negatives < positives else "positive_rows"
+        rarer = min(labels_apart(criterion), key=counts[at].__getitem__)
+        return "positive_rows" if rarer else "negative_rows"
 
     def _interval(self, tally: Tally) -> Interval | None:
         low, high = intervals.overall(tally, adverse=self.budget.is_adverse)[self.budget.figure]

@@ -50,7 +50,7 @@ class Constrained(WfdsPenalty):
     rounds_under_adam = 100
 
     budget: BudgetText = Field(description="--budget KIND=GAP, as in --budget eo=0.05")
-    """The largest gap, as in "dp=0.05", "eopp=0.05" or "eo=0.1"."""
+    """The largest gap, as in "dp=0.05", "eopp=0.05", "fpr=0.05" or "eo=0.1"."""
     multiplier_step: float = Field(1.0, gt=0)
     """The first step size of the multipliers."""
     damping: float = Field(2.0, ge=0)

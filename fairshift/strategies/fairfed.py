@@ -27,7 +27,7 @@ class FairFed(FedAvg):
     """Sites reweigh locally, and one whose gap is far from the federation's loses weight.
 
     u ← u - beta · (D - mean D), where D = |global gap - site's gap|, or the same of accuracy
-    where the site's gap is undefined. The gap is of selection rates for dp, and otherwise of TPR.
+    where the site's gap is undefined. The gap is in the criterion's rate; for eo, that is TPR.
     """
 
     needs = {"training_tallies", "site_tallies"}

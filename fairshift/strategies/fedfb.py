@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
+from fairshift.criteria import RATE_LABELS
 from fairshift.methods import require_two_groups
 from fairshift.packing import Arrays
 from fairshift.settings import Settings
@@ -24,7 +25,7 @@ class FedFB(FedAvg):
     """The server moves weight between cells, by steps of length alpha, from their summed losses.
 
     For dp, `mass` is each group's λ. Otherwise it is, for each label, the second group's share
-    of the rows; eopp moves only that of the positives.
+    of the rows; eopp moves only that of the positives, and fpr that of the negatives.
     """
 
     needs = {"training_tallies"}
@@ -62,7 +63,7 @@ class FedFB(FedAvg):
             gradient[0] = -gradient.sum()
         else:
             means = losses / cells.clip(1)
-            gradient = (means[1] - means[0]) * cells.all(0) * [criterion == "eo", True]
+            gradient = (means[1] - means[0]) * cells.all(0) * RATE_LABELS[criterion].any(0)
             ceiling = shares.sum(0)
         step = self.alpha * gradient / (np.linalg.norm(gradient) or 1)
         return state | {"mass": (state["mass"] + step).clip(0, ceiling)}

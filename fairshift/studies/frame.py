@@ -25,6 +25,7 @@ NAMES = {
     "accuracy_gap": "accuracy gap",
     "demographic_parity_gap": "DP gap",
     "equal_opportunity_gap": "TPR gap",
+    "false_positive_rate_gap": "FPR gap",
     "equalized_odds_gap": "EO gap",
     "equalized_odds_max": "larger of the TPR and FPR gaps",
     "mean_distance": "MD",

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fairshift.criteria import GAP_KEYS
 from fairshift.metrics.tradeoff import areas
 from fairshift.report.wording import statuses
 from fairshift.results.summary import Curve, CurvePoint, CurveSeries, Table
@@ -169,8 +170,7 @@ def _spread_note(runs: pd.DataFrame, named: list[str]) -> str:
 
 def _heading(figure: str, runs: pd.DataFrame) -> str:
     """`gap` is named for the criterion, where the runs share one."""
-    names = {"dp": "DP gap", "eopp": "TPR gap", "eo": "EO gap"}
     if figure in ("gap", "validation_gap", "worst_site_gap") and runs["criterion"].nunique() == 1:
-        name = names[runs["criterion"].iloc[0]]
+        name = heading(GAP_KEYS[runs["criterion"].iloc[0]])
         return name if figure == "gap" else heading(figure).replace("gap", name)
     return heading(figure)

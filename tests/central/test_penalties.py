@@ -53,7 +53,8 @@ def linear(weight):
 
 
 @pytest.mark.parametrize(
-    ("criterion", "expected"), [("eo", 0.2**2 + 0.3**2), ("eopp", 0.3**2), ("dp", 0.05**2)]
+    ("criterion", "expected"),
+    [("eo", 0.2**2 + 0.3**2), ("eopp", 0.3**2), ("fpr", 0.2**2), ("dp", 0.05**2)],
 )
 def test_the_fairness_loss_of_five_rows(criterion, expected):
     # Negatives average 0.2 and 0.4, positives 0.8 and 0.5, and whole groups 0.4 and 0.45.

@@ -21,7 +21,9 @@ def soft_gap(scores, cells, criterion, groups=2):
     return value.tolist(), torch.autograd.grad(value.sum(), logits)[0]
 
 
-@pytest.mark.parametrize(("criterion", "expected"), [("dp", 0.15), ("eopp", 0.4), ("eo", 0.5)])
+@pytest.mark.parametrize(
+    ("criterion", "expected"), [("dp", 0.15), ("eopp", 0.4), ("fpr", 0.1), ("eo", 0.5)]
+)
 def test_phi_by_hand(criterion, expected):
     assert soft_gap([0.2, 0.9, 0.3, 0.5], [0, 1, 2, 3], criterion)[0] == pytest.approx(expected)
 

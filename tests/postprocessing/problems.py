@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 
 from fairshift.criteria import RATE_LABELS, by_rate, ratio
 from fairshift.models.rule import Scored
@@ -21,6 +22,12 @@ def people(count, groups=2, *, seed=0, apart=2.0, bias=-0.5, estimated=False):
     scores = 1 / (1 + np.exp(-logits))
     cells = 2 * group + (random.random(count) < scores)
     return Scored(scores, cells, groups, memberships if estimated else None)
+
+
+def table(rows):
+    """As a user has them. The score is `x`, and the label `y`."""
+    groups = np.array(list("abcdefgh"))[rows.groups]
+    return pd.DataFrame({"x": rows.scores, "group": groups, "y": rows.cells % 2})
 
 
 def rates(rows, decisions, criterion):

@@ -15,7 +15,7 @@ from fairshift.queries.query import Request
 from fairshift.queries.scores import ScoreHistogram
 from tests.postprocessing.problems import expected_accuracy, gap, people
 
-BUDGETS = ["dp=0.02", "ratio=0.9", "eopp=0.03", "eo=0.06"]
+BUDGETS = ["dp=0.02", "ratio=0.9", "eopp=0.03", "fpr=0.02", "eo=0.06"]
 
 
 @pytest.mark.parametrize("groups", [2, 4])

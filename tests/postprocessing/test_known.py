@@ -18,7 +18,7 @@ DP = Budget("dp", 0.05)
 
 
 @pytest.mark.parametrize("groups", [2, 4])
-@pytest.mark.parametrize("text", ["dp=0.03", "eopp=0.05", "ratio=0.9"])
+@pytest.mark.parametrize("text", ["dp=0.03", "eopp=0.05", "fpr=0.03", "ratio=0.9"])
 def test_a_rule_is_as_accurate_as_the_linear_programme(text, groups):
     budget = Budget.parse(text)
     for seed in range(3):

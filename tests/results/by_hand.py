@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
-LABELS = {"dp": [[0, 1]], "ratio": [[0, 1]], "eopp": [[1]], "eo": [[0], [1]]}
+LABELS = {"dp": [[0, 1]], "ratio": [[0, 1]], "eopp": [[1]], "fpr": [[0]], "eo": [[0], [1]]}
 """Of each rate that is compared. Rows have the columns site, group, y, w, score and chosen."""
 
 

@@ -13,7 +13,7 @@ from tests.support.tables import ROLES, applicants
 TRAINED = ROLES | {"engine": "stacked", "rounds": 30, "local_steps": 4}
 
 
-@pytest.mark.parametrize("criterion", ["dp", "eopp", "eo"])
+@pytest.mark.parametrize("criterion", ["dp", "eopp", "fpr", "eo"])
 def test_the_sites_prices_add_up_to_the_global_penalty(criterion):
     random = np.random.default_rng(0)
     scores, cells = random.random(300), random.integers(6, size=300)
@@ -26,7 +26,7 @@ def test_the_sites_prices_add_up_to_the_global_penalty(criterion):
     def rate(group, labels):
         return scores[(cells // 2 == group) & np.isin(cells % 2, labels)].mean()
 
-    compared = {"dp": [[0, 1]], "eopp": [[1]], "eo": [[0], [1]]}[criterion]
+    compared = {"dp": [[0, 1]], "eopp": [[1]], "fpr": [[0]], "eo": [[0], [1]]}[criterion]
     expected = 0
     for (choice, one, other), multiplier in np.ndenumerate(state["multipliers"]):
         differences = [rate(one, labels) - rate(other, labels) for labels in compared]

@@ -80,6 +80,10 @@ def test_fedfb_for_equal_opportunity_moves_only_the_positives():
     assert fedfb_step("eopp")[0] == pytest.approx([0.3, 0.2])
 
 
+def test_fedfb_for_false_positives_moves_only_the_negatives():
+    assert fedfb_step("fpr")[0] == pytest.approx([0.2, 0.1])
+
+
 @pytest.mark.parametrize("method", [FairFed(), FedFB()])
 def test_a_method_for_two_groups_refuses_more_by_name(method):
     with pytest.raises(InputError, match=rf"{type(method).__name__.lower()}.* has 3: a, b, c"):

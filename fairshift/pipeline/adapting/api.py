@@ -38,7 +38,7 @@ def adapt(
     Args:
         run: A run, or the folder of a `train`, `adapt` or `repair`. It is never changed.
         data: A path, or a pandas, polars or Arrow frame, with the model's inputs and the groups.
-            Labels are used if they are there; only `eopp` and `eo` need them.
+            Labels are used if they are there; only `eopp`, `fpr` and `eo` need them.
         out: The new folder. By default, one under runs/.
         config: A file of settings, such as the config.yaml of an earlier `adapt`.
         overwrite: Whether to replace what is in `out`.
@@ -91,7 +91,7 @@ def repair(
     Keyword Args:
         score: The column of scores, on any scale. Higher stands for the positive label.
         sensitive: The column of groups, or several to intersect; "age:25,60" cuts numbers.
-        budget: The largest gap, as in "dp=0.05", "eopp=0.05" or "eo=0.1", or "ratio=0.8".
+        budget: The largest dp, eopp, fpr or eo gap, as in "dp=0.05", or the least "ratio=0.8".
         select: The share of people to select. It replaces the threshold.
         threshold: Where decisions change with no limit; 0.5 for probabilities.
         confidence: The probability with which the budget is to hold for new people.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairshift.criteria import Budget, by_rate
+from fairshift.criteria import Budget, by_rate, labels_apart
 from fairshift.errors import InputError, listing, pasteable
 from fairshift.pipeline.adapting.rows import FileRows, absent_groups
 from fairshift.pipeline.adapting.source import ExistingModel
@@ -83,7 +83,8 @@ def _require_rows(source: ExistingModel, rows: FileRows, budget: Budget | None) 
             found=f"Found: {group.counted()}. {rows_left_out(rows.cohort.left_out)}",
         )
     if (np.count_nonzero(by_rate(cells[large], budget.criterion), axis=1) < 2).any():
-        kind = "positive" if np.count_nonzero(cells[large, 1]) < 2 else "negative"
+        rarer = min(labels_apart(budget.criterion), key=(cells[large] > 0).sum(0).__getitem__)
+        kind = "positive" if rarer else "negative"
         among = "" if large[cells.any(1)].all() else f", of those with {least} rows or more"
         raise InputError(
             f"The budget {budget} compares the groups' {kind} rows, and fewer than two groups in "
