@@ -18,6 +18,7 @@ _HOMES = {
     "client.site_update": ["SiteUpdate"],
     "criteria": ["Budget"],
     "errors": ["InputError", "RunError"],
+    "exporting.api": ["export"],
     "metrics.tally": ["Tally"],
     "models.classifier": ["Classifier"],
     "models.layers": ["Inputs"],
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from fairshift.criteria import Budget as Budget
     from fairshift.errors import InputError as InputError
     from fairshift.errors import RunError as RunError
+    from fairshift.exporting.api import export as export
     from fairshift.metrics.tally import Tally as Tally
     from fairshift.models.classifier import Classifier as Classifier
     from fairshift.models.layers import Inputs as Inputs

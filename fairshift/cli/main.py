@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fairshift.cli import adapt, audit, data, deploy, predict, report, schema, study, train
+from fairshift.cli import adapt, audit, data, deploy, export, predict, report, schema, study, train
 from fairshift.cli.options import CommandGroup
 from fairshift.errors import InputError, RunError
 
@@ -16,6 +16,7 @@ app = CommandGroup(add_completion=False, no_args_is_help=True, pretty_exceptions
 for command in (
     train.train,
     predict.predict,
+    export.export,
     adapt.adapt,
     study.compare,
     study.study,

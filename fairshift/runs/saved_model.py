@@ -212,11 +212,16 @@ class SavedModel(Record):
             raise InputError(f"{folder / WEIGHTS} does not hold this model: {error}") from None
         return scorer
 
+    @property
+    def label_names(self) -> list[str]:
+        """The negative and the positive; 0 and 1 if several are positive."""
+        return [self.negative, *self.positive] if len(self.positive) == 1 else ["0", "1"]
+
     def label_values(self, frame: pd.DataFrame | None) -> pd.Series:
-        """The negative and the positive, typed as in the frame; 0 and 1 if several are positive."""
+        """The `label_names`, typed as in the frame."""
         if len(self.positive) != 1:
             return pd.Series([0, 1])
-        names = [self.negative, *self.positive]
+        names = self.label_names
         own = None if frame is None else predictions.as_in_frame(names, frame, self.label)
         if own is not None:
             return own

@@ -46,7 +46,7 @@ _TIME_SPELLINGS = {
 """pandas writes a date or a duration as precisely as the others in its column need."""
 _EXACT_DIGITS = 15
 _MOST_MARKED = 3
-_LARGEST = 1e100
+LARGEST = 1e100
 """A larger value stands for something else, and its square would overflow the sums."""
 
 
@@ -153,7 +153,7 @@ class Column:
     def kinds(self) -> np.ndarray:
         """The `Kind` of each distinct value."""
         tests = [
-            abs(self.numbers) < _LARGEST,
+            abs(self.numbers) < LARGEST,
             self.keys.isin(PLACEHOLDERS),
             matches(self.keys, _DATE),
         ]

@@ -1,0 +1,1 @@
+"""A saved model as one ONNX file, which runs without fairshift or torch."""
