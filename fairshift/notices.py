@@ -71,6 +71,12 @@ ResultCode = Literal[
     "suppressed_sites",
     "suppressed_test",
     "totals_only",
+    "rules_at_sites",
+    "with_own_rules",
+    "only_capacity",
+    "undelivered",
+    "raw_rows",
+    "federations_rule",
 ]
 DriftCode = Literal[
     "no_shared_groups",

@@ -56,6 +56,19 @@ class Plan:
         return bool(self.rule and self.rule.budget) and self.method.estimates_group(self.settings)
 
     @property
+    def keeps_rules_at_sites(self) -> bool:
+        """Whether each site gets a rule that the server may not see."""
+        private = self.settings.secure or self.settings.epsilon
+        return bool(private and self.rule and self.rule.each_site)
+
+    @property
+    def shares_only_capacity(self) -> bool:
+        """With noise, a shared rule that estimates the group cannot meet a budget beside it."""
+        return bool(
+            self.settings.epsilon and self.estimates_group and self.rule and self.rule.select
+        )
+
+    @property
     def can_compile(self) -> bool:
         settings, federated = self.settings, self.method.family == "federated"
         return federated and settings.stackable and not (settings.secure or settings.epsilon)

@@ -34,7 +34,8 @@ def files(tmp_path):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("fairshift.pipeline.train.write_report", lambda folder: None)
+    for module in ("train", "site_folder"):
+        monkeypatch.setattr(f"fairshift.pipeline.{module}.write_report", lambda folder: None)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from typing import Protocol
 
+from fairshift.aggregation.delivery import Delivery
 from fairshift.aggregation.estimate import Estimate
 from fairshift.aggregation.messages import FromNode, Masking, SiteStates, ToNode
 from fairshift.encoding.shared import SharedEncoding
@@ -60,6 +61,11 @@ class Connection:
         for reply in replies if self.engine.one_source else ():
             self.site_states |= reply.site_states
         return replies
+
+    def deliver(self, delivery: Delivery) -> dict[str, str]:
+        """Returns why each site that did not acknowledge it stayed silent."""
+        self.engine.exchange(self.message([]).model_copy(update={"delivery": delivery}))
+        return dict(self.engine.failures)
 
 
 class Aggregator(ABC):

@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
-import fairshift.postprocessing.own
+import fairshift.postprocessing.own_tally
 import fairshift.queries
+from fairshift.aggregation.delivery import Delivery
 from fairshift.aggregation.estimate import Estimate
 from fairshift.aggregation.masks import Offer
 from fairshift.encoding.statistics import SiteStatistics
@@ -17,7 +18,7 @@ from fairshift.packing import Arrays, Record, Shapes
 from fairshift.queries.columns import SiteNames
 from fairshift.queries.query import Request, Value
 
-# Importing a query installs it. That for a site's own rule lives with the rule fitter, above.
+# Importing a query installs it. Those for a site's own rule live with the rule fitter, above.
 for module in pkgutil.iter_modules(fairshift.queries.__path__, "fairshift.queries."):
     import_module(module.name)
 
@@ -56,6 +57,7 @@ class ToNode(Record):
     masking: Masking | None = None
     site_states: SiteStates = {}
     """A simulated site has no folder, so its state travels."""
+    delivery: Delivery | None = None
 
     @property
     def settings(self) -> dict[str, object]:

@@ -133,7 +133,7 @@ def _site_in(folder: Path) -> tuple[Path, str]:
     from fairshift.client.policy import Policy
 
     policy = Policy.read({"data": ""} | read_site_config(folder.expanduser()))
-    return folder.expanduser() / Path(policy.folder).expanduser(), policy.site
+    return folder.expanduser() / policy.home, policy.site
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """The ClientApp, for simulation and deployment alike."""
 
-from logging import ERROR
+from logging import ERROR, INFO
 from typing import cast
 
 from flwr.app import ConfigRecord, Context, Message
@@ -11,6 +11,8 @@ from fairshift.aggregation.masks import Memory
 from fairshift.aggregation.messages import FromNode, ToNode
 from fairshift.aggregation.wire import from_content, to_content
 from fairshift.client import node
+from fairshift.client.inbox import Inbox
+from fairshift.client.policy import Policy
 from fairshift.errors import InputError
 
 app = ClientApp()
@@ -20,13 +22,38 @@ app = ClientApp()
 @app.train()
 @app.evaluate()
 def reply(message: Message, context: Context) -> Message:
+    """For Flower's own executors, which give a node no time after its reply."""
+    answered = answer(message, context)
+    if "data" in context.node_config:
+        tidy_up(context.node_config)
+    return answered
+
+
+def tidy_up(config: node.NodeConfig) -> None:
+    """Makes a folder of each run that was delivered. The server hears nothing of how that goes."""
+    try:
+        policy = Policy.read(config)
+    except InputError:
+        return  # The reply has said so.
+    inbox = Inbox(policy.home, policy.site)
+    for path in inbox.waiting():
+        try:
+            from fairshift.pipeline.delivering import receive
+
+            with inbox.taking(path) as (sent, holdings):
+                log(INFO, "This site's run folder is %s", receive(policy, sent, holdings))
+        except Exception as error:
+            log(ERROR, "No run folder: %s", error, exc_info=not isinstance(error, InputError))
+
+
+def answer(message: Message, context: Context) -> Message:
     config = context.node_config
     # Flower keeps a node's state at the node, also where each message gets a new process.
     memory = cast(Memory, context.state.config_records.setdefault("masks", ConfigRecord()))
     if "num-partitions" in config and "data" not in config:
         sent = from_content(message.content, ToNode)
-        answer = node.answer_in_simulation(sent, config, context.run_id, memory)
-        return Message(to_content(answer), reply_to=message)
+        simulated = node.answer_in_simulation(sent, config, context.run_id, memory)
+        return Message(to_content(simulated), reply_to=message)
     try:
         content = to_content(
             node.answer_as_site(from_content(message.content, ToNode), config, memory)

@@ -1,7 +1,7 @@
 """Some sites' rows in one process, and their answers to requests."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fairshift.aggregation.estimate import Estimate
@@ -69,6 +69,17 @@ class Host:
         training = self.rows.counts[fold, :, Part.TRAIN].sum(axis=(1, 2))
         return [site for site, trains in zip(self.names, training, strict=True) if trains]
 
+    def exact(self) -> "Host":
+        """The same rows, for answers that stay here. It scores them as `predict` would."""
+        settings = self.plan.settings.model_copy(update={"secure": False, "min_sites": None})
+        host = Host(replace(self.plan, settings=settings), self.sites, self.encoding_text)
+        host.names, host.rows = self.names, self._whole_rows
+        return host
+
+    @property
+    def _whole_rows(self) -> EncodedRows:
+        return self.rows
+
     def answer(self, requests: list[Request], states: States) -> list[Estimate]:
         worker = self._scoring_worker if requests[0].weights else Worker(self)
         return worker.answer(requests, states)
@@ -103,6 +114,11 @@ class PrivateHost(Host):
     @cached_property
     def scorer(self) -> Scorer:
         return EffectsScorer(self.shared_encoding.encodings[0])
+
+    @property
+    def _whole_rows(self) -> EncodedRows:
+        """Each counts once, and not by its share of its person."""
+        return replace(self.rows, weights=None)
 
     def column_statistics(self, fits: int) -> dict[str, SiteStatistics]:
         raise Refusal(ONLY_NOISY)

@@ -12,6 +12,7 @@ from fairshift.aggregation.identity import PINNED, Keyring
 from fairshift.aggregation.masks import Masker, Memory
 from fairshift.aggregation.messages import FromNode, ToNode
 from fairshift.client.host import Host, PrivateHost
+from fairshift.client.inbox import Inbox
 from fairshift.client.masking import masked_reply
 from fairshift.client.noising import Noiser
 from fairshift.client.policy import Policy
@@ -66,6 +67,11 @@ class Node:
         """Of a deployed site's rows. A private site's ledger watches its file."""
         return sum(int(site.source.row_hashes.sum()) for site in self.host.sites.values())
 
+    def holdings(self, sent: ToNode) -> str:
+        """It changes if a deployed site's rows do, or the settings."""
+        rows = self.host.noiser.basis if isinstance(self.host, PrivateHost) else self.fingerprint
+        return f"{rows} {sent.plan}"
+
 
 def simulated_nodes(plan: Plan, nodes: int) -> list[Node]:
     """Every site of a simulation, read once and dealt out."""
@@ -108,25 +114,29 @@ def _one_thread(sent: ToNode) -> None:
 
 def answer_as_site(sent: ToNode, config: NodeConfig, memory: Memory) -> FromNode:
     policy = Policy.read(config)
-    node = _own_node(policy, sent)
+    node = own_node(policy, sent)
     _one_thread(sent)
-    noiser = node.host.noiser if isinstance(node.host, PrivateHost) else None
-    holdings = f"{noiser.basis if noiser else node.fingerprint} {sent.plan}"
-    states = FolderStates(Path(policy.folder).expanduser())
+    holdings, states = node.holdings(sent), FolderStates(policy.home)
+    is_plain = not (node.host.plan.settings.secure or node.host.plan.settings.epsilon)
+    fingerprint = node.fingerprint if is_plain else None
+    if sent.delivery:
+        Inbox(policy.home, policy.site).put(sent, holdings)
+        states.discard(sent.delivery.run)
+        return FromNode(sites=[policy.site], fingerprint=fingerprint)
     reply = node.answer(sent, lambda _: Masker(policy.keyring(), memory, holdings), states)
     for refusal in filter(None, (own.refusal for own in reply.masked.values())):
         raise Refusal(refusal)
-    reply.fingerprint = None if node.host.plan.settings.secure or noiser else node.fingerprint
+    reply.fingerprint = fingerprint
     return reply
 
 
 _latest: dict[str, tuple[object, Node]] = {}
 
 
-def _own_node(policy: Policy, sent: ToNode) -> Node:
+def own_node(policy: Policy, sent: ToNode) -> Node:
     """The file is parsed again only if its bytes, the members or the settings have changed."""
     path = Path(policy.data).expanduser().absolute()
-    pinned = Path(policy.folder).expanduser() / PINNED
+    pinned = policy.home / PINNED
     members = pinned.read_bytes() if pinned.is_file() else None
     try:
         with path.open("rb") as file:

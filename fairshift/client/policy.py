@@ -36,7 +36,7 @@ class Policy(FileFormat):
     honest_sites: PositiveInt = 1
     """These three say what epsilon means here. The last is the most that a run may assume."""
     folder: str = "."
-    """Where it keeps its identity key, the pinned keys and its ledger."""
+    """Where it keeps its identity key, the pinned keys, its ledger and its run folders."""
     demo: bool = False
     """The operator holds every site's file anyway, so an identity key from the operator serves."""
     allow_method: Names = ()
@@ -53,12 +53,15 @@ class Policy(FileFormat):
             raise InputError(f"A site has no setting '{key}'. {suggest(key, cls.model_fields)}")
         return validated(cls, given)
 
-    def keyring(self) -> Keyring:
-        return Keyring.read(Path(self.folder).expanduser(), self.site, demo=self.demo)
+    @property
+    def home(self) -> Path:
+        return Path(self.folder).expanduser()
 
-    def ledger(self, home: Path = Path()) -> Ledger:
-        """`home` is where the site runs."""
-        path = home / Path(self.folder).expanduser() / LEDGER
+    def keyring(self) -> Keyring:
+        return Keyring.read(self.home, self.site, demo=self.demo)
+
+    def ledger(self, runs_in: Path = Path()) -> Ledger:
+        path = runs_in / self.home / LEDGER
         return Ledger(path, self.max_epsilon, self.delta, self.honest_sites)
 
     def accept(self, asked: Mapping[str, object]) -> Plan:

@@ -53,6 +53,10 @@ class FolderStates(States):
         super().__init__()
         self._folder = site_folder / STATE_FOLDER
 
+    def discard(self, run: str) -> None:
+        for path in self._folder.glob(f"{digest(run)}-fit-*"):
+            path.unlink()
+
     def _read(self, run: str, key: str) -> Arrays:
         path = self._path(run, key)
         return safetensors.numpy.load_file(path) if path.exists() else {}
@@ -61,6 +65,9 @@ class FolderStates(States):
         write_bytes(self._path(run, key), safetensors.numpy.save(stored), secret=True)
 
     def _path(self, run: str, key: str) -> Path:
-        """The server names the run, and must not choose a path by that."""
-        digest = hashlib.sha256(run.encode()).hexdigest()[:16]
-        return self._folder / f"{digest}-fit-{key.partition('/')[0]}.safetensors"
+        return self._folder / f"{digest(run)}-fit-{key.partition('/')[0]}.safetensors"
+
+
+def digest(name: str) -> str:
+    """For a file's name. The server names a run, and must not choose a path by that."""
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]

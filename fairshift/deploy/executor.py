@@ -11,11 +11,13 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from collections.abc import Sequence
+from pathlib import Path
 
 import httpx
 
-from fairshift.client.app import app
+from fairshift.client.app import answer, tidy_up
 from fairshift.deploy.flower_private import (
     AcquireTaskRequest,
     HeartbeatSender,
@@ -62,15 +64,19 @@ class _Task(RuntimeHttpClient):
 
 def serve(command: Sequence[str]) -> int:
     address = f"http://{LOOPBACK}:{command[command.index('--port') + 1]}"
+    config = tomllib.loads(Path(command[command.index("--node-config") + 1]).read_text("utf-8"))
     with subprocess.Popen(command) as node, RuntimeHttpClient(address) as runtime:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: node.terminate())
         busy_until = 0.0
         try:
+            tidy_up(config)
             while node.poll() is None:
                 token = _next_task(runtime)
                 while token:
                     token = _answer(_Task(address, token, runtime))
+                    # After the reply, whose time must not depend on the site's own rule.
+                    tidy_up(config)
                     busy_until = time.monotonic() + BUSY_SECONDS
                 time.sleep(
                     BUSY_POLL_SECONDS if time.monotonic() < busy_until else IDLE_POLL_SECONDS
@@ -101,7 +107,7 @@ def _answer(task: _Task) -> str | None:
             # Left to expire, the task would get an error reply, sent in place of the next answer.
             push_task_output(task, None, SubStatus.FAILED, "Its run stopped.")
             return newer.token
-        push_message(task, app(message, context), context)
+        push_message(task, answer(message, context), context)
         heartbeat.stop()
         push_task_output(task, context, SubStatus.COMPLETED, "")
     return None

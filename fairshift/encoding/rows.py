@@ -65,7 +65,7 @@ class EncodedRows:
         cls, sites: Sequence[PrivateSite], encoding: Encoding, groups: int
     ) -> Self:
         """Each person weighs 1, which is shared among their rows."""
-        pieces, cells, counts, weights = [], [], [], []
+        pieces, cells, counts, weights, people = [], [], [], [], []
         for site in sites:
             own = site.rows
             order, own_counts = in_order(0, 1, site.parts[own], site.cells[own], groups)
@@ -77,9 +77,10 @@ class EncodedRows:
             cells.append(site.cells[rows])
             counts.append(own_counts)
             weights.append(1 / visits[person])
+            people.append(person)
         features, names = TableFeatures.join(pieces), [site.name for site in sites]
         encoded = cls.of(features, np.concatenate(cells), names, np.concatenate(counts)[None])
-        return replace(encoded, weights=np.concatenate(weights))
+        return replace(encoded, weights=np.concatenate(weights), subjects=np.concatenate(people))
 
     @classmethod
     def of(

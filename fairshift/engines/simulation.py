@@ -33,7 +33,8 @@ class FlowerEngine:
 
     def exchange(self, sent: ToNode) -> list[FromNode]:
         kind = "train" if any(map(update_in, sent.requests)) else "evaluate"
-        return self._exchange(self.messages(sent, kind if sent.requests[0].weights else "query"))
+        is_of_a_model = sent.requests and sent.requests[0].weights
+        return self._exchange(self.messages(sent, kind if is_of_a_model else "query"))
 
     def greet(self, sent: ToNode, kind: str = "query", nodes: int = 1) -> list[FromNode]:
         """Asks each node as it registers, until all are there. The server may start first."""

@@ -9,6 +9,7 @@ import numpy as np
 from fairshift import limits
 from fairshift.aggregation.estimate import Estimate
 from fairshift.errors import InputError
+from fairshift.metrics.tally import Tally
 from fairshift.notices import Code, Notice
 from fairshift.packing import Arrays
 from fairshift.pipeline.scoring import Scoring
@@ -18,10 +19,12 @@ from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.noisy import Allowance, NoisyRuleSearch
 from fairshift.postprocessing.own import OwnRule
+from fairshift.postprocessing.own_tally import OwnRuleTally
 from fairshift.postprocessing.search import FittedRule, RuleSearch
 from fairshift.postprocessing.worth import Bins
 from fairshift.queries.query import Request
 from fairshift.queries.scores import ScoreHistogram
+from fairshift.queries.tallies import tally_of
 from fairshift.runs.setup import Setup
 from fairshift.server.additive import RULE
 from fairshift.server.rounds import require_enough
@@ -43,14 +46,16 @@ def check_rule(plan: Plan, setup: Setup) -> list[Notice]:
     settings = plan.settings
     if rule.select and settings.threshold != Settings.model_fields["threshold"].default:
         raise InputError("--select finds the threshold that fills it. Leave out --threshold.")
-    if rule.select and settings.epsilon and plan.estimates_group:
+    if plan.shares_only_capacity and not rule.each_site:
         raise InputError(
             "Under --epsilon, a rule that estimates the group cannot meet both --select and "
-            "--budget. Add --use-sensitive, or give one of them."
+            "--budget. Add --each-site or --use-sensitive, or give one of them."
         )
     if rule.each_site:
         groups = len(setup.shared_encoding.groups)
         limits.enforce_sites(len(setup.training_sites), groups, listed=True)
+    if plan.keeps_rules_at_sites:
+        limits.enforce(len(setup.sites), limits.SITE_FOLDERS, "sites with folders", "Merge some.")
     code: Code = "estimates_group" if plan.estimates_group else "needs_group"
     return [Notice.of(code, sensitive=list(settings.sensitive))] if rule.budget else []
 
@@ -59,20 +64,36 @@ def post_process(scoring: Scoring, plan: Plan) -> list[FittedRules]:
     """After training: the rules of each fit, if the plan asks for any."""
     if not plan.rule:
         return []
-    heads = len(scoring.setup.shared_encoding.groups) if plan.estimates_group else 0
-    rules = fit_rules(scoring, _goals(plan, scoring), heads)
-    if plan.rule.each_site:
+    heads = heads_of(scoring, plan)
+    goals = goals_of(plan, scoring.setup, training_labels(scoring))
+    if plan.shares_only_capacity:
+        goals = [replace(goal, budget=None, confidence=None) for goal in goals]
+    rules = fit_rules(scoring, goals, heads)
+    if plan.rule.each_site and not plan.keeps_rules_at_sites:
         add_own_rules(scoring, rules, heads)
     return rules
 
 
-def _goals(plan: Plan, scoring: Scoring) -> list[Goal]:
+def heads_of(scoring: Scoring, plan: Plan) -> int:
+    """How many groups the model estimates."""
+    return len(scoring.setup.shared_encoding.groups) if plan.estimates_group else 0
+
+
+def training_labels(scoring: Scoring) -> list[np.ndarray]:
+    """For each fit, its training rows by label."""
+    by_fit = scoring.setup.masses[:, :, Part.TRAIN].sum(0)
+    return [
+        (model.profile.counts if model.profile else by_fit[fold]).sum(0)
+        for fold, model in enumerate(scoring.models)
+    ]
+
+
+def goals_of(plan: Plan, setup: Setup, labels: list[np.ndarray]) -> list[Goal]:
     """For each fit. A threshold weighs a false alarm against a miss, times the classes' weights."""
-    settings, setup, goals = plan.settings, scoring.setup, []
+    settings, goals = plan.settings, []
     assert plan.rule
-    for fold, model in enumerate(scoring.models):
-        cells = model.profile.counts if model.profile else setup.masses[:, fold, Part.TRAIN].sum(0)
-        costs = error_costs(settings, cells)
+    for by_label in labels:
+        costs = error_costs(settings, by_label[None])
         goal = Goal(
             budget=plan.budget and plan.budget.turned(setup.adverse),
             threshold=float(costs[0] / costs.sum()),
@@ -111,7 +132,7 @@ def fit_rules(scoring: Scoring, goals: list[Goal], heads: int) -> list[FittedRul
 
 def add_own_rules(scoring: Scoring, rules: list[FittedRules], heads: int) -> None:
     """Each site fits one, in one exchange."""
-    asked = [OwnRule.of(replace(one.goal, fallback=one.shared.rule), heads) for one in rules]
+    asked = [_own_rule(one, heads) for one in rules]
     requests = [scoring.request(fold, rules[fold].parts, own) for fold, own in enumerate(asked)]
     for request in requests:
         request.by_site = [asked[0].kind]
@@ -121,6 +142,19 @@ def add_own_rules(scoring: Scoring, rules: list[FittedRules], heads: int) -> Non
             sums = {name: by_site[at] for name, by_site in answers.value.items()}
             if fitted := own.read(sums, fit.shared):
                 fit.sites[site] = fitted
+
+
+def total_with_own_rules(scoring: Scoring, rules: list[FittedRules], heads: int) -> Tally:
+    """Of the test rows. The sites fit their rules, and keep them."""
+    requests = []
+    for fold, one in enumerate(rules[: scoring.tested_fits]):
+        query = OwnRuleTally(own=_own_rule(one, heads), shared=one.shared, fitted_on=one.parts)
+        requests.append(scoring.request(fold, [Part.TEST], query))
+    return Tally.sum(tally_of(estimate.value).total() for estimate in _sum(scoring, requests))
+
+
+def _own_rule(rules: FittedRules, heads: int) -> OwnRule:
+    return OwnRule.of(replace(rules.goal, fallback=rules.shared.rule), heads)
 
 
 def allowance_of(scoring: Scoring, goal: Goal) -> Allowance:

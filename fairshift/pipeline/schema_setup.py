@@ -25,11 +25,6 @@ def set_up_privately(aggregator: Aggregator, plan: Plan) -> Setup:
     """Its counts are all 0."""
     settings, outline = plan.settings, Outline.of(plan.settings)
     sites, members = aggregator.roll_call(), len(aggregator.members)
-    if plan.rule and plan.rule.each_site:
-        raise InputError(
-            "--epsilon cannot work with --each-site. A site can fit its own rule at home, with "
-            "`fairshift adapt`."
-        )
     if settings.honest_sites > (members or 1):
         raise InputError(f"honest_sites is {settings.honest_sites}, and there are {members} sites.")
     held_out = sorted(held_out_sites(settings, Column.of_names("site", np.empty(0), sites)))

@@ -1,7 +1,6 @@
 """The workflow that trains its scorer: one run from its plan to its folder."""
 
 import os
-from dataclasses import replace
 from importlib.util import find_spec
 
 from fairshift.aggregation.aggregator import Aggregator, Connection, Engine
@@ -13,26 +12,24 @@ from fairshift.engines.launcher import SuperLink, simulate
 from fairshift.engines.stacked import StackedEngine
 from fairshift.errors import InputError
 from fairshift.models.classifier import choose_device
+from fairshift.pipeline.delivering import deliver, without_own_rules
 from fairshift.pipeline.encoding import check_learnable, check_unchanged, set_up
-from fairshift.pipeline.evaluation import Measured, deciding_by, measure
 from fairshift.pipeline.postprocessing import check_rule, post_process
+from fairshift.pipeline.run_evidence import run_evidence
 from fairshift.pipeline.schema_setup import check_same_sites, set_up_privately
 from fairshift.pipeline.scoring import Scoring
 from fairshift.plan import Plan
-from fairshift.postprocessing.fitted import FittedRules
-from fairshift.queries.tallies import TallyQuery
 from fairshift.report.document import as_json
 from fairshift.report.page import write_report
-from fairshift.results.context import Data
 from fairshift.results.evaluation import evaluate
-from fairshift.results.evidence import Evidence, NoisyTraining, Training
+from fairshift.results.evidence import Evidence
 from fairshift.runs import privacy
 from fairshift.runs.folder import CHECKPOINT, METRICS, REPORT, RunFolder
 from fairshift.runs.journal import Journal, Watcher
 from fairshift.runs.saved_model import SavedModel
 from fairshift.runs.setup import Setup
 from fairshift.server.rounds import train_federated, trainer_for
-from fairshift.sites.splits import Part, fit_count
+from fairshift.sites.splits import fit_count
 from fairshift.storage import write_json
 
 
@@ -118,6 +115,7 @@ def finish(
 ) -> None:
     scoring = _train(aggregator, plan, setup, journal)
     evidence = _post_process_and_measure(scoring, plan, explained=True)
+    evidence = deliver(scoring, plan, evidence, folder)
     rules = evidence.rules[-1] if evidence.rules else None
     metrics = as_json(evaluate(evidence))
     SavedModel.save(folder.path, plan, scoring.setup, scoring.models[-1], rules)
@@ -169,62 +167,4 @@ def _train(aggregator: Aggregator, plan: Plan, setup: Setup, journal: Journal) -
 
 def _post_process_and_measure(scoring: Scoring, plan: Plan, *, explained: bool = False) -> Evidence:
     rules = post_process(scoring, plan)
-    deciding = list(map(deciding_by, rules)) or [
-        TallyQuery(rule=model.rule(plan.settings.threshold), histograms=True)
-        for model in scoring.models
-    ]
-    measured = measure(scoring, deciding, rules, seen=bool(plan.budget), explained=explained)
-    return _evidence(scoring, plan, rules, measured)
-
-
-def _evidence(
-    scoring: Scoring, plan: Plan, rules: list[FittedRules], measured: Measured
-) -> Evidence:
-    settings, setup, aggregator = plan.settings, scoring.setup, scoring.aggregator
-    data = Data(**setup.reading.model_dump(exclude={"warnings"}))
-    if len(settings.data) == len(setup.sites) > 1 and data.fingerprint:
-        by_site = dict(zip(setup.sites, setup.fingerprints, strict=True))
-        data.site_fingerprints = [f"{by_site[site] % 2**64:016x}" for site in setup.training_sites]
-    accountant = scoring.private[0].accountant if scoring.private else None
-    evidence = Evidence(
-        **vars(measured),
-        kind="run",
-        data=data,
-        sensitive=settings.sensitive,
-        groups=setup.shared_encoding.all_groups,
-        criterion=settings.criterion,
-        budget=plan.budget,
-        adverse=setup.adverse,
-        min_group=settings.min_group,
-        held_out=setup.held_out,
-        rules=rules,
-        method=settings.method,
-        training=Training(
-            chosen=[model.chosen for model in scoring.models],
-            pooled_rows=plan.method.family == "central",
-            folds=settings.folds,
-            compiled=bool(setup.compiled),
-            calibrated=settings.class_weight != "balanced" or plan.method.keeps_calibration,
-            noisy=_noisy_training(scoring),
-        ),
-        privacy=privacy.describe(
-            plan, aggregator.members, accountant, one_source=aggregator.one_source
-        ),
-        warnings=setup.reading.warnings,
-    )
-    if scoring.private:
-        return evidence
-    counts = dict(zip(setup.sites, setup.counts[:, 0, : Part.TEST].sum(1), strict=True))
-    return replace(evidence, counts=counts, too_many_sites=not setup.lists_sites)
-
-
-def _noisy_training(scoring: Scoring) -> NoisyTraining | None:
-    if not scoring.private:
-        return None
-    aggregator, profile = scoring.private
-    return NoisyTraining(
-        rows=profile.counts.sum() / scoring.part_shares()[Part.TRAIN],
-        rarer_rows=profile.counts.sum(0).min(),
-        noise_std=aggregator.noise_std(1, len(scoring.setup.training_sites)),
-        at_the_ends=profile.outside_range,
-    )
+    return without_own_rules(scoring, plan, run_evidence(scoring, plan, rules, explained=explained))

@@ -47,6 +47,8 @@ class Adviser:
     commands: Commands
 
     def advice(self) -> Advice:
+        if self._results.privacy and self._results.privacy.of_site:
+            return self._predict()  # A site cannot repeat the run.
         if not (verdict := self._results.budget):
             return self._without_budget()
         words = VerdictWords(self.opening, verdict)

@@ -95,6 +95,17 @@ TEMPLATES: dict[Code, str] = {
     "on_training_rows": "The model was trained on these rows, so its accuracy here flatters it.",
     "private_origin": "The scorer was trained under --epsilon. This rule and these metrics come "
     "from the file without noise, so this folder has no such guarantee.",
+    # The sites' own folders.
+    "rules_at_sites": "Each site's own rule stays in its folder under {folder}/, with its exact "
+    "metrics. This model and these metrics have the federation's rule, and say nothing of the "
+    "limit at a site.",
+    "only_capacity": "The federation's rule only fills the capacity: under --epsilon, one that "
+    "estimates the group cannot meet a budget too. Each site's own rule aims at both.",
+    "undelivered": "No run folder was delivered to {reasons:absences}. Send this one instead.",
+    "raw_rows": "This folder is made from the rows of {site} without noise, and is as "
+    "confidential as they are.",
+    "federations_rule": "This is the federation's rule, which was fitted to all the sites "
+    "together. It promises nothing for this one.",
     # Differential privacy.
     "large_delta": "delta={delta:g} is large for about {count:,.0f} {rows}: a guarantee with a "
     "delta above 1 over their number would hold even if some were published whole. Set "
@@ -222,6 +233,10 @@ class Notices(Formatter):
             f"{text}: {DOUBTS[doubt]}. About {needed:,}{each} would do. Raise set_aside, add rows, "
             "or loosen the budget."
         )
+
+    def with_own_rules(self, accuracy: float | None, selected: float) -> str:
+        correct = "" if accuracy is None else f", at an accuracy of {accuracy:.3f}"
+        return f"Over all the sites, their own rules select {selected:.1%}{correct}."
 
     def few_for_epsilon(self, rarer: float, enough: float, can_share: bool) -> str:
         shared = ", or use --secure with honest_sites" if can_share else ""

@@ -36,6 +36,8 @@ def statement(results: Results) -> Statement | None:
     """None for results that say nothing of privacy, as those of format 1."""
     if not (privacy := results.privacy):
         return None
+    if privacy.of_site:
+        return _of_own_folder(privacy.of_site)
     if privacy.setting == "pooled":
         finding = "All the rows were pooled on one machine, so nothing was kept at a site."
         return Statement(finding, not_guaranteed=[_PERSON])
@@ -44,12 +46,37 @@ def statement(results: Results) -> Statement | None:
         told = _with_noise(told, privacy)
     else:
         told.not_guaranteed.append(_PERSON)
+    if privacy.rules_at_sites:
+        _add_own_rules(told, privacy)
     if privacy.setting == "simulation":
         told.finding = (
             "This was a simulation: one machine read every site's rows, so nothing was hidden from "
             "it. The lists say what would hold with these settings in a deployment."
         )
     return told
+
+
+def _of_own_folder(site: str) -> Statement:
+    return Statement(
+        f"This folder was made at {quoted(site)}, from its rows and the federation's model. It is "
+        "as confidential as those rows. The server's report says what left the site in the run.",
+        not_guaranteed=[
+            "Differential privacy for this site's people, even after a run with --epsilon. These "
+            "metrics, a rule of the site's own and that rule's decisions carry no noise."
+        ],
+    )
+
+
+def _add_own_rules(told: Statement, privacy: Privacy) -> None:
+    if privacy.epsilon:
+        told.left.append("Nothing that depends on its own decision rule.")
+    else:
+        told.left.append("Masked: the counts of its own rule's decisions. The rule itself stayed.")
+    folders = "The folders in sites/" if privacy.setting == "simulation" else "The sites' folders"
+    told.not_guaranteed.append(
+        f"{folders}, and the decisions that they make. They come from raw rows, and are as "
+        "confidential as those."
+    )
 
 
 def _with_noise(told: Statement, privacy: Privacy) -> Statement:

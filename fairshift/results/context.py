@@ -42,6 +42,10 @@ class Privacy(BaseModel):
     mu: float | None = None
     honest_sites: int = 1
     epsilon_if_one_site_is_honest: float | None = None
+    rules_at_sites: bool = False
+    """Whether each site has a rule of its own, which the server has not seen."""
+    of_site: str | None = None
+    """In a site's own folder, its name. That is made from raw rows, whatever protected the run."""
 
 
 class Origin(BaseModel):

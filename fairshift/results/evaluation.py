@@ -70,6 +70,8 @@ def evaluate(evidence: Evidence) -> Results:
         results.validation = meter.metrics(
             validation.total, validation.ranking, with_intervals=not in_folds
         )
+    if evidence.with_own_rules:
+        results.with_own_rules = meter.metrics(evidence.with_own_rules, test.ranking)
     _add_context(results, evidence, meter)
 
     gaps = evidence.budget and findings.gap_meter(evidence, evidence.budget, meter)

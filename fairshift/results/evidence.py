@@ -102,6 +102,8 @@ class Evidence:
     are large enough to count. Without them, the test rows decide."""
     alternatives: Sequence[Arrays] = ()
     """For each tested fit, the test rows' answer to its rules' `alternatives`."""
+    with_own_rules: Tally | None = None
+    """The total of the test rows, as rules that stay at their sites decide them."""
     changed: float | None = None
     """The share of decisions that differ from those under no limit."""
     final_fit: Tally | None = None

@@ -51,6 +51,8 @@ class Results(BaseModel):
     validation: Metrics | None = None
     validation_sites: dict[str, Metrics] = {}
     """Of the sites that trained while others were held out."""
+    with_own_rules: Metrics | None = None
+    """Of all test rows, as rules that stay at their sites decide them."""
     attributes: dict[str, Metrics] = {}
     """By each sensitive column alone, where the groups are their intersections."""
     calibration: dict[str, list[CalibrationBand]] | None = None

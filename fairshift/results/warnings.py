@@ -25,6 +25,8 @@ def warnings(evidence: Evidence, results: Results) -> Iterator[Message]:
         yield from _of_new_rule(evidence, results.rule)
     yield from evidence.warnings
     yield from _of_privacy(evidence)
+    if own := results.with_own_rules:
+        yield Notice.of("with_own_rules", accuracy=own.accuracy, selected=own.selection_rate)
     if not evidence.training:
         yield from _of_direction(results)
     yield from results.test.notes

@@ -4,8 +4,8 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import yaml
 from fairshift.errors import InputError
 from fairshift.plan import Plan, read_config, read_yaml, resolve
 from fairshift.runs.provenance import Provenance
+from fairshift.runs.site_folders import replacing_sites
 from fairshift.storage import DRAFT, FORMAT, discard_draft, publish, replacing_together, write_text
 
 CONFIG = "config.yaml"
@@ -139,12 +140,18 @@ class RunFolder:
     def publish(self) -> None:
         """A finished draft takes the place of the earlier run's files, and of no others."""
         if self.replaces:
-            publish(self.replaces, FILES)
+            with replacing_sites(self.home, FILES) as of_sites:
+                publish(self.replaces, [*FILES, *of_sites])
 
-    def rewriting(self) -> AbstractContextManager[Path]:
+    @contextmanager
+    def rewriting(self) -> Iterator[Path]:
         """For a result that is made in one step. Yields the folder in which to write it."""
         self._discard_draft()
-        return replacing_together(self.path, FILES)
+        with (
+            replacing_sites(self.home, FILES) as of_sites,
+            replacing_together(self.path, [*FILES, *of_sites]) as draft,
+        ):
+            yield draft
 
     def _discard_draft(self) -> None:
         """Its settings go first, so that a half-removed run is never resumed."""

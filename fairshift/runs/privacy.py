@@ -28,9 +28,6 @@ def refuse_unmaskable(plan: Plan) -> None:
             not needs.strict
         ),
         f"{name} reads each site's tallies. Choose another --method": needs.site_tallies,
-        "--each-site sends each site's rule. A site can fit its own with `fairshift adapt`": (
-            plan.rule and plan.rule.each_site
-        ),
     }
     for reason, refused in refusals.items():
         if refused:
@@ -54,6 +51,8 @@ def describe(
     )
     if plan.method.family == "central":
         privacy.setting = "pooled"
+    if plan.keeps_rules_at_sites:
+        privacy.rules_at_sites = True
     if accountant:
         privacy.epsilon, privacy.delta = settings.epsilon, settings.delta
         privacy.unit = "person" if settings.subject else "row"

@@ -133,7 +133,6 @@ def test_a_simulation_resumes_without_asking_again(table, seeded_noise, no_repor
         ({"folds": 3}, "cannot work with folds=3"),
         ({"fraction": 0.5}, "cannot work with fraction=0.5"),
         ({"weight": "years"}, "cannot work with weight=years"),
-        ({"budget": "dp=0.1", "each_site": True}, "cannot work with --each-site"),
         ({"budget": "dp=0.1", "select": 0.2}, "cannot meet both --select and --budget"),
         ({"schema": None}, "fairshift schema FILE"),
         ({"honest_sites": 2}, "give --secure"),

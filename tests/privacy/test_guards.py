@@ -40,7 +40,7 @@ def test_all_that_leaves_is_a_key_names_or_uniform_words(members, files, tmp_pat
     grid.serve(SECURE, tmp_path / "secure")
     plain.serve(PLAIN, tmp_path / "plain")
     replies = words_in(grid.received)
-    assert len(replies) == len(grid.received) - len(files)
+    assert len(replies) == len(grid.received) - len(files) * len(["offer", "acknowledgement"])
     assert all(is_uniform(words) for words in replies if len(words) > 200)
     assert len(grid.sent) <= len(plain.sent) + 2 * len(files)
 

@@ -132,7 +132,6 @@ def test_a_site_that_diverges_refuses_before_it_masks(files):
         ({"fraction": 0.5}, "fraction"),
         ({"min_sites": 2}, "min_sites"),
         ({"hold_out": "Oslo"}, "--hold-out"),
-        ({"budget": "dp=0.1", "each_site": True}, "--each-site"),
         ({"site": "sex", "sensitive": "degree"}, "from 3 to 100 sites, not 2"),
     ],
 )

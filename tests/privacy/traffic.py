@@ -18,7 +18,7 @@ def masked_words(reply):
     content = json.loads(reply.content["fairshift"]["json"])
     arrays = {name: array.numpy() for name, array in reply.content["arrays"].items()}
     used = {name for name, value in content.items() if value not in (None, [], {})}
-    if used == {"error"}:
+    if used in ({"error"}, {"sites"}):  # The second acknowledges the run's delivery.
         assert not arrays
         return None
     assert used == {"sites", "masked"}

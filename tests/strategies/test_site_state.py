@@ -148,11 +148,12 @@ def test_a_deployed_state_stays_in_the_sites_folder(files):
     def forget(config, message, reply):
         if config["site"] == "oslo" and round_of(message) == 2:
             shutil.rmtree("oslo/state")
+            assert len(list(Path("bergen/state").iterdir())) == 1
         return reply
 
     grid = deployed(files, forget)
     grid.serve(settings_of(SCAFFOLD), "run")
-    assert len(list(Path("bergen/state").iterdir())) == 1
+    assert not list(Path("bergen/state").iterdir())  # The run has been delivered.
     assert all('"site_states": {}' in reply.content["fairshift"]["json"] for reply in grid.received)
     assert "lost the method's state of round 2" in history(Path("run"))[-1]["left_out"]["oslo"]
 

@@ -1,0 +1,105 @@
+"""The end of a run: the server hands its result to the sites, and each makes a folder of it."""
+
+import secrets
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from fairshift.aggregation.delivery import Delivery, FederationsRule
+from fairshift.aggregation.estimate import describe_absences
+from fairshift.aggregation.messages import ToNode
+from fairshift.client.node import own_node, simulated_nodes
+from fairshift.client.policy import Policy
+from fairshift.client.site_states import digest
+from fairshift.engines.stacked import StackedEngine
+from fairshift.errors import InputError, RunError
+from fairshift.notices import Notice
+from fairshift.pipeline.postprocessing import heads_of, total_with_own_rules, training_labels
+from fairshift.pipeline.scoring import Scoring
+from fairshift.pipeline.site_folder import write_site_folder
+from fairshift.plan import Plan
+from fairshift.results.evidence import Evidence
+from fairshift.runs.folder import RunFolder
+from fairshift.runs.site_folders import PRIVATE, RUNS, SITES, folder_names
+from fairshift.storage import DRAFT
+
+
+def without_own_rules(scoring: Scoring, plan: Plan, evidence: Evidence) -> Evidence:
+    """Where rules stay at their sites, the server's evidence makes no claim about a site."""
+    if not plan.keeps_rules_at_sites:
+        return evidence
+    notices = [Notice.of("rules_at_sites", folder=SITES if scoring.aggregator.one_source else RUNS)]
+    if plan.shares_only_capacity:
+        evidence, notices = replace(evidence, budget=None), [*notices, Notice.of("only_capacity")]
+    if not scoring.private:
+        total = total_with_own_rules(scoring, list(evidence.rules), heads_of(scoring, plan))
+        evidence = replace(evidence, with_own_rules=total)
+    test, warnings = replace(evidence.test, sites={}), [*evidence.warnings, *notices]
+    return replace(evidence, test=test, warnings=warnings)
+
+
+def deliver(scoring: Scoring, plan: Plan, evidence: Evidence, folder: RunFolder) -> Evidence:
+    """Returns the evidence with a warning of any site that got nothing."""
+    connection, delivery = scoring.aggregator.connection, _delivery(scoring, evidence)
+    if scoring.aggregator.one_source:
+        if plan.keeps_rules_at_sites:
+            _write_simulated(scoring, plan, delivery, folder.path / SITES)
+        return evidence
+    if not (absent := connection.deliver(delivery)):
+        return evidence
+    if plan.keeps_rules_at_sites and evidence.training:
+        raise RunError(
+            f"The model did not reach {describe_absences(absent)}, so no rule was fitted there. "
+            "Once all are ready, go on with --resume."
+        )
+    warning = Notice.of("undelivered", reasons=absent)
+    return replace(evidence, warnings=[*evidence.warnings, warning])
+
+
+def receive(policy: Policy, sent: ToNode, holdings: str) -> Path:
+    """At a deployed site. The folder appears whole or not at all, and replaces none."""
+    assert sent.delivery
+    runs, mark = policy.home / RUNS, digest(f"{sent.delivery.run} {policy.site}")[:8]
+    if earlier := sorted(runs.glob(f"*-{mark}")):
+        return earlier[0]
+    node = own_node(policy, sent)
+    if node.holdings(sent) != holdings:
+        raise InputError("The site's file has changed since the run was delivered.")
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{mark}"
+    draft = runs / DRAFT / name
+    shutil.rmtree(draft.parent, ignore_errors=True)
+    draft.mkdir(PRIVATE, parents=True)
+    try:
+        host = node.host_for(sent)
+        write_site_folder(RunFolder(draft), host, policy.site, sent.delivery, "deployment")
+        return draft.rename(runs / name)
+    finally:
+        shutil.rmtree(draft.parent, ignore_errors=True)
+
+
+def _delivery(scoring: Scoring, evidence: Evidence) -> Delivery:
+    setup = scoring.setup
+    rules = zip(evidence.rules, training_labels(scoring), strict=False)
+    return Delivery(
+        run=setup.run or secrets.token_hex(16),
+        # Warnings may describe other sites.
+        reading=setup.reading.model_copy(update={"warnings": [], "fingerprint": ""}),
+        adverse=setup.adverse,
+        models=[model.model_copy(update={"profile": None}) for model in scoring.models],
+        rules=[
+            FederationsRule(fitted=one.shared, parts=one.parts, labels=labels)
+            for one, labels in rules
+        ],
+    )
+
+
+def _write_simulated(scoring: Scoring, plan: Plan, delivery: Delivery, sites: Path) -> None:
+    """Flower's nodes may be on other machines, so this process reads the rows for them."""
+    connection = scoring.aggregator.connection
+    engine = connection.engine
+    node = engine.node if isinstance(engine, StackedEngine) else simulated_nodes(plan, 1)[0]
+    host = node.host_for(connection.message([]))
+    for site, name in folder_names(host.names).items():
+        (sites / name).mkdir(PRIVATE, parents=True, exist_ok=True)
+        write_site_folder(RunFolder(sites / name), host, site, delivery, "simulation")

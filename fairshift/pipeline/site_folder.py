@@ -1,0 +1,101 @@
+"""One site's run folder: the pipeline's last stages, over that site's rows alone."""
+
+from dataclasses import replace
+from typing import Literal
+
+from fairshift.aggregation.aggregator import Connection
+from fairshift.aggregation.delivery import Delivery
+from fairshift.aggregation.plain import PlainSum
+from fairshift.client.host import Host
+from fairshift.client.node import Node
+from fairshift.engines.stacked import StackedEngine
+from fairshift.notices import Notice
+from fairshift.pipeline.postprocessing import add_own_rules, goals_of, heads_of
+from fairshift.pipeline.run_evidence import run_evidence
+from fairshift.pipeline.scoring import Scoring
+from fairshift.plan import Plan
+from fairshift.postprocessing.fitted import FittedRules
+from fairshift.report.document import as_json
+from fairshift.report.page import write_report
+from fairshift.results.context import Privacy
+from fairshift.results.evaluation import evaluate
+from fairshift.results.evidence import Evidence
+from fairshift.runs.folder import METRICS, RunFolder
+from fairshift.runs.saved_model import SavedModel
+from fairshift.runs.setup import Setup
+from fairshift.storage import write_json
+
+Setting = Literal["simulation", "deployment"]
+
+
+def write_site_folder(
+    folder: RunFolder, host: Host, site: str, delivery: Delivery, setting: Setting
+) -> None:
+    """Its model has one rule, the site's own if it has one, so `predict` needs no site."""
+    plan, scoring = host.plan, _scoring(host, site, delivery)
+    rules = _rules(scoring, plan, delivery)
+    has_own = bool(rules and rules[-1].sites)
+    rules = [as_only_rule(one, site) for one in rules]
+    evidence = at_site(run_evidence(scoring, plan, rules, explained=True), plan, site, setting)
+    if rules and not has_own:
+        evidence = replace(evidence, warnings=[*evidence.warnings, Notice.of("federations_rule")])
+    folder.begin(plan, {}, resume=True)
+    last = rules[-1] if rules else None
+    SavedModel.save(folder.path, plan, scoring.setup, scoring.models[-1], last)
+    write_json(folder.path / METRICS, as_json(evaluate(evidence)))
+    write_report(folder.path)
+
+
+def as_only_rule(rules: FittedRules, site: str) -> FittedRules:
+    """The site's own rule takes the shared one's place. The federation's gives it no confidence."""
+    goal = rules.goal if site in rules.sites else replace(rules.goal, confidence=None)
+    fitted = rules.sites.get(site, rules.shared)
+    return FittedRules(shared=fitted, parts=rules.parts, goal=goal, each_site=False)
+
+
+def at_site(evidence: Evidence, plan: Plan, site: str, setting: Setting) -> Evidence:
+    privacy = Privacy(
+        setting=setting,
+        secure=plan.settings.secure,
+        keys={},
+        no_figures_by_site=None,
+        epsilon=None,
+        delta=None,
+        unit=None,
+        spent={},
+        of_site=site,
+    )
+    warnings = [*evidence.warnings, Notice.of("raw_rows", site=site)]
+    return replace(evidence, privacy=privacy, warnings=warnings)
+
+
+def _scoring(host: Host, site: str, delivery: Delivery) -> Scoring:
+    """Nothing is masked or noised, since nothing leaves."""
+    exact = host.exact()
+    rows, shared = exact.rows, exact.shared_encoding
+    connection = Connection(StackedEngine(Node(exact)), exact.plan)
+    own = host.sites.get(site)
+    fingerprint = f"{int(own.source.row_hashes[own.rows].sum()):016x}" if own else ""
+    setup = Setup(
+        shared_encoding=shared,
+        reading=delivery.reading.model_copy(update={"fingerprint": fingerprint}),
+        sites=[site],
+        held_out=[],
+        fingerprints=[],
+        counts=rows.counts[None, :, rows.sites[site]],
+        adverse=delivery.adverse,
+    )
+    return Scoring(PlainSum(connection), setup, delivery.models)
+
+
+def _rules(scoring: Scoring, plan: Plan, delivery: Delivery) -> list[FittedRules]:
+    if not plan.rule:
+        return []
+    goals = goals_of(plan, scoring.setup, [one.labels for one in delivery.rules])
+    rules = [
+        FittedRules(shared=one.fitted, parts=one.parts, goal=goal, each_site=False)
+        for one, goal in zip(delivery.rules, goals, strict=True)
+    ]
+    if plan.rule.each_site:
+        add_own_rules(scoring, rules, heads_of(scoring, plan))
+    return rules
