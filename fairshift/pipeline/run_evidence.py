@@ -24,7 +24,9 @@ def run_evidence(
     rows = setup.counts.sum((0, 1, 3, 4))
     is_whole = bool(scoring.private or (rows[Part.TEST] and rows[: Part.TEST].any()))
     budget = plan.budget if is_whole else None
-    measured = measure(scoring, deciding, rules, seen=bool(budget), explained=explained and is_whole)
+    measured = measure(
+        scoring, deciding, rules, seen=bool(budget), explained=explained and is_whole
+    )
     measured.alternatives = measured.alternatives if is_whole else []
     data = Data(**setup.reading.model_dump(exclude={"warnings"}))
     if len(settings.data) == len(setup.sites) > 1 and data.fingerprint:

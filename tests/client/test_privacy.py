@@ -51,7 +51,9 @@ def test_only_model_arrays_sums_and_agreed_names_leave_a_site(files, tmp_path):
     assert_nobody_is_named(grid)
 
     model = safetensors.numpy.load(model_bytes(tmp_path / "run"))
-    assert len(grid.received) == 3 * len(["survey", "count", "round", "closing", "test", "delivery"])
+    assert len(grid.received) == 3 * len(
+        ["survey", "count", "round", "closing", "test", "delivery"]
+    )
     for reply in grid.received:
         assert_only_sums_and_model(reply, model, groups=3)
 
