@@ -13,7 +13,7 @@ from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.encoding.rows import Features
 from fairshift.settings import Roles
 from fairshift.sites.by_schema import blank_unlisted
-from fairshift.tables.columns import named_by
+from fairshift.tables.columns import as_list, named_by
 from fairshift.tables.files import read_table, tidy
 from fairshift.tables.row_by_row import RowByRowTable
 from fairshift.tables.statistical import Expected
@@ -53,7 +53,8 @@ class Unlabelled:
         return read_table(path, self.needed, self.roles, expected)
 
     def table(self, text: pd.DataFrame, source: Path) -> Table:
-        kept = text[named_by(self.needed, text.columns)]
+        names = as_list(text.columns)
+        kept = text.take(list(map(names.index, named_by(self.needed, names))), axis="columns")
         if self.row_by_row:
             return RowByRowTable(kept, self.roles, self.decimals)
         kept = blank_unlisted(kept, self.listed)

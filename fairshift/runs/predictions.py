@@ -58,7 +58,7 @@ def with_added(
             renamed[name] = f"{PREFIX}{name}"
             while key(renamed[name]) in taken:
                 renamed[name] = f"{PREFIX}{renamed[name]}"
-    return rows.rename(columns=renamed).assign(**added)
+    return (rows.rename(columns=renamed) if renamed else rows).assign(**added)
 
 
 def as_first_given(rows: pd.DataFrame, needed: Sequence[str]) -> pd.DataFrame:
@@ -77,21 +77,26 @@ def as_first_given(rows: pd.DataFrame, needed: Sequence[str]) -> pd.DataFrame:
 
 def typed(names: list[str]) -> pd.Series:
     """As numbers or booleans, if no spelling is lost by that."""
-    values = pd.Series(names)
-    if values.str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all():
-        return values.astype(int)
-    if values.str.fullmatch(r"-?(0|[1-9][0-9]{0,6})(\.[0-9]{0,7}[1-9])?").all():
-        return values.astype(float)
-    return values == "True" if set(names) == {"False", "True"} else values
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in names):
+        return pd.Series(list(map(int, names)))
+    if all(re.fullmatch(r"-?(0|[1-9][0-9]{0,6})(\.[0-9]{0,7}[1-9])?", name) for name in names):
+        return pd.Series(list(map(float, names)))
+    return pd.Series(names) == "True" if set(names) == {"False", "True"} else pd.Series(names)
 
 
 def as_in_frame(names: list[str], frame: pd.DataFrame, label: str) -> pd.Series | None:
     """The frame's own cells for these values of the label, if it has them and they are no words."""
-    columns = {key(str(name)): cells for name, cells in with_named_index(frame).items()}
-    if (cells := columns.get(key(label))) is None:
+    places = {key(str(name)): at for at, name in enumerate(frame.columns)}
+    if key(label) in places:
+        cells = frame.iloc[:, places[key(label)]]
+    elif key(label) and key(label) in (key(str(name or "")) for name in frame.index.names):
+        return as_in_frame(names, with_named_index(frame), label)
+    else:
         return None
     plain = plain_cells(cells)
     column = as_written(Column.parse(label, plain), plain, np.zeros(len(plain)), whole=True)
+    if len(column.keys) < len(names):
+        return None
     wanted = column.keys.get_indexer(pd.Index(column.keys_of(names), dtype=TEXT))
     if wanted.min() < 0:
         return None

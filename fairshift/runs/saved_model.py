@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import safetensors.numpy
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
 from fairshift.encoding.inputs import CLIP, Encoding
 from fairshift.encoding.unlabelled import Unlabelled
@@ -32,6 +32,13 @@ from fairshift.tables.table import Table
 log = logging.getLogger("fairshift")
 STRANGE_SHARE = 0.25
 NARROW_SPREAD = 1 / 30
+
+
+class _ByDevice(dict[str, Scorer]):
+    """The scorers that have been built. A pickle leaves them out."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
 
 
 class SavedModel(Record):
@@ -74,6 +81,7 @@ class SavedModel(Record):
     weights: bytes = Field(b"", exclude=True, repr=False)
     """The content of model.safetensors, so that the model outlives its folder."""
     device: str = Field("auto", exclude=True)
+    _scorers: _ByDevice = PrivateAttr(default_factory=_ByDevice)
 
     @model_validator(mode="after")
     def _fill_in_rule(self) -> Self:
@@ -205,11 +213,16 @@ class SavedModel(Record):
 
     def scorer(self, folder: Path) -> Scorer:
         assert self.architecture
+        if self.device in self._scorers:
+            return self._scorers[self.device]
         scorer = build_scorer(self.architecture, device=self.device)
         try:
             scorer.assign(safetensors.numpy.load(self.weights))
         except (KeyError, RuntimeError, safetensors.SafetensorError) as error:
             raise InputError(f"{folder / WEIGHTS} does not hold this model: {error}") from None
+        # Other networks may switch their batch norms to score, so threads cannot share them.
+        if not (self.architecture.encoder or self.architecture.image_size):
+            self._scorers[self.device] = scorer
         return scorer
 
     @property

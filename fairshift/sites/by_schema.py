@@ -34,6 +34,8 @@ def listed_values(settings: Privacy) -> dict[str, list[str]]:
 
 
 def blank_unlisted(frame: pd.DataFrame, known: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    if not known:
+        return frame
     kept = frame.copy()
     for name in frame.columns:
         if key(name) in known:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairshift.tables.columns import Column, Kind, holds_numbers, trimmed
+from fairshift.tables.columns import Column, holds_numbers, trimmed
 
 
 def as_written(column: Column, cells: pd.Series, files: np.ndarray, *, whole: bool) -> Column:
@@ -12,12 +12,12 @@ def as_written(column: Column, cells: pd.Series, files: np.ndarray, *, whole: bo
     Equal numbers stay one value unless one file spells them in two ways, so that sites may differ
     in their habits. `files` numbers each row's file. With `whole`, 1.0 is 1 all the same.
     """
-    if holds_numbers(cells) or Kind.NUMBER not in column.kinds:
+    if not column.is_number.any() or holds_numbers(cells):
         return column
     cell_of_row, distinct = pd.factorize(cells, use_na_sentinel=False)
     value = np.empty(len(distinct), np.int32)
     value[cell_of_row] = column.codes
-    is_number = column.kinds[value] == Kind.NUMBER
+    is_number = column.is_number[value]
 
     written = trimmed(distinct)
     if whole:

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Final, Self
+from typing import Any, Final, Self
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,10 @@ _TIME_SPELLINGS = {
     r"^(-[0-9]+ days)$": r"\1 +00:00:00",
 }
 """pandas writes a date or a duration as precisely as the others in its column need."""
+_CLEAN = re.compile("(?:(?!')[!-~]+(?: [!-~]+)*)?")
+"""Text that `trimmed` leaves as it is."""
+FEW_CELLS = 100
+"""Up to so many, Python's loops take less time than pandas and Arrow need to start."""
 _EXACT_DIGITS = 15
 _MOST_MARKED = 3
 LARGEST = 1e100
@@ -57,6 +61,7 @@ class Kind(IntEnum):
     TEXT = 3
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """The form in which the names of columns, groups and sites are compared."""
     words = re.sub(WHITE, " ", unicodedata.normalize("NFKC", name)).split()
@@ -79,7 +84,7 @@ def respelled_times(texts: pd.Series) -> pd.Series:
 
 def holds_numbers(cells: pd.Series) -> bool:
     """Stored as numbers, so that their spelling is not in doubt."""
-    return pd.api.types.is_any_real_numeric_dtype(cells)
+    return pd.api.types.is_any_real_numeric_dtype(cells.dtype)
 
 
 def matches(text: pd.Series | pd.Index, pattern: str) -> np.ndarray:
@@ -117,6 +122,8 @@ class Column:
 
     @classmethod
     def parse(cls, name: str, cells: pd.Series, missing: Sequence[str] = ()) -> Self:
+        if len(cells) <= FEW_CELLS and not missing and (clean := cls._of_clean_cells(name, cells)):
+            return clean
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         text, numbers = _shortened(trimmed(distinct))
         comparable = _folded(text)
@@ -125,6 +132,24 @@ class Column:
             text, comparable = text.mask(blank, ""), comparable.mask(blank, "")
             numbers[blank] = np.nan
         return cls.merged(name, codes, comparable, text, numbers)
+
+    @classmethod
+    def _of_clean_cells(cls, name: str, cells: pd.Series) -> Self | None:
+        """As `parse`, if there is nothing to trim, shorten or merge."""
+        if cells.dtype.kind == "f" and str(cells.dtype).lower() != "float64":
+            return None
+        places: dict[str, int] = {}
+        codes = []
+        for cell in as_list(cells):
+            if (text := _clean_text(cell)) is None:
+                return None
+            codes.append(places.setdefault(text, len(places)))
+        keys = [text.lower() for text in places]
+        if len(set(keys)) < len(keys):
+            return None
+        numbers = [float(text) if re.fullmatch(NUMBER, text) else np.nan for text in places]
+        texts = _index_of(*keys), _index_of(*places)
+        return cls(name, np.array(codes, np.int32), *texts, np.array(numbers))
 
     @classmethod
     def merged(
@@ -149,14 +174,17 @@ class Column:
         keys = pd.Index([key(spelling) for spelling in names])
         return cls(name, codes, keys, pd.Index(names), np.full(len(names), np.nan))
 
+    @property
+    def is_number(self) -> np.ndarray:
+        """For each distinct value."""
+        return abs(self.numbers) < LARGEST
+
     @cached_property
     def kinds(self) -> np.ndarray:
         """The `Kind` of each distinct value."""
-        tests = [
-            abs(self.numbers) < LARGEST,
-            self.keys.isin(PLACEHOLDERS),
-            matches(self.keys, _DATE),
-        ]
+        if self.is_number.all():
+            return np.full(len(self.numbers), Kind.NUMBER, np.int8)
+        tests = [self.is_number, self.keys.isin(PLACEHOLDERS), matches(self.keys, _DATE)]
         return np.select(tests, [Kind.NUMBER, Kind.BLANK, Kind.DATE], Kind.TEXT).astype(np.int8)
 
     @property
@@ -171,18 +199,17 @@ class Column:
 
         That table may have kept 250.10 apart from 250.1, so the spelling is tried first.
         """
-        known = pd.Index(list(keys), dtype=TEXT)
-        by_spelling = known.get_indexer(pd.Index(_folded(pd.Series(self.spellings, dtype=TEXT))))
+        spelled = [_fold(text) for text in as_list(self.spellings)]
+        by_spelling = _positions(spelled, keys)
         return np.where(by_spelling < 0, self.among(keys), by_spelling)
 
     def among(self, keys: Sequence[str] | pd.Index) -> np.ndarray:
         """As `positions_in`, by each value's key alone. `keys` may spell a time in another way."""
-        known = pd.Series(list(keys), dtype=TEXT)
-        found = pd.Index(known).get_indexer(self.keys)
+        own, known = as_list(self.keys), list(keys)
+        found = _positions(own, known)
         if (found < 0).any():
-            times = respelled_times(known).drop_duplicates()
-            places = np.append(times.index, -1)[pd.Index(times).get_indexer(self.keys)]
-            found = np.where(found < 0, places, found)
+            times = [respelled(one) if ":" in one or " days" in one else one for one in known]
+            found = np.where(found < 0, _positions(own, times), found)
         return found
 
     def keys_of(self, values: Sequence[str]) -> list[str]:
@@ -299,6 +326,43 @@ def _shortened(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
         shortest = [repr(number).removesuffix(".0") for number in numbers[padded].tolist()]
         cells = pc.replace_with_mask(cells, pa.array(padded), pa.array(shortest, cells.type))
     return pd.Series(pd.arrays.ArrowStringArray(cells)), numbers
+
+
+def _clean_text(cell: object) -> str | None:
+    """A cell's text, or None if that might need trimming or shortening."""
+    if cell is None or cell is pd.NA or (type(cell) is float and np.isnan(cell)):
+        return ""
+    if type(cell) is float:
+        text = repr(cell).removesuffix(".0")
+        return text if abs(cell) < 1e12 and re.fullmatch(_SHORTEST, text) else None
+    if type(cell) is int:
+        return str(cell)
+    if type(cell) is not str or not _CLEAN.fullmatch(cell):
+        return None
+    return None if re.fullmatch(NUMBER, cell) and not re.fullmatch(_SHORTEST, cell) else cell
+
+
+@lru_cache(maxsize=1024)
+def _index_of(*texts: str) -> pd.Index:
+    """Making one takes longer than parsing a cell, and rows that come singly repeat values."""
+    return pd.Index(pd.arrays.ArrowStringArray(pa.array(texts, pa.large_string())), copy=False)
+
+
+def as_list(cells: pd.Series | pd.Index) -> list[Any]:
+    """As `tolist`, which takes a detour for Arrow's text."""
+    if isinstance(cells.array, pd.arrays.ArrowStringArray):
+        return pa.array(cells.array).to_pylist()
+    return cells.tolist()
+
+
+def _positions(wanted: Sequence[str], known: Iterable[str]) -> np.ndarray:
+    """The first place of each among the known, or -1."""
+    places = {text: at for at, text in reversed(list(enumerate(known)))}
+    return np.array([places.get(text, -1) for text in wanted], np.intp)
+
+
+def _fold(text: str) -> str:
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def _folded(text: pd.Series) -> pd.Series:

@@ -94,10 +94,11 @@ def tidy(
         if not name and _is_blank(cells).all():
             continue
         name = name or f"Unnamed: {position}"
-        if not columns.setdefault(key(name), cells.rename(name)).equals(cells):
+        cells = cells if cells.name == name else cells.rename(name)
+        if (first := columns.setdefault(key(name), cells)) is not cells and not first.equals(cells):
             raise InputError(f"{source} has two different columns called '{name}'. Rename one.")
         categories += [key(name)] * is_category(values)
-    tidied = pd.DataFrame({cells.name: cells for cells in columns.values()})
+    tidied = pd.DataFrame({cells.name: cells.array for cells in columns.values()}, copy=False)
     tidied.attrs[CATEGORIES] = categories
     return tidied
 

@@ -61,6 +61,10 @@ def plain_cells(cells: pd.Series, *, by_cell: bool = True) -> pd.Series:
 
     Without `by_cell`, as before reader version 3, a cell's text can depend on its neighbours.
     """
+    if isinstance(cells.dtype, pd.StringDtype):
+        return as_text(cells)
+    if cells.dtype in (np.int64, np.float64):
+        return cells
     if isinstance(cells.dtype, pd.SparseDtype):
         cells = pd.Series(np.asarray(cells), name=cells.name)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
@@ -95,6 +99,10 @@ def cell_texts(cells: pd.Series) -> pd.Series:
 
 
 def as_text(cells: pd.Series) -> pd.Series:
+    if isinstance(cells.array, pd.arrays.ArrowStringArray):
+        texts = pa.array(cells.array)
+        filled = pd.arrays.ArrowStringArray(texts.fill_null("") if texts.null_count else texts)
+        return pd.Series(filled, cells.index, name=cells.name, copy=False)
     try:
         if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind != "U":
             cells = pd.Series(pa.array(cells).to_pandas().array, cells.index, name=cells.name)

@@ -1,5 +1,6 @@
 """Numbers as spreadsheets write them (1.234,5 or $1,234.50 or 12%), rewritten as plain ones."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -12,9 +13,11 @@ from fairshift.errors import InputError, listing, try_each
 from fairshift.settings import Roles
 from fairshift.tables import currencies
 from fairshift.tables.columns import (
+    FEW_CELLS,
     NUMBER,
     PLACEHOLDERS,
     TEXT,
+    as_list,
     key,
     marked_missing,
     matches,
@@ -28,6 +31,7 @@ DECIMALS = "decimals"
 """In a frame's `attrs`: by a column's key, the decimal mark with which it was rewritten."""
 CURRENCIES = "currencies"
 """In a frame's `attrs`: by a column's name, the currency that was taken off its amounts."""
+_TEXT = pd.api.types.pandas_dtype(TEXT)
 _GROUPED = "[+-]?[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+"
 _LAKHS = "[+-]?[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 _VALID = {
@@ -39,6 +43,8 @@ _NOT_PLAIN = (
     rf"[,%(−]|{IN_AN_AMOUNT}|{_DURATION}|[0-9]{SPACE}[0-9]|[0-9]- *$"
     r"|[1-9][0-9]{0,2}\.[0-9]{3}(?:[^0-9]|$)"
 )
+_SURELY_PLAIN = re.compile(r"[A-Za-z _?-]*|-?[0-9]*(?:\.[0-9]{1,2})?")
+"""Common cells that do not fit `_NOT_PLAIN`, which is slow to compile."""
 
 
 def plain_numbers(
@@ -54,10 +60,10 @@ def plain_numbers(
     the mark `remembered` from training, then the other columns; if none settles it, the file is
     refused.
     """
-    texts = {str(name): cells for name, cells in frame.items() if cells.dtype == TEXT}
+    texts = {str(name): cells for name, cells in frame.items() if cells.dtype == _TEXT}
     if roles.reader_version > 2 and roles.subject:
         texts = {name: cells for name, cells in texts.items() if key(name) != key(roles.subject)}
-    if not any(matches(cells, f".*(?:{_NOT_PLAIN}).*").any() for cells in texts.values()):
+    if not any(map(_may_need_rewriting, texts.values())):
         texts = {}
     remembered = remembered or {}
     columns = {name: one for name, cells in texts.items() if (one := _Spelled.of(cells, roles))}
@@ -90,12 +96,20 @@ def plain_numbers(
             "with --decimal , or --decimal .",
             found=f"Found: {next(iter(in_doubt.values()))}",
         )
-    plain = pd.DataFrame({name: rewritten.get(str(name), cells) for name, cells in frame.items()})
-    plain.attrs[DECIMALS] = decimals
+    plain = frame.copy(deep=False)
+    for name, cells in rewritten.items():
+        plain[name] = cells
+    plain.attrs = {DECIMALS: decimals}
     plain.attrs[CURRENCIES] = {
         name: one.currencies[0] for name, one in columns.items() if one.currencies
     }
     return plain
+
+
+def _may_need_rewriting(cells: pd.Series) -> bool:
+    if len(cells) <= FEW_CELLS and all(map(_SURELY_PLAIN.fullmatch, filter(None, as_list(cells)))):
+        return False
+    return bool(matches(cells, f".*(?:{_NOT_PLAIN}).*").any())
 
 
 def each_by_itself(cells: pd.Series, decimal: str) -> np.ndarray:
