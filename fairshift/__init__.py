@@ -18,6 +18,8 @@ _HOMES = {
     "client.site_update": ["SiteUpdate"],
     "criteria": ["Budget"],
     "errors": ["InputError", "RunError"],
+    "estimators.classifier": ["FairClassifier"],
+    "estimators.postprocessor": ["FairPostprocessor"],
     "exporting.api": ["export"],
     "metrics.tally": ["Tally"],
     "models.classifier": ["Classifier"],
@@ -49,6 +51,8 @@ if TYPE_CHECKING:
     from fairshift.criteria import Budget as Budget
     from fairshift.errors import InputError as InputError
     from fairshift.errors import RunError as RunError
+    from fairshift.estimators.classifier import FairClassifier as FairClassifier
+    from fairshift.estimators.postprocessor import FairPostprocessor as FairPostprocessor
     from fairshift.exporting.api import export as export
     from fairshift.metrics.tally import Tally as Tally
     from fairshift.models.classifier import Classifier as Classifier

@@ -2,6 +2,9 @@
 
 import os
 import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -92,5 +95,20 @@ PRESETS = {
 }
 
 
+_other_cache: ContextVar[Path | None] = ContextVar("cache", default=None)
+
+
+@contextmanager
+def caching_in(folder: Path) -> Iterator[None]:
+    """For a block that must leave nothing in the user's cache."""
+    token = _other_cache.set(folder)
+    try:
+        yield
+    finally:
+        _other_cache.reset(token)
+
+
 def cache_folder() -> Path:
-    return Path(os.environ.get("FAIRSHIFT_DATA") or platformdirs.user_cache_dir("fairshift"))
+    return _other_cache.get() or Path(
+        os.environ.get("FAIRSHIFT_DATA") or platformdirs.user_cache_dir("fairshift")
+    )

@@ -18,6 +18,21 @@ from fairshift.storage import write_bytes, write_json
 
 
 def write_folder(folder: RunFolder, kind: Kind, source: ExistingModel, rows: FileRows) -> None:
+    model, metrics = refit(kind, source, rows)
+    weights = source.folder and model.architecture and (source.folder / WEIGHTS).read_bytes()
+    with folder.rewriting() as draft:
+        rows.settings.save(draft, kind)
+        if weights:
+            write_bytes(draft / WEIGHTS, weights)
+        write_json(draft / MODEL, model.model_dump())
+        write_json(draft / METRICS, metrics)
+        write_report(draft)
+
+
+def refit(
+    kind: Kind, source: ExistingModel, rows: FileRows
+) -> tuple[SavedModel, dict[str, object]]:
+    """The model with a rule for these rows, and the content of its metrics.json."""
     model, settings, cohort = source.model, rows.settings, rows.cohort
     values = Values(model.positive, [model.negative, *settings.negative])
     if cohort.labelled:
@@ -37,16 +52,7 @@ def write_folder(folder: RunFolder, kind: Kind, source: ExistingModel, rows: Fil
         on_training_rows=rows.trained_the_model,
         warnings=[*source.warnings(settings), *rows.warnings, *evidence.warnings],
     )
-    metrics = as_json(evaluate(evidence))
-    weights = source.folder and model.architecture and (source.folder / WEIGHTS).read_bytes()
-
-    with folder.rewriting() as draft:
-        settings.save(draft, kind)
-        if weights:
-            write_bytes(draft / WEIGHTS, weights)
-        write_json(draft / MODEL, _with_rule(model, rows, rules, values).model_dump())
-        write_json(draft / METRICS, metrics)
-        write_report(draft)
+    return _with_rule(model, rows, rules, values), as_json(evaluate(evidence))
 
 
 def _with_rule(model: SavedModel, rows: FileRows, rules: FittedRules, values: Values) -> SavedModel:

@@ -1,0 +1,1 @@
+"""scikit-learn classifiers over the pipeline, with Fairlearn's conventions."""
