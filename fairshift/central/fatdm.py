@@ -83,7 +83,9 @@ class Fatdm(Recipe, Erm):
         tasks = Task.both(sources)
         if self.translator == "gan":
             recipe = Recipe(**self.model_dump(include=set(Recipe.model_fields)))
-            maps = cache.translations(self.gan, recipe, tasks)
+            # A GAN swaps many categories at random. Tied to the logit, that erases their effects.
+            keep = self.invariance_layer == "logit" and sources.encoding.numbers > 0
+            maps = cache.translations(self.gan, recipe, tasks, keep_categories=keep)
         elif self.translator == "moments":
             maps = [moments.Moments(task) for task in tasks]
         else:

@@ -121,14 +121,18 @@ def test_a_row_goes_only_to_a_domain_that_has_its_cell(kind):
     assert np.array_equal(unmoved, alone)
 
 
-def test_a_translated_category_is_one_of_its_own_column(table):
+def test_a_translated_category_is_one_of_its_own_column_and_stays_for_the_logit(table):
     sources = sources_of(table, label="hired", sensitive="sex", clients=2)
-    translated, _ = Fatdm(translator="gan", translator_steps=2).start(sources)
+    method = Fatdm(translator="gan", translator_steps=2, invariance_layer="representation")
+    translated, _ = method.start(sources)
     positions = np.arange(len(sources.rows))
     before, after = sources.inputs(positions).codes, translated(positions).codes
     sizes = torch.tensor(translated.task.layout.categories)
     assert ((after >= sizes.cumsum(0) - sizes) & (after < sizes.cumsum(0))).all()
-    assert (before == after).float().mean() > 0.95
+    assert 0.95 < (before == after).float().mean() < 1
+    on_the_logit, _ = Fatdm(translator="gan", translator_steps=2).start(sources)
+    assert on_the_logit(positions).codes.equal(before)
+    assert on_the_logit(positions).values.equal(translated(positions).values)
 
 
 def test_a_sweep_shares_its_translators_and_other_rows_do_not(cache, monkeypatch):

@@ -26,7 +26,9 @@ VERSION = 1
 """Raise it when the same rows and settings would give other translations."""
 
 
-def translations(gan: str, recipe: Recipe, tasks: list[Task]) -> list[Translator]:
+def translations(
+    gan: str, recipe: Recipe, tasks: list[Task], *, keep_categories: bool
+) -> list[Translator]:
     """The training rows under each task's map. `gan` is the import path of a `Gan`."""
     root = cache_folder() / "translators"
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -41,7 +43,7 @@ def translations(gan: str, recipe: Recipe, tasks: list[Task]) -> list[Translator
                 _train(translator, path.with_suffix(".safetensors"))
                 write_translated(translator, path)
         try:
-            maps.append(Translated(task, path))
+            maps.append(Translated(task, path, keep_categories=keep_categories))
         except (ValueError, EOFError) as error:
             raise _damaged(path, error) from None
     return maps

@@ -20,13 +20,19 @@ VALUES_AT_ONCE = 1 << 19
 class Translated(Translator):
     """A row was translated once, so it has the same target at every step."""
 
-    def __init__(self, task: Task, path: Path) -> None:
+    def __init__(self, task: Task, path: Path, *, keep_categories: bool) -> None:
         super().__init__(task)
+        self.keep_categories = keep_categories
         self.rows = np.asarray(np.load(path, mmap_mode="r"))
 
     def forward(self, positions: np.ndarray, step: float | None = None) -> Inputs:
         rows = self.rows[positions]
-        codes = None if self.task.layout.image_size else rows["codes"].copy()
+        if self.task.layout.image_size:
+            codes = None
+        elif self.keep_categories:
+            _, codes = self.task.sources.features.take(self.task.sources.rows[positions])
+        else:
+            codes = rows["codes"].copy()
         return self.inputs(rows["values"].copy(), codes)
 
 
