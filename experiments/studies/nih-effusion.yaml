@@ -1,10 +1,9 @@
 title: NIH effusion, in five folds by patient
 description: >-
-  Training on a pretrained backbone's features, pooled and over five Dirichlet 0.5 sites.
+  Default settings on a pretrained backbone's features, pooled and over five Dirichlet 0.5 sites.
   Give it the file that `fairshift data manifest nih` writes.
 image: path
 backbone: resnet18
-backbone_version: 1  # The kept results were measured with it.
 subject: patient
 sensitive: sex
 label: effusion

@@ -96,12 +96,14 @@ class Study(Options):
         )
 
 
-def shipped() -> dict[str, Path]:
-    return {path.stem: path for folder in _SHIPPED for path in sorted(folder.glob("*.yaml"))}
+def shipped(*, superseded: bool = False) -> dict[str, Path]:
+    """The studies in the folder `superseded` are not listed, and still run by name."""
+    pattern = "**/*.yaml" if superseded else "*.yaml"
+    return {path.stem: path for folder in _SHIPPED for path in sorted(folder.glob(pattern))}
 
 
 def read_study(name: str | Path) -> dict[str, object]:
-    path = shipped().get(str(name), Path(name).expanduser())
+    path = shipped(superseded=True).get(str(name), Path(name).expanduser())
     if not path.is_file():
         raise InputError(f"There is no study or file '{name}'. {suggest(str(name), shipped())}")
     return {"title": path.stem} | read_yaml(path)

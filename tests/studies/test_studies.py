@@ -180,7 +180,7 @@ def test_labels_stay_text_in_tables(write):
     assert r"$<$b$>$$|$\textbackslash{}input\{x\} 5\% \\" in latex(table)
 
 
-@pytest.mark.parametrize("name", shipped())
+@pytest.mark.parametrize("name", shipped(superseded=True))
 @pytest.mark.parametrize("quick", [False, True])
 def test_shipped_studies_are_sound(name, quick, monkeypatch):
     monkeypatch.setattr("fairshift.studies.jobs._site_names", lambda settings: ["a", "b"])

@@ -11,7 +11,6 @@ rotate: [0, 30, 60]
 hold_out: each
 class_weight: balanced
 backbone: resnet18
-backbone_version: 1  # The kept results were measured with it.
 translator_steps: 600
 seeds: 5
 grid:

@@ -11,7 +11,6 @@ site: age:40,60
 hold_out: each
 class_weight: balanced
 backbone: resnet18
-backbone_version: 1  # The kept results were measured with it.
 translator_steps: 600
 seeds: 5
 grid:
