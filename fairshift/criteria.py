@@ -31,6 +31,12 @@ def by_rate(per_cell: np.ndarray, criterion: Criterion) -> np.ndarray:
     return RATE_LABELS[criterion] @ per_cell.swapaxes(-1, -2)
 
 
+def can_steer(people: np.ndarray, criterion: Criterion, least: int) -> np.ndarray:
+    """The groups with so many people behind each rate that they have, from (group, label)."""
+    behind = by_rate(people, criterion)
+    return ((behind >= least) | (behind == 0)).all(0) & (people.sum(1) >= max(least, 1))
+
+
 def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
     return np.divide(part, np.where(np.asarray(whole) > 0, whole, np.nan))
 

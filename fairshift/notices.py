@@ -38,6 +38,7 @@ UndefinedCode = Literal[
     "one_group_with_rows",
     "one_group_with_label",
     "one_large_group",
+    "one_steering_group",
     "errors_not_summed",
     "scores_all_zero",
     "nobody_favoured",

@@ -39,6 +39,8 @@ class EncodedRows:
     """Those behind `features`, whether these are their pixels or a backbone's features."""
     decisions: np.ndarray | None = None
     """If a user's own model has made them already."""
+    draws: np.ndarray | None = None
+    """Each row's number in a lottery."""
 
     @classmethod
     def encode(cls, sites: Sequence[Site], shared_encoding: SharedEncoding) -> Self:

@@ -70,8 +70,6 @@ def of_cohort(cohort: Cohort, sensitive: Sequence[str]) -> list[Notice]:
     warnings = _of_rows(cohort.left_out) + doubtful_groups(rows, sensitive)
     if len(rows) < 2:
         warnings.append(Notice.of("one_group", column=cohort.group.name))
-    if cohort.subjects_repeat:
-        warnings.append(Notice.of("repeated_subjects"))
     return warnings
 
 

@@ -49,11 +49,21 @@ class Ranking(NamedTuple):
     """Of the AUROC."""
 
     @classmethod
-    def of(cls, ranks: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> Self:
+    def of(
+        cls,
+        ranks: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray | None,
+        subjects: np.ndarray | None = None,
+    ) -> Self:
         """With no bins, for rows in one place. `ranks` number the distinct scores upwards."""
         weights = np.ones(len(ranks)) if weights is None else weights / weights.mean()
         masses = np.bincount(2 * ranks + labels, weights, 2 * ranks.max() + 2).reshape(-1, 2).T
-        worth = ratio(masses.sum(1), np.bincount(labels, weights**2, 2))
+        places, none = histograms.placements(masses.sum(0))[ranks], np.zeros(len(ranks), bool)
+        tally = Tally.of(
+            places, none, labels, (1,), histogram=False, weights=weights, subjects=subjects
+        )
+        worth = tally.worth(0, "scores")
         return cls(_plain(histograms.areas(masses)), intervals.for_auroc(masses * worth[:, None]))
 
     @classmethod
@@ -152,7 +162,7 @@ class Meter:
         )
 
     def small_groups(self, tally: Tally, criterion: Criterion) -> list[str]:
-        rows, thinnest = tally.counts.sum(1), by_rate(tally.counts, criterion).min(0)
+        rows, thinnest = tally.counts.sum(1), by_rate(tally.headcounts(criterion), criterion).min(0)
         return self.named(((thinnest < SMALL_CELL) | (rows < self.min_group)) & (rows > 0))
 
     def named(self, marked: np.ndarray) -> list[str]:
@@ -185,9 +195,9 @@ class Meter:
             selected, base_rate = values["selection_rate"], values["base_rate"]
             yield Notice.of("near_constant", selected=selected, base_rate=base_rate)
         if small := self.small_groups(tally, self.criterion):
-            yield Notice.of(
-                "small_groups", groups=small, criterion=self.criterion, min_group=self.min_group
-            )
+            least = {"criterion": self.criterion, "min_group": self.min_group}
+            unit = {} if tally.people is None else {"of_people": True}
+            yield Notice.of("small_groups", groups=small, **least, **unit)
         if isinstance(tally, NoisyTally):
             if suppressed := self.named(tally.rows.sum(1) == 0):
                 yield Notice.of("suppressed_groups", groups=suppressed)

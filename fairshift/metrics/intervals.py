@@ -6,7 +6,7 @@ A noisy tally's allow for its noise as well as for the chance of sampling.
 import numpy as np
 
 from fairshift.criteria import GAP_KEYS, impact_ratio, ratio, value_range
-from fairshift.metrics import rates
+from fairshift.metrics import people, rates
 from fairshift.metrics.histograms import placements
 from fairshift.metrics.noisy import DRAWS, NoisyTally, around
 from fairshift.metrics.tally import CENTRES, Tally
@@ -20,20 +20,21 @@ def overall(tally: Tally, *, adverse: bool = False) -> Ends:
         return _overall_with_noise(tally, adverse=adverse)
     random = np.random.default_rng(0)
     rows, of_cell, of_group, of_all = tally.rows, tally.worth(), tally.worth(1), tally.worth(None)
-    errors = _drawn_errors(random, tally.selected * of_cell, rows * of_cell)
+    errors = _drawn_errors(random, tally.selected * of_cell, rows * of_cell, tally)
     by_group = _drawn_errors(random, tally.selected.sum(1) * of_group, rows.sum(1) * of_group)
+    of_correct = tally.worth(None, "correct")
     estimates = rates.count_metrics(rows, ratio(tally.selected, rows))
     found = _for_rate_gaps(estimates, rows, errors, by_group) | {
-        "accuracy": wilson(tally.correct.sum() * of_all, rows.sum() * of_all),
+        "accuracy": wilson(tally.correct.sum() * of_correct, rows.sum() * of_correct),
         "selection_rate": wilson(tally.selected.sum() * of_all, rows.sum() * of_all),
         "observed_over_expected": _observed_over_expected(tally, None),
         "impact_ratio": for_impact_ratio(*favoured(tally, adverse=adverse)),
     }
     if tally.histogram is not None:
-        error = _mean_score_error(tally.histogram * of_cell[..., None])
-        reaches = rates.score_gaps(random.standard_normal(errors.shape) * error)
+        error = _mean_score_error(tally.histogram * tally.worth((), "scores")[..., None])
+        reaches = rates.score_gaps(_normal(random, rows.shape, tally) * error)
         found |= _centred(rates.score_gaps(ratio(tally.scores, rows)), reaches, len(rows))
-        found["auroc"] = for_auroc(tally.histogram.sum(0) * tally.worth(0)[:, None])
+        found["auroc"] = for_auroc(tally.histogram.sum(0) * tally.worth(0, "scores")[:, None])
     outcomes = np.stack([rows - tally.selected, tally.selected]).sum(1)
     drawn = random.gamma(outcomes * tally.worth(0) + 0.5, size=(DRAWS, 2, 2)) / tally.worth(0)
     for name, values in rates.performance(drawn.sum(1), drawn[:, 1]).items():
@@ -158,15 +159,26 @@ def wilson(successes: np.ndarray, trials: np.ndarray) -> np.ndarray:
 
 def _observed_over_expected(tally: Tally, over: int | None) -> np.ndarray:
     """The interval of the observed share, over the mean score."""
-    rows, worth = tally.rows.sum(over), tally.worth(over)
+    rows, worth = tally.rows.sum(over), tally.worth(over, "positive")
     observed = wilson((tally.rows * [0, 1]).sum(over) * worth, rows * worth)
     return ratio(observed, ratio(tally.scores.sum(over), rows)[..., None])
 
 
-def _drawn_errors(random: np.random.Generator, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def _drawn_errors(
+    random: np.random.Generator, part: np.ndarray, whole: np.ndarray, cells: Tally | None = None
+) -> np.ndarray:
     """Errors of part / whole. Agresti and Coull's four imagined rows keep small cells honest."""
     rate = (part + 2) / (whole + 4)
-    return random.standard_normal((DRAWS, *whole.shape)) * np.sqrt(ratio(rate * (1 - rate), whole))
+    return _normal(random, whole.shape, cells) * np.sqrt(ratio(rate * (1 - rate), whole))
+
+
+def _normal(random: np.random.Generator, shape: tuple[int, ...], cells: Tally | None) -> np.ndarray:
+    """Standard draws. Those for a group's two `cells` go together as far as they share people."""
+    draws = random.standard_normal((DRAWS, *shape))
+    if cells is not None and cells.people is not None:
+        shared = people.correlations(cells.people, cells.outcomes)
+        draws[..., 1] = shared * draws[..., 0] + np.sqrt(1 - shared**2) * draws[..., 1]
+    return draws
 
 
 def _mean_score_error(histogram: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fairshift.criteria import GAP_KEYS, by_rate, ratio, value_range
+from fairshift.metrics.people import Mean
 from fairshift.metrics.tally import Tally
 
 
@@ -57,17 +58,21 @@ def score_metrics(tally: Tally, over: int | None) -> dict[str, np.ndarray]:
 
 def group_fractions(tally: Tally) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Each per-group metric as its numerator and denominator, in effective rows."""
-    of_cell, of_group = tally.worth(), tally.worth(1)
+    rows, selected, of_cell = tally.rows.sum(1), tally.selected.sum(1), tally.worth()
     cell_rows, cell_selected = tally.rows * of_cell, tally.selected * of_cell
-    rows, selected = tally.rows.sum(1) * of_group, tally.selected.sum(1) * of_group
-    in_all = tally.rows.sum(1) * tally.worth(None)
+    in_all = rows * tally.worth(None, "people")
+
+    def of_group(part: np.ndarray, whole: np.ndarray, mean: Mean) -> tuple[np.ndarray, np.ndarray]:
+        worth = tally.worth(1, mean)
+        return part * worth, whole * worth
+
     return {
         "share": (in_all, np.full(len(in_all), in_all.sum())),
-        "base_rate": (tally.rows[:, 1] * of_group, rows),
-        "mean_score": (tally.scores.sum(1) * of_group, rows),
-        "selection_rate": (selected, rows),
+        "base_rate": of_group(tally.rows[:, 1], rows, "positive"),
+        "mean_score": of_group(tally.scores.sum(1), rows, "people"),
+        "selection_rate": of_group(selected, rows, "selected"),
         "true_positive_rate": (cell_selected[:, 1], cell_rows[:, 1]),
         "false_positive_rate": (cell_selected[:, 0], cell_rows[:, 0]),
-        "precision": (tally.selected[:, 1] * of_group, selected),
-        "accuracy": (tally.correct.sum(1) * of_group, rows),
+        "precision": of_group(tally.selected[:, 1], selected, "precision"),
+        "accuracy": of_group(tally.correct.sum(1), rows, "correct"),
     }

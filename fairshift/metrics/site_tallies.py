@@ -6,29 +6,36 @@ from typing import Self
 import numpy as np
 
 from fairshift.metrics.tally import BINS, Tally
+from fairshift.packing import Arrays
+
+_Held = tuple[Arrays, tuple[np.ndarray, np.ndarray] | None]
+"""A tally's other arrays; and the places and masses of its histogram's filled bins."""
 
 
 class SiteTallies(Mapping[str, Tally]):
-    def __init__(self, held: Mapping[str, tuple[np.ndarray, ...]] | None = None) -> None:
+    def __init__(self, held: Mapping[str, _Held] | None = None) -> None:
         self._held = dict(held or {})
 
     def add(self, site: str, tally: Tally) -> None:
         whole = self[site] + tally if site in self._held else tally
-        self._held[site] = (whole.sums.copy(),)
+        dense = {name: array.copy() for name, array in whole.arrays.items() if name != "histogram"}
+        bins = None
         if whole.histogram is not None:
             filled = np.flatnonzero(whole.histogram)
-            self._held[site] += filled, whole.histogram.take(filled)
+            bins = filled, whole.histogram.take(filled)
+        self._held[site] = dense, bins
 
     def of(self, sites: Iterable[str]) -> Self:
         return type(self)({site: self._held[site] for site in sites})
 
     def __getitem__(self, site: str) -> Tally:
-        if len(self._held[site]) == 1:
-            return Tally(sums=self._held[site][0])
-        sums, filled, masses = self._held[site]
-        histogram = np.zeros((*sums.shape[:-1], BINS), masses.dtype)
-        histogram.put(filled, masses)
-        return Tally(sums=sums, histogram=histogram)
+        dense, bins = self._held[site]
+        tally = Tally(**dense)
+        if bins:
+            filled, masses = bins
+            tally.histogram = np.zeros((*tally.sums.shape[:-1], BINS), masses.dtype)
+            tally.histogram.put(filled, masses)
+        return tally
 
     def __contains__(self, site: object) -> bool:
         return site in self._held

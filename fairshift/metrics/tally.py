@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import field_validator
 
 from fairshift.criteria import Criterion, by_rate, ratio, value_range
+from fairshift.metrics import people as by_person
 from fairshift.packing import Record
 
 SUMS = 7
@@ -17,6 +18,7 @@ BINS = 1024
 EDGES = 1 / (1 + np.exp(-2 * np.sinh(np.arange(1 - BINS // 2, BINS // 2) * 6 / (BINS - 2))))
 """Logits from -20 to 20, closest near 0. Bin k holds the scores from EDGES[k-1] up to EDGES[k]."""
 CENTRES = (np.r_[0, EDGES] + np.r_[EDGES, 1]) / 2
+_ARRAYS = "sums", "histogram", "people"
 _LEAST_PROBABILITY = np.finfo(float).eps
 
 
@@ -29,6 +31,8 @@ class Tally(Record):
 
     sums: np.ndarray
     histogram: np.ndarray | None = None
+    people: np.ndarray | None = None
+    """Sums over people, where they may have several rows. Its intervals then count people."""
 
     @field_validator("sums")
     @classmethod
@@ -49,6 +53,7 @@ class Tally(Record):
         *,
         histogram: bool = True,
         weights: np.ndarray | None = None,
+        subjects: np.ndarray | None = None,
     ) -> Self:
         """`cells` numbers each row's place in an array of shape (*shape, 2), whose last is y."""
         tally, size = cls.empty(shape, histogram=histogram), 2 * math.prod(shape)
@@ -67,6 +72,9 @@ class Tally(Record):
             tally.histogram = tally.histogram.astype(each.dtype, copy=False)
             places = cells * BINS + EDGES.searchsorted(scores, "right")
             np.add.at(tally.histogram.reshape(-1), places, each)
+        if subjects is not None:
+            found = by_person.person_sums(subjects, scores, decisions, cells, size // 2, weights)
+            tally.people = found.reshape(*shape, 2, -1)
         return tally
 
     @classmethod
@@ -83,13 +91,12 @@ class Tally(Record):
 
     def __getitem__(self, index: Any) -> Self:
         """Indexes the leading dimensions."""
-        histogram = None if self.histogram is None else self.histogram[index]
-        return type(self)(sums=self.sums[index], histogram=histogram)
+        return self._each(lambda array: array[index])
 
     def __add__(self, other: Self) -> Self:
-        if self.histogram is None or other.histogram is None:
-            return type(self)(sums=self.sums + other.sums)
-        return type(self)(sums=self.sums + other.sums, histogram=self.histogram + other.histogram)
+        """It keeps the arrays that both have."""
+        mine, theirs = self.arrays, other.arrays
+        return type(self)(**{name: mine[name] + theirs[name] for name in mine if name in theirs})
 
     @classmethod
     def sum(cls, tallies: Iterable[Self]) -> Self:
@@ -98,19 +105,24 @@ class Tally(Record):
 
     def total(self) -> Self:
         """The sum over the first dimension."""
-        histogram = None if self.histogram is None else self.histogram.sum(0)
-        return type(self)(sums=self.sums.sum(0), histogram=histogram)
+        return self._each(lambda array: array.sum(0))
 
     def only(self, kept: np.ndarray) -> Self:
         """With no rows but those of the groups that are marked, and no histogram."""
-        return self.model_copy(update={"sums": self.sums * kept[:, None, None], "histogram": None})
+        arrays = {name: array * kept[:, None, None] for name, array in self.arrays.items()}
+        return self.model_copy(update=arrays | {"histogram": None})
 
     def merged(self, members: Sequence[list[int]]) -> Self:
         """With a group for each list of this tally's groups."""
-        sums = np.stack([self.sums[own].sum(0) for own in members])
-        if (histogram := self.histogram) is None:
-            return type(self)(sums=sums)
-        return type(self)(sums=sums, histogram=np.stack([histogram[own].sum(0) for own in members]))
+        return self._each(lambda array: np.stack([array[own].sum(0) for own in members]))
+
+    def _each(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        return type(self)(**{name: change(array) for name, array in self.arrays.items()})
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Those that it has, by name."""
+        return {name: array for name, array in self if name in _ARRAYS and array is not None}
 
     def first_groups(self, count: int) -> Self:
         return self[..., :count, :, :]
@@ -144,9 +156,36 @@ class Tally(Record):
     def counts(self) -> np.ndarray:
         return self.sums[..., 5]
 
-    def worth(self, over: int | tuple[int, ...] | None = ()) -> np.ndarray:
-        """Σw / Σw², of cells pooled `over` some axes. Times Σw, it is Kish's effective size."""
-        return np.nan_to_num(ratio(self.rows.sum(over), self.sums[..., 6].sum(over)), nan=1)
+    def headcounts(self, criterion: Criterion) -> np.ndarray:
+        """As `counts`, but of people: nobody is counted twice in a rate that is compared."""
+        if self.people is None:
+            return self.counts
+        return self.people[..., by_person.IN_GROUP if criterion == "dp" else by_person.WITH_LABEL]
+
+    def worth(
+        self, over: int | tuple[int, ...] | None = (), mean: by_person.Mean = "selected"
+    ) -> np.ndarray:
+        """The effective rows for each unit of weight, in cells pooled `over` some axes.
+
+        For independent rows it is Kish's Σw / Σw². It is less as far as a person's rows agree in
+        that of which the `mean` is taken.
+        """
+        of_rows = np.nan_to_num(ratio(self.rows.sum(over), self.sums[..., 6].sum(over)), nan=1)
+        if self.people is None:
+            return of_rows
+        axes = [0, 1] if over is None else np.ravel(over).tolist()
+        people, *arrays = self.people, self.outcomes, self.rows, self.scores
+        if 0 in axes:
+            people, *arrays = (array.sum(0) for array in (people, *arrays))
+        outcomes, rows, scores = arrays
+        if mean == "scores":
+            return np.fmin(of_rows, by_person.worth_of_scores(people, rows, scores))
+        return np.fmin(of_rows, by_person.worth_of_share(people, outcomes, mean, pooled=1 in axes))
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        """The refused and the selected, as (..., group, label, decision)."""
+        return np.stack([self.rows - self.selected, self.selected], -1)
 
     @property
     def correct(self) -> np.ndarray:

@@ -6,9 +6,19 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from pydantic import FiniteFloat, model_validator
+from pydantic import Field, FiniteFloat, model_validator
 
 from fairshift.packing import Record
+
+
+class Lot(Record):
+    """A tie that is split: of the scores from a cut up to `below`, only a share is selected."""
+
+    score: FiniteFloat
+    """The one that is tied. The band around it takes in a network's rounding."""
+    below: FiniteFloat
+    share: float = Field(gt=0, lt=1)
+    """A row is selected if its draw, a number from 0 up to 1, is under this."""
 
 
 class Rule(Record):
@@ -23,11 +33,15 @@ class Rule(Record):
     cuts: list[FiniteFloat] = []
     slopes: list[FiniteFloat] = []
     """Only where the group is estimated."""
+    lots: list[Lot | None] = []
+    """Only with a lottery: one for each cut, and last that of the threshold."""
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
         if self.slopes and len(self.slopes) != len(self.cuts):
             raise ValueError("each slope needs a cut")
+        if self.lots and (self.slopes or len(self.lots) != len(self.cuts) + 1):
+            raise ValueError("each lot needs a cut of a known group")
         return self
 
     @property
@@ -43,6 +57,7 @@ class Rule(Record):
         scores: np.ndarray,
         groups: np.ndarray | None = None,
         memberships: np.ndarray | None = None,
+        draws: np.ndarray | None = None,
     ) -> np.ndarray:
         """`groups` are positions in `cuts`, with -1 or any later number for another group.
 
@@ -51,10 +66,27 @@ class Rule(Record):
         if self.estimates_group:
             assert memberships is not None
             return self.margins(scores, memberships) >= 0
-        if not self.cuts:
-            return scores >= self.threshold
-        assert groups is not None
-        return scores >= np.r_[self.cuts, self.threshold][groups.clip(-1, len(self.cuts))]
+        own = np.array(-1)
+        if self.cuts:
+            assert groups is not None
+            own = groups.clip(-1, len(self.cuts))
+        selected = scores >= np.r_[self.cuts, self.threshold][own]
+        if not self.lots:
+            return selected
+        assert draws is not None
+        below, share = np.array([(lot.below, lot.share) if lot else (0, 1) for lot in self.lots]).T
+        return selected & ((scores >= below[own]) | (draws < share[own]))
+
+    def of_group(self, at: int) -> tuple[float, Lot | None]:
+        """A known group's cut and lot. At -1, or past the cuts, those of any other group."""
+        at = min(at, len(self.cuts))
+        return [*self.cuts, self.threshold][at], self.lots[at] if self.lots else None
+
+    @classmethod
+    def of_groups(cls, cuts: Sequence[tuple[float, Lot | None]]) -> Self:
+        """From each known group's cut and lot, and last those of any other group."""
+        (*own, threshold), lots = zip(*cuts, strict=True)
+        return cls(threshold=threshold, cuts=own, lots=list(lots) if any(lots) else [])
 
     def margins(self, scores: np.ndarray, memberships: np.ndarray) -> np.ndarray:
         return scores * (memberships @ self.slopes) - memberships @ self.cuts
@@ -62,6 +94,9 @@ class Rule(Record):
     def at(self, threshold: float) -> Self:
         """The same differences between groups, around another threshold."""
         cuts = [cut - self.threshold + threshold for cut in self.cuts]
+        if threshold == self.threshold and self.lots:
+            return self
+        # A lot belongs to the tie at its cut, and means nothing at another score.
         return type(self)(threshold=threshold, cuts=cuts, slopes=self.slopes)
 
 
@@ -78,12 +113,14 @@ class Scored:
     weights: np.ndarray | None = None
     subjects: np.ndarray | None = None
     """Equal whole numbers for the rows of one person."""
+    draws: np.ndarray | None = None
+    """Each row's number in a lottery, from 0 up to 1."""
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        names = "scores", "cells", "memberships", "weights", "subjects"
+        names = "scores", "cells", "memberships", "weights", "subjects", "draws"
         present = {name: value for name in names if (value := getattr(self, name)) is not None}
         return replace(self, **{name: value[rows] for name, value in present.items()})
 
@@ -96,7 +133,7 @@ class Scored:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     def decided(self, rule: Rule) -> np.ndarray:
-        return rule.decide(self.scores, self.groups, self.memberships)
+        return rule.decide(self.scores, self.groups, self.memberships, self.draws)
 
     def by_cell(self, values: np.ndarray) -> np.ndarray:
         """Sums, as (group, label)."""
@@ -109,11 +146,12 @@ def decide_by_site(
     scores: np.ndarray,
     groups: np.ndarray | None,
     memberships: np.ndarray | None,
+    draws: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each row by the rule at its position in `owners`."""
     decisions, order = np.zeros(len(scores), bool), owners.argsort(kind="stable")
     starts = owners[order].searchsorted(np.arange(1, len(rules)))
     for rule, rows in zip(rules, np.split(order, starts), strict=True):
-        own = (None if one is None else one[rows] for one in (groups, memberships))
+        own = (None if one is None else one[rows] for one in (groups, memberships, draws))
         decisions[rows] = rule.decide(scores[rows], *own)
     return decisions

@@ -44,6 +44,7 @@ class Measured:
     validation: Tallies | None
     fitted: list[Tally] = field(default_factory=list)
     fitted_at: dict[str, list[Tally]] = field(default_factory=dict)
+    headcounts: dict[str, np.ndarray] = field(default_factory=dict)
     alternatives: list[Arrays] = field(default_factory=list)
     final_fit: Tally | None = None
     importance: tuple[list[Swap], Arrays] | None = None
@@ -70,8 +71,9 @@ def measure(
     if scoring.private:
         return _measure_with_noise(scoring, deciding[0], rules)
     setup, folds = scoring.setup, scoring.settings.folds
+    by_person = {"people": bool(scoring.settings.subject)}
     requests = []
-    for fold, query in enumerate(deciding):
+    for fold, query in enumerate(one.model_copy(update=by_person) for one in deciding):
         if seen or fold == folds:
             parts = rules[fold].parts if rules else SEEN_PARTS
             brief = query.model_copy(update={"histograms": False})
@@ -101,11 +103,26 @@ def measure(
         validation=Tallies.of(found.validation.of(heard), by_site=by_site),
         fitted=list(found.seen.values()),
         fitted_at=found.seen_at,
+        headcounts=_headcounts(scoring, rules[0]) if seen and rules else {},
         alternatives=found.alternatives,
         final_fit=found.seen.get(folds) if folds else None,
         importance=found.importance,
         missing=found.missing,
     )
+
+
+def _headcounts(scoring: Scoring, rules: FittedRules) -> dict[str, np.ndarray]:
+    """The people behind each site's training and validation rows, if rows are not people."""
+    if not scoring.settings.subject:
+        return {}
+    query = TallyQuery(rule=rules.shared.unlimited, people=True)
+    request = scoring.request(0, SEEN_PARTS, query)
+    request.by_site = [query.kind] if scoring.setup.lists_sites else []
+    (estimate,) = scoring.aggregator.sum([request])
+    if not estimate.sites:
+        return {}
+    counts = tally_of(estimate.value).headcounts(rules.goal.criterion).sum(-3)
+    return dict(zip(estimate.sites, counts if request.by_site else [counts], strict=False))
 
 
 def total_of(scoring: Scoring, deciding: TallyQuery) -> Tally:

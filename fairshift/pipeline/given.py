@@ -18,7 +18,9 @@ from fairshift.engines.stacked import StackedEngine
 from fairshift.methods import Method
 from fairshift.metrics.compute import Ranking
 from fairshift.metrics.histograms import by_rank
+from fairshift.metrics.people import person_sums
 from fairshift.models.column import ColumnScorer
+from fairshift.models.rule import decide_by_site
 from fairshift.models.trained import Trained
 from fairshift.pipeline.evaluation import deciding_by, measure, total_of
 from fairshift.pipeline.scoring import Scoring
@@ -48,6 +50,8 @@ class Given:
     settings: FileSettings
     columns: Sequence[Column]
     """Those that make the fingerprint."""
+    draws: np.ndarray | None = None
+    """Each row's number in a lottery."""
 
     @property
     def groups(self) -> list[str]:
@@ -74,8 +78,9 @@ class Given:
             subjects=cohort.subject.codes[order].astype(np.int64) if cohort.subject else None,
             weights=None if weights is None else weights[order] / weights.mean(),
             decisions=None if outputs.decisions is None else outputs.decisions[order],
+            draws=None if self.draws is None else self.draws[order],
         )
-        plan = Plan(Settings(), Method())
+        plan = Plan(Settings(subject=self.settings.subject), Method())
         engine = StackedEngine(Node(Host.of_rows(plan, rows, ColumnScorer())))
         setup = Setup(
             shared_encoding=SharedEncoding(groups=groups, unseen_groups=[], encodings=[Encoding()]),
@@ -102,6 +107,8 @@ class Given:
         )
         judged = scoring if cohort.labelled or not unlimited else unlimited
         measured = measure(judged, [query], [rules] if rules else [])
+        if cohort.subject and cohort.site:
+            measured.test.total.people = self._people_across_sites(rules)
         evidence = Evidence(
             kind="audit",
             data=_data(outputs, self.columns),
@@ -136,17 +143,43 @@ class Given:
             changed=1 - total_of(unlimited, query).accuracy(),
         )
 
+    def _people_across_sites(self, rules: FittedRules | None) -> np.ndarray:
+        """Sites count their people apart. Here all rows are at hand, so each person counts once."""
+        cohort, outputs, groups = (
+            self.cohort,
+            self.outputs,
+            positions(self.cohort.group, self.groups),
+        )
+        assert cohort.site and cohort.subject
+        scores = outputs.decisions if outputs.scores is None else outputs.scores
+        assert scores is not None
+        decisions = labels = outputs.decisions
+        if rules:
+            rows = scores, groups, outputs.memberships, self.draws
+            own = [rules.site_rules.get(site, rules.shared.rule) for site in cohort.site.spellings]
+            decisions = decide_by_site(own, cohort.site.codes, *rows)
+            labels = rules.shared.unlimited.decide(*rows)
+        assert decisions is not None and labels is not None
+        cells = 2 * groups + (cohort.labels if cohort.labelled else labels)
+        weights = None if cohort.weights is None else cohort.weights / cohort.weights.mean()
+        if outputs.scores is not None and not outputs.probabilities:
+            scores = by_rank(scores)
+        subjects = cohort.subject.codes.astype(np.int64)
+        return person_sums(subjects, scores, decisions, cells, len(self.groups), weights)
+
 
 def _with_rankings(test: Tallies, cohort: Cohort, ranks: np.ndarray) -> Tallies:
     site, labels, weights = cohort.site, cohort.labels, cohort.weights
-    ranking = Ranking.of(ranks, labels, weights)
+    subjects = cohort.subject.codes.astype(np.int64) if cohort.subject else None
+    ranking = Ranking.of(ranks, labels, weights, subjects)
     if not site:
         return replace(test, ranking=ranking, site_rankings={ONLY_SITE: ranking})
     by_site = np.split(site.codes.argsort(kind="stable"), np.bincount(site.codes).cumsum()[:-1])
     each = {}
     for name, rows in zip(site.spellings, by_site, strict=True):
         own = np.unique(ranks[rows], return_inverse=True)[1]
-        each[name] = Ranking.of(own, labels[rows], None if weights is None else weights[rows])
+        others = (None if one is None else one[rows] for one in (weights, subjects))
+        each[name] = Ranking.of(own, labels[rows], *others)
     return replace(test, ranking=ranking, site_rankings=each)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fairshift import limits
 from fairshift.aggregation.estimate import Estimate
+from fairshift.criteria import can_steer
 from fairshift.errors import InputError
 from fairshift.metrics.tally import Tally
 from fairshift.notices import Code, Notice
@@ -114,7 +115,9 @@ def fit_rules(scoring: Scoring, goals: list[Goal], heads: int) -> list[FittedRul
         _noisy_searches(scoring, goals) if scoring.private else _searches(scoring, goals)
     )
     running: dict[tuple[int, int], Asking[FittedRule]] = {}
-    for fold, search in enumerate(replace(one, heads=heads) for one in searches):
+    for fold, search in enumerate(
+        replace(one, heads=heads, tells_of_ties=True) for one in searches
+    ):
         frontier = search.frontier() if fold < scoring.tested_fits else []
         running |= {(fold, at): one.run() for at, one in enumerate([search, *frontier])}
     found = together(running, partial(_answer, scoring, parts))
@@ -192,9 +195,8 @@ def _searches(scoring: Scoring, goals: list[Goal]) -> tuple[list[list[Part]], li
         sums = {name: np.sum([one[name] for one in by_part], 0) for name in unseen}
         if given is None and (goal.confidence or _overfits(goal, own_bins, *by_part)):
             # A group that is large enough in all must not drop out for its few rows here.
-            least = unseen["rows"].min(initial=goal.min_group, where=sums["rows"] >= goal.min_group)
             parts.append([Part.VALIDATION])
-            searches.append(RuleSearch(replace(goal, min_group=int(least)), own_bins, unseen))
+            searches.append(RuleSearch(goal, own_bins, unseen | {"people": sums["people"]}))
         else:
             parts.append(candidates)
             searches.append(RuleSearch(goal, own_bins, sums))
@@ -237,8 +239,11 @@ def _sum(scoring: Scoring, requests: list[Request]) -> list[Estimate]:
 
 def _overfits(goal: Goal, bins: Bins, train: Arrays, validation: Arrays) -> bool:
     """Only if that is clear, and the validation rows are enough to fit a rule in their place."""
-    large = train["rows"] + validation["rows"] >= goal.min_group
-    if large.sum() < 2 or (validation["rows"][large] < goal.min_group).any():
+    large, enough = (
+        can_steer(people, goal.criterion, goal.min_group)
+        for people in (train["people"] + validation["people"], validation["people"])
+    )
+    if large.sum() < 2 or not enough[large].all():
         return False
     losses = -np.log(np.array([1 - bins.values, bins.values]).clip(1e-6))
     seen, unseen = (one["histogram"].sum(0) / one["histogram"].sum() for one in (train, validation))

@@ -105,9 +105,15 @@ class Newton:
 
     @cached_property
     def directions(self) -> np.ndarray:
-        """Parameter (k, g) adds P(g) · P(a label that counts in rate k) to a row's margin."""
+        """Parameter (k, g) adds P(g) · P(a label that counts in rate k) to a row's margin.
+
+        A group that does not steer moves by the mean of the others.
+        """
         negative, positive = RATE_LABELS[self.limit.budget.criterion][self.moved[:, 0]].T
         own = np.eye(self.heads)[self.moved[:, 1]]
+        own += np.outer(
+            self.limit.following()[self.moved[:, 1]], ~self.limit.steering[: self.heads]
+        )
         by_group = np.hstack([own * (positive - negative)[:, None], -own * negative[:, None]])
         for_all = np.repeat([[0.0, -1.0]], self.heads, axis=1)
         return np.vstack([by_group, for_all]) if self.limit.goal.select else by_group

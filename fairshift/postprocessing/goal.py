@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairshift.criteria import Budget, Criterion, Window, by_rate, ratio
+from fairshift.criteria import Budget, Criterion, Window, by_rate, can_steer, ratio
 from fairshift.models.rule import Rule
 from fairshift.packing import Arrays
 
@@ -30,13 +30,18 @@ class Goal:
     aim: float = 0.8
     """The share of the limit to use."""
     min_group: int = 30
+    """The fewest people behind a rate, for its group to steer."""
     calibrate: bool = False
     """Whether the rows' labels say what a score is worth. Otherwise it is taken at its word."""
     cost: float | None = None
     """With `calibrate`: select those whose chance of a positive label is at least this. With
     None, it is the chance that a score at the threshold has."""
     fallback: Rule | None = None
-    """For groups that are too small to steer."""
+    """For rows that have no two groups to compare."""
+    today: Rule | None = None
+    """What decides now, if that is not one threshold. A rule that misses is never less fair."""
+    lottery: bool = False
+    """Whether the rows' draws may split a tie."""
 
     @property
     def criterion(self) -> Criterion:
@@ -63,18 +68,29 @@ class Limit:
     """Of the count behind a rate, in the last sums that the rule is fitted to."""
 
     @cached_property
-    def steering(self) -> np.ndarray:
-        return self.sums["rows"] >= max(self.goal.min_group, 1)
-
-    @cached_property
     def cells(self) -> np.ndarray:
         return self.sums["histogram"].sum(-1)
 
     @cached_property
     def compared(self) -> np.ndarray:
         """Which (rate, group) are defined, and have another to be compared with."""
-        defined = (by_rate(self.cells, self.budget.criterion) > 0) & self.steering
+        large = can_steer(self.sums["people"], self.budget.criterion, self.goal.min_group)
+        defined = (by_rate(self.cells, self.budget.criterion) > 0) & large
         return defined & (defined.sum(1, keepdims=True) > 1)
+
+    @cached_property
+    def steering(self) -> np.ndarray:
+        return np.asarray(self.compared.any(0))
+
+    def gap(self, selected: np.ndarray) -> float:
+        """From (group, label). Infinite where undefined."""
+        gap = self.budget.gap_of(self.rates(selected)[self.compared.any(1)])
+        return math.inf if math.isnan(gap) else gap
+
+    def following(self) -> np.ndarray:
+        """Each group's weight in the mean threshold, which the groups that do not steer get."""
+        rows = self.sums["rows"] * self.steering
+        return np.asarray(rows / rows.sum())
 
     def rates(self, selected: np.ndarray, cells: np.ndarray | None = None) -> np.ndarray:
         """From (..., group, label) to (..., rate, group), with NaN where it is not compared."""

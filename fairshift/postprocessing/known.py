@@ -152,18 +152,22 @@ def choose_cuts(curves: CutCurves, limit: Limit, targets: Targets) -> np.ndarray
     return cuts
 
 
+def coarseness(curves: CutCurves, limit: Limit, window: Window) -> float:
+    """The most that one bin moves a rate, in halves of the window."""
+    rates = limit.rates(curves.selected)
+    width = max(-float(window.excess(np.full((len(limit.compared), 1), 0.5))), 1e-3)
+    return float(2 * np.nanmax(rates[:-1] - rates[1:]) / width)
+
+
 def _advantage_with_lots(curves: CutCurves, limit: Limit, window: Window) -> float | None:
     """None unless one bin moves a rate by much of the window."""
-    rates = limit.rates(curves.selected)
-    largest_step = np.nanmax(rates[:-1] - rates[1:])
-    width = max(-float(window.excess(np.full((len(limit.compared), 1), 0.5))), 1e-3)
-    if largest_step < width / 2:
+    if (coarse := coarseness(curves, limit, window)) < 1:
         return None
     occupied = curves.histogram.any((0, 1))
     packed = replace(
         curves, histogram=curves.histogram[..., occupied], worth=curves.worth[:, occupied]
     )
-    pieces = min(2 * largest_step / width + 1, PRICES / occupied.sum() + 1)
+    pieces = min(coarse + 1, PRICES / occupied.sum() + 1)
     return _within(packed.split(int(pieces)), limit, window).advantage
 
 

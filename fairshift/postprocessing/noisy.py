@@ -74,10 +74,12 @@ class NoisyRuleSearch(RuleSearch):
             allowance.noise_std(FIT * FOR_DECISIONS),
             by_rate(counts, goal.criterion),
         )
+        clear = behind.min(0) >= STEERS * noise_std
         sums = {
             # So that a closer look finds a place for rows wherever it meets them.
             "histogram": np.array(fine) + 1e-6 * (np.arange(2) < cells[1])[:, None],
-            "rows": counts.sum(1) * (behind.min(0) >= STEERS * noise_std),
+            "rows": counts.sum(1) * clear,
+            "people": counts * clear[:, None],
             "squares": behind,
         }
         if goal.budget:

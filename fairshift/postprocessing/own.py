@@ -7,12 +7,15 @@ from typing import Literal, Self
 import numpy as np
 
 from fairshift.criteria import Budget
-from fairshift.models.rule import Rule, Scored
+from fairshift.models.rule import Lot, Rule, Scored
 from fairshift.packing import Arrays, Shapes
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.search import FittedRule, fit_rule
 from fairshift.queries.query import Request
 from fairshift.queries.scores import IMPOSSIBLE, ScoreQuery
+
+FARTHEST = 1e29
+"""For a cut that selects everyone or no one. A larger number would be taken for a fault."""
 
 
 class OwnRule(ScoreQuery):
@@ -41,8 +44,12 @@ class OwnRule(ScoreQuery):
 
     def _shapes(self, groups: int) -> Shapes:
         """An `outcome` is 1 + the number of cuts, or 0 for no rule; the number of slopes; the
-        threshold; whether the confidence holds; and the rows that it would need."""
-        return {"rule": (2, groups), "steering": (groups,), "outcome": (5,)}
+        threshold; whether the confidence holds; and the rows that it would need.
+
+        Each of the `lots` is as in a `Lot`, or zeros for none.
+        """
+        shapes: Shapes = {"rule": (2, groups), "steering": (groups,), "outcome": (5,)}
+        return shapes | ({"lots": (groups + 1, 3)} if self.goal.lottery else {})
 
     def answer(self, rows: Scored) -> Arrays:
         sums = {name: np.zeros(shape) for name, shape in self._shapes(rows.group_count).items()}
@@ -55,10 +62,13 @@ class OwnRule(ScoreQuery):
                 return sums
             fitted.rule = fitted.unlimited  # It has no gap to limit, and still its capacity.
         rule, confidence = fitted.rule, (bool(fitted.confident), fitted.rows_needed or 0)
-        sums["rule"][0, : len(rule.cuts)] = rule.cuts
+        sums["rule"][0, : len(rule.cuts)] = np.clip(rule.cuts, -FARTHEST, FARTHEST)
+        for at, lot in enumerate(rule.lots):
+            sums["lots"][at] = (lot.score, lot.below, lot.share) if lot else 0
         sums["rule"][1, : len(rule.slopes)] = rule.slopes
         sums["steering"][fitted.steering] = 1
-        sums["outcome"][:] = 1 + len(rule.cuts), len(rule.slopes), rule.threshold, *confidence
+        threshold = np.clip(rule.threshold, -FARTHEST, FARTHEST)
+        sums["outcome"][:] = 1 + len(rule.cuts), len(rule.slopes), threshold, *confidence
         return sums
 
     def fault(self, sums: Arrays, sites: Sequence[str]) -> str | None:
@@ -74,8 +84,15 @@ class OwnRule(ScoreQuery):
         if cuts < 0:
             return None
         own_cuts, own_slopes = sums["rule"][0, : int(cuts)], sums["rule"][1, : int(slopes)]
+        rule = Rule(threshold=threshold, cuts=own_cuts.tolist(), slopes=own_slopes.tolist())
+        if self.goal.lottery and sums["lots"].any():
+            rule.lots = [
+                Lot(score=score, below=below, share=share) if share else None
+                for score, below, share in sums["lots"][: int(cuts_and_one)].tolist()
+            ]
         own = {
-            "rule": Rule(threshold=threshold, cuts=own_cuts.tolist(), slopes=own_slopes.tolist()),
+            "rule": rule,
+            "by_lot": None,
             "steering": np.flatnonzero(sums["steering"]).tolist(),
             "confident": bool(confident) if self.goal.confidence else None,
             "rows_needed": int(rows_needed) or None,

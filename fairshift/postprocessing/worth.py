@@ -14,6 +14,7 @@ BANDS, KNOTS = 64, 7
 PRECISIONS = {"trend": 0.1, "bends": 10.0, "offsets": 4.0, "tilts": 10.0}
 """Of the normal priors on the calibration's terms, so that a small group follows the others."""
 FAR = 1e300
+"""The cut for "no one", on a scale that has no end."""
 
 
 class Bins(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fairshift.criteria import RATE_LABELS, Criterion
+from fairshift.metrics.people import headcounts
 from fairshift.models.rule import Rule, Scored
 from fairshift.packing import Arrays, Record, Shapes
 from fairshift.queries.query import Query, Request
@@ -32,15 +33,24 @@ class ScoreHistogram(ScoreQuery):
     edges: np.ndarray
     """Bin k holds the scores from edges[k] up to edges[k + 1]."""
     criterion: Criterion
+    pieces: np.ndarray | None = None
+    """For a lottery: each bin is cut into so many by the rows' draws, with the lowest last."""
 
     def shapes(self, request: Request) -> Shapes:
-        groups, rates, bins = request.groups, len(RATE_LABELS[self.criterion]), len(self.edges) - 1
-        return {"histogram": (groups, 2, bins), "rows": (groups,), "squares": (rates, groups)}
+        groups, rates = request.groups, len(RATE_LABELS[self.criterion])
+        sizes = {"rows": (groups,), "people": (groups, 2), "squares": (rates, groups)}
+        return {"histogram": (groups, 2, self._bins), **sizes}
 
     def answer(self, rows: Scored) -> Arrays:
         """`squares` sums each person's squared weight in a rate, for its effective size."""
-        groups, bins = rows.group_count, len(self.edges) - 1
-        places = rows.cells * bins + self.edges[1:-1].searchsorted(rows.scores, "right")
+        groups, bins = rows.group_count, self._bins
+        places = self.edges[1:-1].searchsorted(rows.scores, "right")
+        if self.pieces is not None:
+            assert rows.draws is not None
+            places = (
+                self.pieces.cumsum()[places] - 1 - (rows.draws * self.pieces[places]).astype(int)
+            )
+        places += rows.cells * bins
         masses, owners = rows.mass * RATE_LABELS[self.criterion][:, rows.cells % 2], rows.groups
         if rows.subjects is not None:
             people, person = np.unique(rows.subjects * groups + owners, return_inverse=True)
@@ -48,12 +58,26 @@ class ScoreHistogram(ScoreQuery):
         sums = {
             "histogram": np.bincount(places, rows.mass, groups * 2 * bins).reshape(groups, 2, bins),
             "rows": np.bincount(rows.groups[rows.mass > 0], minlength=groups),
+            "people": people_behind(rows, self.criterion),
             "squares": np.array([np.bincount(owners, mass**2, groups) for mass in masses]),
         }
         return {name: values.astype(float) for name, values in sums.items()}
 
     def fault(self, sums: Arrays, sites: Sequence[str]) -> str | None:
         return None if all((values >= 0).all() for values in sums.values()) else IMPOSSIBLE
+
+    @property
+    def _bins(self) -> int:
+        return len(self.edges) - 1 if self.pieces is None else int(self.pieces.sum())
+
+
+def people_behind(rows: Scored, criterion: Criterion) -> np.ndarray:
+    """As a tally's `headcounts`."""
+    if rows.subjects is None:
+        return rows.by_cell(rows.mass > 0)
+    present = rows.mass > 0
+    with_label, once = headcounts(rows.subjects[present], rows.cells[present], rows.group_count)
+    return np.asarray(once if criterion == "dp" else with_label)
 
 
 class Boundary(Record):

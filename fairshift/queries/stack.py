@@ -97,11 +97,21 @@ class Stack:
         return self.holdings.rows.weights_of(self.rows)
 
     @cached_property
-    def scored(self) -> Scored:
+    def subjects(self) -> np.ndarray:
+        """Equal numbers for the rows of one person. Without subjects, each row is one."""
         subjects = self.holdings.rows.subjects
-        people = None if subjects is None else subjects[self.rows]
-        groups = self.request.groups
-        return Scored(self.scores, self.cells, groups, self.memberships, self.weights, people)
+        return self.rows if subjects is None else subjects[self.rows]
+
+    @cached_property
+    def draws(self) -> np.ndarray | None:
+        draws = self.holdings.rows.draws
+        return None if draws is None else draws[self.rows]
+
+    @cached_property
+    def scored(self) -> Scored:
+        people = None if self.holdings.rows.subjects is None else self.subjects
+        rows = self.scores, self.cells, self.request.groups, self.memberships
+        return Scored(*rows, self.weights, people, self.draws)
 
 
 def stacked(answers: list[Arrays]) -> Arrays:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from fairshift.metrics.people import PERSON_SUMS
 from fairshift.metrics.tally import BINS, SUMS, Tally
 from fairshift.models.rule import Rule, decide_by_site
 from fairshift.packing import Arrays, Shapes
@@ -21,26 +22,32 @@ class TallyQuery(Query):
     site_rules: dict[str, Rule] = {}
     """Each takes the place of `rule` at its site."""
     histograms: bool = False
+    people: bool = False
     ranks: tuple[np.ndarray, np.ndarray] | None = None
     """For scores that are no probabilities: some in order, and what is tallied from each on."""
 
     def shapes(self, request: Request) -> Shapes:
         cells = len(request.parts), request.groups, 2
-        return {"sums": (*cells, SUMS)} | ({"histogram": (*cells, BINS)} if self.histograms else {})
+        sizes = {"sums": SUMS}
+        if self.histograms:
+            sizes["histogram"] = BINS
+        if self.people:
+            sizes["people"] = PERSON_SUMS
+        return {name: (*cells, size) for name, size in sizes.items()}
 
     def compute(self, stack: Stack) -> Arrays:
         request, scores = stack.request, stack.scores
         if self.ranks:
             scores = self.ranks[1][self.ranks[0][1:].searchsorted(scores, "right")]
-        tally = Tally.of(
+        return Tally.of(
             scores,
             self._decisions(stack),
             stack.places * 2 * request.groups + stack.cells,
             (len(request.sites), len(request.parts), request.groups),
             histogram=self.histograms,
             weights=stack.weights,
-        )
-        return {name: array for name, array in tally if array is not None}
+            subjects=stack.subjects if self.people else None,
+        ).arrays
 
     def fault(self, sums: Arrays, sites: Sequence[str]) -> str | None:
         """No sum is negative, and no cell has more decisions or scores than rows."""
@@ -50,6 +57,8 @@ class TallyQuery(Query):
             # Weights are added in another order for the histogram.
             whole = np.isclose(sums["histogram"].sum(-1), cells[..., 0], rtol=1e-9, atol=0.1)
             sound &= (sums["histogram"].min(-1) >= 0) & whole
+        if self.people:
+            sound &= sums["people"].min(-1) >= 0
         return None if sound.all() else "its tally does not add up"
 
     def narrowed(self, sites: Collection[str]) -> Self:
@@ -62,7 +71,7 @@ class TallyQuery(Query):
             assert stack.holdings.rows.decisions is not None
             return stack.holdings.rows.decisions[stack.rows]
         estimates = any(rule.estimates_group for rule in (self.rule, *self.site_rules.values()))
-        rows = stack.scores, stack.cells // 2, stack.memberships if estimates else None
+        rows = stack.scores, stack.cells // 2, stack.memberships if estimates else None, stack.draws
         if not self.site_rules:
             return self.rule.decide(*rows)
         rules = [self.site_rules.get(site, self.rule) for site in stack.sites]
@@ -70,4 +79,4 @@ class TallyQuery(Query):
 
 
 def tally_of(sums: Arrays) -> Tally:
-    return Tally(sums=sums["sums"], histogram=sums.get("histogram"))
+    return Tally(sums=sums["sums"], histogram=sums.get("histogram"), people=sums.get("people"))

@@ -27,8 +27,8 @@ _MOST_MARKED = 3
 TEMPLATES: dict[Code, str] = {
     # The data.
     "column_left_out": "Column '{column}' was left out: {why}.",
-    "repeated_subjects": "Subjects repeat. The intervals assume independent rows, so they are "
-    "too narrow.",
+    "repeated_subjects": "Subjects repeat, so the intervals count people. Someone with rows at "
+    "several sites counts once at each.",
     "suspect_identifier": "'{column}' differs from row to row, like an identifier. If it is one, "
     "add {column:drop} to leave it out.",
     "suspect_unit": "'{column}' seems to hold numbers with a unit or an unknown currency. Remove "
@@ -57,6 +57,7 @@ TEMPLATES: dict[Code, str] = {
     "one_group_with_rows": "fewer than two groups have rows",
     "one_group_with_label": "fewer than two groups have {label} rows",
     "one_large_group": "fewer than two groups have {least} rows",
+    "one_steering_group": "fewer than two groups have {least} people behind each rate",
     "errors_not_summed": "the errors were not summed",
     "scores_all_zero": "every score is 0",
     "nobody_favoured": "no one gets the favourable decision",
@@ -198,7 +199,9 @@ class Notices(Formatter):
             text += f" With {base_rate:.1%} positive labels, try a threshold near that share."
         return text
 
-    def small_groups(self, groups: list[str], criterion: Criterion, min_group: int) -> str:
+    def small_groups(
+        self, groups: list[str], criterion: Criterion, min_group: int, of_people: bool = False
+    ) -> str:
         rows = plural(self.unit)
         kinds = {
             "dp": rows,
@@ -207,6 +210,8 @@ class Notices(Formatter):
             "eo": f"{rows} of a label",
         }
         least = f"{SMALL_CELL} {kinds[criterion]}"
+        if of_people:
+            least = f"{SMALL_CELL} people with {kinds[criterion]}".removesuffix(f" with {rows}")
         if min_group > SMALL_CELL:
             least = f"{min_group} {rows}" if criterion == "dp" else f"{min_group} {rows} or {least}"
         return f"Too small to judge, with fewer than {least}: {listing(map(self.names, groups))}."

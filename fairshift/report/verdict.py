@@ -19,10 +19,17 @@ from fairshift.report.wording import (
     several,
 )
 from fairshift.results.rules import RuleSummary
-from fairshift.results.verdict import Gap, LeftOut, Verdict
+from fairshift.results.verdict import Gap, Lack, LeftOut, Verdict
 
 NEAR_CONSTANT = "model decides almost the same for everyone"
-_LACKS = {"rows": "", "positive_rows": "positive ", "negative_rows": "negative "}
+_LACKS: dict[Lack, str] = {
+    "rows": "{rows}",
+    "positive_rows": "positive {rows}",
+    "negative_rows": "negative {rows}",
+    "people": "people",
+    "positive_people": "people with a positive row",
+    "negative_people": "people with a negative row",
+}
 
 
 class Headline(NamedTuple):
@@ -268,10 +275,8 @@ class VerdictWords:
 
     def _lack(self, group: LeftOut) -> str:
         noise = " for the noise" if self.opening.results.is_noisy else ""
-        text = (
-            f"{self.opening.names.quoted(group.group)} has too few {_LACKS[group.lacks]}"
-            f"{self.opening.rows}{noise}"
-        )
+        lacking = _LACKS[group.lacks].format(rows=self.opening.rows)
+        text = f"{self.opening.names.quoted(group.group)} has too few {lacking}{noise}"
         if group.gap is None:
             return f"{text}, and its rate cannot be measured."
         name = self._standings.name.lower()

@@ -76,8 +76,10 @@ def evaluate(evidence: Evidence) -> Results:
 
     gaps = evidence.budget and findings.gap_meter(evidence, evidence.budget, meter)
     if evidence.rules:
-        counts = findings.deciding_counts(evidence)
-        width = partial(gaps.width, counted=gaps.counted(counts)) if gaps else None
+        width = None
+        if gaps:
+            counted = gaps.counted(findings.deciding_counts(evidence, gaps))
+            width = partial(gaps.width, counted=counted)
         results.rule = rules.describe(evidence, width)
     if gaps:
         found = findings.find(evidence, gaps, results, sites)

@@ -100,6 +100,8 @@ class Evidence:
     counts: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Each site's training and validation rows by (group, label), which decide the groups that
     are large enough to count. Without them, the test rows decide."""
+    headcounts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The same in people. They take the place of `counts` for a rule, if subjects are named."""
     alternatives: Sequence[Arrays] = ()
     """For each tested fit, the test rows' answer to its rules' `alternatives`."""
     with_own_rules: Tally | None = None

@@ -14,6 +14,7 @@ from fairshift.results.gaps import GapMeter, is_no_better_than_chance, refutes
 from fairshift.results.pairs import breaches
 from fairshift.results.results import Results
 from fairshift.results.verdict import Cause, Cost, Findings, LeftOut, SiteVerdict
+from fairshift.sites.splits import Part
 
 
 def gap_meter(evidence: Evidence, budget: Budget, meter: Meter) -> GapMeter:
@@ -21,21 +22,22 @@ def gap_meter(evidence: Evidence, budget: Budget, meter: Meter) -> GapMeter:
     if evidence.rules and isinstance(evidence.test.total, NoisyTally):
         rules = evidence.rules[0]
         return GapMeter(budget, meter, rules.goal.min_group, evidence.select, rules.shared.steering)
-    return GapMeter(budget, meter, evidence.min_group, evidence.select)
+    of_rule = bool(evidence.rules)
+    return GapMeter(budget, meter, evidence.min_group, evidence.select, of_rule=of_rule)
 
 
-def deciding_counts(evidence: Evidence) -> np.ndarray:
-    """The rows, by (group, label), that decide which groups count over all the sites."""
+def deciding_counts(evidence: Evidence, gaps: GapMeter) -> np.ndarray:
+    """The sizes, by (group, label), that decide which groups count over all the sites."""
     if evidence.held_out or not evidence.counts:
-        return evidence.test.total.counts
-    return np.sum(list(evidence.counts.values()), 0)
+        return gaps.sizes(evidence.test.total)
+    return np.sum(list((evidence.headcounts or evidence.counts).values()), 0)
 
 
 def find(
     evidence: Evidence, gaps: GapMeter, results: Results, sites: Mapping[str, Tally]
 ) -> Findings:
     """`results` has the metrics and the rule. `sites` are those with metrics of their own."""
-    total, counts = evidence.test.total, deciding_counts(evidence)
+    total, counts = evidence.test.total, deciding_counts(evidence, gaps)
     uncounted = gaps.meter.named(~gaps.counted(counts))
     found = Findings(
         criterion=gaps.budget.kind,
@@ -49,7 +51,7 @@ def find(
         left_out=gaps.left_out(total, counts) + _absent(evidence),
     )
     if evidence.fitted:
-        found.selection = gaps.least_fair(evidence.fitted)
+        found.selection = gaps.least_fair(evidence.fitted, _steering(evidence))
         found.cost = _cost(evidence, results)
         if isinstance(fitted := evidence.fitted[0], NoisyTally):
             found.noise = gaps.noise_in(fitted)
@@ -74,7 +76,9 @@ def _at_site(
     evidence: Evidence, gaps: GapMeter, name: str, sites: Mapping[str, Tally], metrics: Metrics
 ) -> SiteVerdict:
     tally, held_out, places = sites[name], name in evidence.held_out, len(sites)
-    counts = tally.counts if held_out else evidence.counts.get(name, tally.counts)
+    counts = gaps.sizes(tally)
+    if not held_out:
+        counts = (evidence.headcounts or evidence.counts).get(name, counts)
     test = gaps.held_out(tally, counts, with_interval=bool(metrics.intervals), places=places)
     fitted = None
     if own := evidence.fitted_at.get(name):
@@ -98,6 +102,13 @@ def _at_site(
     )
 
 
+def _steering(evidence: Evidence) -> list[list[int] | None]:
+    """A rule that is fitted on the validation rows alone takes its groups' sizes from all rows."""
+    return [
+        one.shared.steering if one.parts == [Part.VALIDATION] else None for one in evidence.rules
+    ]
+
+
 def _absent(evidence: Evidence) -> list[LeftOut]:
     return [
         LeftOut(group=name, lacks="rows", counted=False, gap=None, within=False)
@@ -108,9 +119,9 @@ def _absent(evidence: Evidence) -> list[LeftOut]:
 def _cause(gaps: GapMeter, tally: Tally, counts: np.ndarray, *, lacks_rule: bool) -> Cause:
     if isinstance(tally, NoisyTally):
         return "noise"
-    large = counts[gaps.counted(counts)]
+    large, least = counts[counts.sum(1) >= gaps.min_group], gaps.min_group if gaps.of_rule else 1
     labels = labels_apart(gaps.budget.criterion)
-    lacking = [label for label in labels if np.count_nonzero(large[:, label]) < 2]
+    lacking = [label for label in labels if np.count_nonzero(large[:, label] >= least) < 2]
     if np.count_nonzero(counts.sum(1)) < 2:
         return "one_group"
     if not counts.sum(0)[labels].all():

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal
 
 import numpy as np
 
-from fairshift.criteria import Budget, by_rate, labels_apart
+from fairshift.criteria import Budget, by_rate, can_steer, labels_apart
 from fairshift.metrics import intervals
 from fairshift.metrics.compute import Meter, why_undefined
 from fairshift.metrics.noisy import DRAWS, NoisyTally
 from fairshift.metrics.tally import Tally
 from fairshift.metrics.values import Interval, Metrics
-from fairshift.notices import Notice
-from fairshift.results.verdict import Gap, LeftOut
+from fairshift.notices import Code, Notice
+from fairshift.results.verdict import Gap, Lack, LeftOut
 
 CHANCE, NEAR_CHANCE = 0.51, 0.55
 """An AUROC or balanced accuracy under the first is chance; so is one under the second, if its
@@ -33,11 +32,19 @@ class GapMeter:
     select: float | None = None
     steering: Sequence[int] | None = None
     """The groups that count, where noise rather than their rows has decided that."""
+    of_rule: bool = False
+    """For a rule, `min_group` counts the people behind each rate. Otherwise it counts rows."""
+
+    def sizes(self, tally: Tally) -> np.ndarray:
+        """What `min_group` counts, by (group, label)."""
+        return tally.headcounts(self.budget.criterion) if self.of_rule else tally.counts
 
     def counted(self, counts: np.ndarray) -> np.ndarray:
-        """From rows by (group, label)."""
+        """From `sizes`."""
         if self.steering is not None:
             return np.isin(np.arange(len(counts)), self.steering)
+        if self.of_rule:
+            return can_steer(counts, self.budget.criterion, self.min_group)
         return counts.sum(-1) >= max(self.min_group, 1)
 
     def width(self, tally: Tally, counted: np.ndarray) -> float:
@@ -76,10 +83,21 @@ class GapMeter:
         return gap
 
     def least_fair(
-        self, tallies: Sequence[Tally], *, with_interval: bool = True, places: int = 1
+        self,
+        tallies: Sequence[Tally],
+        steering: Sequence[Sequence[int] | None] = (),
+        *,
+        with_interval: bool = True,
+        places: int = 1,
     ) -> Gap:
-        """A budget counts as met only if every fit meets it, on the rows that it was chosen on."""
-        counted = [self.counted(tally.counts) for tally in tallies]
+        """A budget counts as met only if every fit meets it, on the rows that it was chosen on.
+
+        `steering` has the groups that count in each, if its own rows did not decide that.
+        """
+        counted = [self.counted(self.sizes(tally)) for tally in tallies]
+        for at, own in enumerate(steering[: len(tallies)]):
+            if own is not None:
+                counted[at] = np.isin(np.arange(len(self.meter.groups)), own)
         worst = int(np.argmax(list(map(self.width, tallies, counted))))
         gap = self.gap(tallies[worst], counted[worst], with_interval=with_interval, places=places)
         gap.near_constant = not self.select and any(map(self.meter.is_near_constant, tallies))
@@ -103,7 +121,7 @@ class GapMeter:
         return [
             LeftOut(
                 group=self.meter.groups[at],
-                lacks=self._lack(counts, at),
+                lacks=self._lack(counts, at, of_people=self.of_rule and tally.people is not None),
                 counted=bool(counted[at]),
                 gap=widths[at] if np.isfinite(widths.get(at, np.nan)) else None,
                 within=bool(widths.get(at, np.nan) <= allowed),
@@ -128,15 +146,13 @@ class GapMeter:
         has_rows = by_rate(counts, self.budget.criterion) > 0
         return self.counted(counts) & (has_rows | (self.steering is not None))
 
-    def _lack(
-        self, counts: np.ndarray, at: int
-    ) -> Literal["rows", "positive_rows", "negative_rows"]:
-        criterion, (negatives, positives) = self.budget.criterion, counts[at]
-        few_in_all = self.steering is None and not self.counted(counts)[at]
-        if criterion == "dp" or few_in_all or not negatives + positives:
-            return "rows"
-        rarer = min(labels_apart(criterion), key=counts[at].__getitem__)
-        return "positive_rows" if rarer else "negative_rows"
+    def _lack(self, counts: np.ndarray, at: int, *, of_people: bool) -> Lack:
+        labels, least = labels_apart(self.budget.criterion), 1 if self.steering else self.min_group
+        if not labels or counts[at].sum() < max(least, 1):
+            return "people" if of_people else "rows"
+        if min(labels, key=counts[at].__getitem__):
+            return "positive_people" if of_people else "positive_rows"
+        return "negative_people" if of_people else "negative_rows"
 
     def _interval(self, tally: Tally) -> Interval | None:
         low, high = intervals.overall(tally, adverse=self.budget.is_adverse)[self.budget.figure]
@@ -148,7 +164,9 @@ class GapMeter:
     def _why_undefined(self, tally: Tally, counted: np.ndarray) -> Notice:
         too_few = counted.sum() < 2 <= np.count_nonzero(tally.rows.sum(1))
         if too_few and self.steering is None:
-            return Notice.of("one_large_group", least=self.min_group)
+            of_rows = tally.people is None and self.budget.criterion == "dp"
+            code: Code = "one_steering_group" if self.of_rule and not of_rows else "one_large_group"
+            return Notice.of(code, least=self.min_group)
         return why_undefined(self.budget.figure, tally.only(counted))
 
     def _is_off_capacity(self, tally: Tally, share: float, places: int) -> bool:

@@ -35,6 +35,10 @@ Cause = Literal[
     "noise",
 ]
 """Why a site has no verdict, or no rule of its own."""
+Lack = Literal[
+    "rows", "positive_rows", "negative_rows", "people", "positive_people", "negative_people"
+]
+"""What a group has too few of. People are counted where subjects are named."""
 IN_WORDS = Notice.of("verdict")
 """Stands for the verdict's own sentences, in its `summary` and among the warnings."""
 
@@ -61,7 +65,7 @@ class LeftOut(BaseModel):
     """A group that the limit does not cover."""
 
     group: str
-    lacks: Literal["rows", "positive_rows", "negative_rows"]
+    lacks: Lack
     counted: bool
     """Whether it counts in the gap even so, by the rates that it has."""
     gap: float | None
@@ -123,7 +127,7 @@ class Findings(BaseModel):
     no_better_than_chance: bool = False
     small_groups: list[str]
     left_out_groups: list[str] = []
-    """Those with fewer rows than `min_group`."""
+    """Those under `min_group`."""
     left_out: list[LeftOut] = []
     each_site: bool = False
     sites: dict[str, SiteVerdict] = {}

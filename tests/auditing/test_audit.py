@@ -144,7 +144,6 @@ def test_rows_with_a_blank_are_left_out_and_counted_by_column():
     assert metrics["warnings"] == [
         "3 rows were left out: 'sex' is blank.",
         "4 rows were left out: 'risk' is blank.",
-        "Subjects repeat. The intervals assume independent rows, so they are too narrow.",
     ]
 
 

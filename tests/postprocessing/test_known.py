@@ -48,7 +48,7 @@ def test_equalized_odds_matches_an_exhaustive_search(groups, count, limit):
         )
         best = np.mean(1 - rows.scores) + gains[gaps <= limit].max() / count
 
-        rule = fit_rule(rows, Goal(budget, aim=1)).rule
+        rule = fit_rule(rows, Goal(budget, aim=1, min_group=1)).rule
         assert budget.allows(gap(rows, rule, budget))
         assert expected_accuracy(rows, rows.decided(rule)) > best - 0.002
 
@@ -68,7 +68,7 @@ def test_an_adverse_label_turns_the_ratio_round():
 @pytest.mark.parametrize("text", [None, "dp=0.02", "eopp=0.05", "ratio=0.9", "eo=0.1"])
 def test_a_capacity_is_filled(text):
     rows, budget = people(1500, 3, bias=-2.8), text and Budget.parse(text)
-    rule = fit_rule(rows, Goal(budget, select=0.15, aim=1)).rule
+    rule = fit_rule(rows, Goal(budget, select=0.15, aim=1, min_group=1)).rule
     assert rows.decided(rule).mean() == pytest.approx(0.15, abs=0.003)
     assert budget.allows(gap(rows, rule, budget)) if budget else not rule.cuts
     if text and text != "eo=0.1":
@@ -81,9 +81,10 @@ def test_a_tiny_group_does_not_steer():
     with_one = Scored(np.r_[rows.scores, 0.9], np.r_[rows.cells, 5], 3)
     fitted = fit_rule(with_one, Goal(DP))
     assert fitted.steering == [0, 1]
-    assert fitted.rule.cuts == pytest.approx([*fit_rule(rows, Goal(DP)).rule.cuts, 0.5], abs=0.002)
+    *others, own = fitted.rule.cuts
+    assert others == pytest.approx(fit_rule(rows, Goal(DP)).rule.cuts, abs=0.002)
+    assert own == pytest.approx(np.take(others, rows.groups).mean())
     shared = Rule(threshold=0.5, cuts=[0.1, 0.2, 0.3])
-    assert fit_rule(with_one, Goal(DP, fallback=shared)).rule.cuts[2] == 0.3
     alone = fit_rule(with_one[with_one.groups != 1], Goal(DP, fallback=shared))
     assert (alone.rule, alone.steering) == (shared, [])
 

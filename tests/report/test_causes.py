@@ -17,8 +17,12 @@ SITES = {
     "Men": (PEOPLE[~WOMAN], "one_group", "has rows of one group only"),
     "Refused": (PEOPLE[~HIRED], "one_label", "has one value of the label only"),
     "Hired": (PEOPLE[HIRED], "one_label", "has one value of the label only"),
-    "Skewed": (PEOPLE[~(WOMAN & HIRED)], "no_positives", "lacks two groups with positive rows"),
-    "Kind": (PEOPLE[WOMAN | HIRED], "no_negatives", "lacks two groups with negative rows"),
+    "Skewed": (
+        PEOPLE[~(WOMAN & HIRED)],
+        "no_positives",
+        "lacks two groups with enough positive rows",
+    ),
+    "Kind": (PEOPLE[WOMAN | HIRED], "no_negatives", "lacks two groups with enough negative rows"),
     "Small": (PEOPLE[:40], "small_groups", "lacks two groups of"),
 }
 TRAIN = ["--engine", "stacked", "--rounds", "3", "--use-sensitive"]
@@ -60,7 +64,7 @@ def test_each_site_without_a_verdict_has_its_own_cause(fit):
     for text in verdict["summary"], terminal:
         assert "Men, which has rows of one group only" in text
         assert "each of which has one value of the label only" in text
-    assert "Small, which lacks two groups of --min-group rows" in verdict["summary"]
+    assert "Small, which lacks two groups of --min-group people" in verdict["summary"]
     assert "large enough" not in page.says("verdict")
 
 

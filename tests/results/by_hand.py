@@ -11,7 +11,8 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 LABELS = {"dp": [[0, 1]], "ratio": [[0, 1]], "eopp": [[1]], "fpr": [[0]], "eo": [[0], [1]]}
-"""Of each rate that is compared. Rows have the columns site, group, y, w, score and chosen."""
+"""Of each rate that is compared. Rows have the columns site, group, y, w, score and chosen,
+and perhaps person."""
 
 
 def share(rows, column="chosen"):
@@ -19,7 +20,19 @@ def share(rows, column="chosen"):
 
 
 def effective(rows):
-    return rows["w"].sum() ** 2 / (rows["w"] ** 2).sum()
+    """The independent rows that would give the share selected as precisely."""
+    kish = rows["w"].sum() ** 2 / (rows["w"] ** 2).sum()
+    if "person" not in rows:
+        return kish
+    rate, person = share(rows), [rows["person"], rows["group"]]
+    errors = ((rows["chosen"] - rate) * rows["w"]).groupby(person).sum()
+    masses = rows["w"].groupby(person).sum()
+    variance = ((errors**2).sum() + (masses**2).mean() / 4) / masses.sum() ** 2
+    return min(kish, (rate * (1 - rate) + 0.25 / len(masses)) / variance)
+
+
+def people(rows):
+    return rows["person"].nunique() if "person" in rows else len(rows)
 
 
 @dataclass
@@ -30,6 +43,7 @@ class Judge:
     min_group: int
     select: float | None
     slack: float
+    of_rule: bool
 
     def rates(self, rows, groups):
         """For each rate, by group: its value and effective rows."""
@@ -43,9 +57,13 @@ class Judge:
         ]
 
     def large(self, rows):
-        return {
-            name for name, size in rows["group"].value_counts().items() if size >= self.min_group
-        }
+        return {name for name, own in rows.groupby("group") if self.is_large(own)}
+
+    def is_large(self, own):
+        if not self.of_rule:
+            return len(own) >= self.min_group
+        behind = [people(own[own["y"].isin(ys)]) for ys in LABELS[self.kind]]
+        return people(own) >= self.min_group and not any(0 < n < self.min_group for n in behind)
 
     def gap(self, rows, groups):
         each = [[value for value, _ in rate.values()] for rate in self.rates(rows, groups)]

@@ -43,6 +43,7 @@ def test_a_group_whose_few_positives_the_noise_hides_is_not_covered():
 def test_own_rules_on_a_rare_outcome_are_not_met_by_their_fitting_rows_alone():
     rows = people(2400, offset=-3.4).drop(columns="risk").assign(city=list("abcd") * 600)
     settings = {"select": 0.1, "budget": "eopp=0.05", "each_site": True, "use_sensitive": True}
+    settings["min_group"] = 5  # At 30, these sites have too few positive rows for any rule.
     verdict = fairshift.train(rows, site="city", **ROLES, **QUICK, **settings).metrics["budget"]
     assert max(site["test"]["gap"] or 0 for site in verdict["sites"].values()) > 0.2
     assert verdict["status"] in ("missed", "inconclusive")

@@ -16,6 +16,7 @@ from tests.support.results import results_of
 
 pytestmark = pytest.mark.slow
 LIMITS = {"dp": [0.05, 0.15, 0.3], "eopp": [0.1, 0.3], "eo": [0.2, 0.5], "ratio": [0.5, 0.8]}
+LIMITS["fpr"] = [0.05, 0.2]
 STATUSES = {"met", "inconclusive", "partial", "missed"}
 
 
@@ -91,6 +92,8 @@ def trained(seed):
     for site in sites_of(rows, **settings, **options):
         parts[site.rows] = site.parts(0)
     rows = decided(run, rows)
+    if "person" in rows:  # Sites cannot tell that they share someone.
+        rows["person"] = rows["person"].astype(str) + rows["site"]
     return run.metrics, rows[parts != Part.TEST], rows[parts == Part.TEST]
 
 
@@ -108,10 +111,11 @@ def test_the_status_is_that_of_the_table(command, solve, count):
             continue
         verdict, rule = metrics["budget"], metrics.get("rule") or {}
         kind, limit = verdict["criterion"], verdict["limit"]
+        limit = 1 - limit if kind == "ratio" else limit
         own_rules = rule["own_rules"] if verdict.get("each_site") else None
         expected = {
             status(
-                Judge(kind, 1 - limit if kind == "ratio" else limit, 30, rule.get("select"), slack),
+                Judge(kind, limit, 30, rule.get("select"), slack, of_rule=bool(rule)),
                 command,
                 fitted,
                 tested,
@@ -132,6 +136,7 @@ def test_the_status_is_that_of_the_table(command, solve, count):
 def assert_nothing_refutes(metrics):
     test, verdict = metrics["test"], metrics["budget"]
     names = {"dp": "demographic_parity", "eopp": "equal_opportunity", "eo": "equalized_odds"}
+    names["fpr"] = "false_positive_rate"
     if verdict["criterion"] == "ratio":
         assert test["impact_ratio"] >= verdict["limit"]
     else:

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from fairshift.criteria import Budget, by_rate, labels_apart
+from fairshift.criteria import Budget, by_rate, can_steer, labels_apart
 from fairshift.errors import InputError, listing, pasteable
+from fairshift.models.rule import Scored
 from fairshift.pipeline.adapting.rows import FileRows, absent_groups
 from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.pipeline.given import Given
 from fairshift.pipeline.postprocessing import add_own_rules, fit_rules
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
+from fairshift.queries.scores import people_behind
 from fairshift.sites.cohort import rows_left_out
 from fairshift.sites.outputs import are_probabilities, decision_threshold
 
@@ -21,7 +23,7 @@ def fit(source: ExistingModel, rows: FileRows, given: Given, budget: Budget | No
     (rules,) = fit_rules(given.scoring(rows.groups, by_site=False), [goal], heads)
     shared = rules.shared
     if shared.rows_needed:
-        sizes = np.sort(np.bincount(scored.groups)[shared.steering])
+        sizes = np.sort(_behind(scored, goal)[shared.steering])
         smallest = ""
         if len(sizes) > 2 and sizes[0] < sizes[-2]:
             smallest = (
@@ -69,24 +71,38 @@ def _require_rows(source: ExistingModel, rows: FileRows, budget: Budget | None) 
             )
     if budget is None:
         return
-    cells = scored.by_cell(np.ones(len(scored)))
-    large = cells.sum(1) >= least
+    people = people_behind(scored, "dp").sum(1)
+    large, unit = people >= least, "people" if settings.subject else "rows"
     if large.sum() < 2:
         absent = absent_groups(source, rows.cohort)
-        second = int(np.sort([0, *cells.sum(1)])[-2])
-        lower = (
-            f", or lower --min-group: {pasteable('--min-group', second)} would do" if second else ""
-        )
+        lower = _lower_min_group(people)
         raise InputError(
-            f"A budget needs two groups in '{group.name}' with at least {least} rows each. Add "
+            f"A budget needs two groups in '{group.name}' with at least {least} {unit} each. Add "
             f"rows{f' of {listing(absent)}' if absent else ''}{lower}.",
             found=f"Found: {group.counted()}. {rows_left_out(rows.cohort.left_out)}",
         )
-    if (np.count_nonzero(by_rate(cells[large], budget.criterion), axis=1) < 2).any():
-        rarer = min(labels_apart(budget.criterion), key=(cells[large] > 0).sum(0).__getitem__)
-        kind = "positive" if rarer else "negative"
-        among = "" if large[cells.any(1)].all() else f", of those with {least} rows or more"
+    cells = people_behind(scored, budget.criterion)
+    steering = cells[can_steer(cells, budget.criterion, least)]
+    if (np.count_nonzero(by_rate(steering, budget.criterion), axis=1) < 2).any():
+        second = np.sort(cells[large], axis=0)[-2]
+        rarer = min(labels_apart(budget.criterion), key=second.__getitem__)
+        kind, lower = "positive" if rarer else "negative", ""
+        if second[rarer]:
+            lower = _lower_min_group(by_rate(cells, budget.criterion).min(0))
+        have = f"{least} people with one" if settings.subject else f"{least} of them"
         raise InputError(
             f"The budget {budget} compares the groups' {kind} rows, and fewer than two groups in "
-            f"'{group.name}' have any{among}. About {least} in each would do. Or limit dp or ratio."
+            f"'{group.name}' have {have}. Add rows{lower}. Or limit dp or ratio."
         )
+
+
+def _behind(rows: Scored, goal: Goal) -> np.ndarray:
+    """What `min_group` counts in each group: the people behind its thinnest rate."""
+    behind = by_rate(people_behind(rows, goal.criterion), goal.criterion)
+    return np.where(behind > 0, behind, behind.max(0)).min(0).astype(int)
+
+
+def _lower_min_group(sizes: np.ndarray) -> str:
+    """The end of a sentence, if two groups have any."""
+    second = int(np.sort([0, *sizes])[-2])
+    return f", or lower --min-group: {pasteable('--min-group', second)} would do" if second else ""
