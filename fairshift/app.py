@@ -2,7 +2,8 @@
 
 Its run config takes every setting by its key, with "" for one that is not given, and also `out`,
 `resume`, `overwrite`, `config` (a YAML file) and `settings` (the same as JSON text). A deployment
-adds `nodes`, the node id of each site as JSON text. The launcher adds `claimed`: it holds the
+adds `nodes`, the node id of each site as JSON text, and for an audit or a repair the `command`.
+The launcher adds `claimed`: it holds the
 folder's locks itself, and this process ends with it.
 """
 
@@ -23,7 +24,9 @@ def main(grid: Grid, context: Context) -> None:
     from fairshift.errors import InputError, RunError
 
     try:
-        _serve(grid, context.run_config)
+        # A user's method may have a setting of that name, so it is only read beside `nodes`.
+        is_given = context.run_config.get("nodes") and "command" in context.run_config
+        (_serve_given if is_given else _serve)(grid, context.run_config)
     except (InputError, RunError, OSError) as error:
         mark = INPUT_FAILURE if isinstance(error, InputError) else RUN_FAILURE
         print("\n" + mark + " ".join(str(error).split()), flush=True)
@@ -63,3 +66,17 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
             workflow.finish(aggregator, plan, setup, journal, folder)
         workflow.conclude(folder)
         print_results(folder.home, watcher.told)
+
+
+def _serve_given(grid: Grid, run_config: Mapping[str, Any]) -> None:
+    from fairshift.engines.deployed import DeployedEngine
+    from fairshift.pipeline import across_sites, commands
+    from fairshift.report.closing import print_results
+    from fairshift.runs.out_folder import WRITER
+
+    command, out, overwrite = run_config["command"], run_config["out"], run_config.get("overwrite")
+    settings = commands.SETTINGS[command].of(json.loads(run_config["settings"]))
+    engine = DeployedEngine(grid, settings.plan(), json.loads(run_config["nodes"]), None)
+    with commands.claim_for(command, out, overwrite=bool(overwrite), locks=[WRITER]) as folder:
+        across_sites.run(settings, folder, engine)
+        print_results(folder.path)

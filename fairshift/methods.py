@@ -33,12 +33,13 @@ CENTRAL = {
     "fatdm-cyclegan": "fairshift.central.fatdm:FatdmCycleGan",
 }
 REGISTERED = FEDERATED | CENTRAL
+GIVEN = "fairshift.methods:GivenScores"
 
 
 class Method(Options):
     """A way to train. Its fields are its own settings."""
 
-    family: ClassVar[Literal["federated", "central"]]
+    family: ClassVar[Literal["federated", "central", "given"]]
     keeps_calibration: ClassVar[bool] = False
     """Whether `class_weight` moves only its decisions, and leaves its scores alone."""
     rounds_under_adam: ClassVar[int] = 60
@@ -82,6 +83,24 @@ class Method(Options):
 
     def gives_probabilities(self, settings: Settings) -> bool:
         """Whether a rule can take its scores at their word. Otherwise labels say their worth."""
+        return False
+
+
+class GivenScores(Method):
+    """Stands for training in an audit or a repair: the model's outputs are columns."""
+
+    family = "given"
+
+    score: str | None = None
+    prediction: str | None = None
+    cut: float | None = None
+    """The threshold, on the scores' own scale."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.score, self.prediction) if name]
+
+    def estimates_group(self, settings: Settings) -> bool:
         return False
 
 

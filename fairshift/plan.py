@@ -15,10 +15,18 @@ from fairshift.criteria import Budget
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.schemas import SCHEMAS
 from fairshift.errors import InputError, suggest
-from fairshift.methods import FEDERATED, REGISTERED, Method, find_method
+from fairshift.methods import FEDERATED, REGISTERED, GivenScores, Method, find_method
 from fairshift.rule_options import NEEDS_A_GOAL, SET_ASIDE, RuleOptions
 from fairshift.schema import Schema
-from fairshift.settings import FATDM_2, LATER_SETTINGS, STORED_DEFAULTS, Names, Settings
+from fairshift.settings import (
+    FATDM_2,
+    LATER_SETTINGS,
+    STORED_DEFAULTS,
+    Names,
+    Privacy,
+    Roles,
+    Settings,
+)
 from fairshift.storage import check_format
 
 DEFAULT_CLIENTS = 5
@@ -29,6 +37,7 @@ SHARED = "shared."
 """Before a key, it names the shared setting even if the method has a field of that name."""
 _STORED = re.compile(rb"# fairshift settings, format (\d+)")
 _ONLY_RULES = "select", "each_site", "confidence"
+_FOR_GIVEN_SCORES = "method", "data", "secure", "min_group", "round_timeout"
 _GOALS = "budget", "select"
 _NEED_A_GOAL = "constrained", "rule", "thresholds"
 Checked = TypeVar("Checked", bound=BaseModel)
@@ -49,6 +58,10 @@ class Plan:
         if not self.rule:
             return self.method.limit()
         return Budget.parse(self.rule.budget) if self.rule.budget else None
+
+    @property
+    def given(self) -> GivenScores | None:
+        return self.method if isinstance(self.method, GivenScores) else None
 
     @property
     def estimates_group(self) -> bool:
@@ -91,12 +104,13 @@ def resolve(values: Mapping[str, object], *, simulate_sites: bool = True) -> Pla
     kind = find_method(name)
     given = _without_cleared(kind, _as_named_for(kind, values))
     _refuse_unknown(given, name, kind)
+    if kind is GivenScores:
+        return _of_given_scores(given)
 
     data = _names(given.get("data") or "adult")
     preset = PRESETS.get(data[0]) if len(data) == 1 else None
     inherited = preset.settings_for(name, kind.family) if preset else {}
     if private := given.get(_key(kind, "epsilon")) is not None:
-        private_settings.require_private_method(name)
         inherited = private_settings.inherited(preset.settings if preset else {})
         inherited |= {"schema": data[0]} if preset and data[0] in SCHEMAS else {}
     if given.get("site") or given.get("rotate") or given.get("clients"):
@@ -133,7 +147,7 @@ def resolve(values: Mapping[str, object], *, simulate_sites: bool = True) -> Pla
         merged["clients"] = DEFAULT_CLIENTS
 
     if private:
-        private_settings.refuse_unused(merged)
+        private_settings.refuse_unfit(merged, name)
     method = validated(kind, merged)
     rule = _rule(method, name, merged)
     if budget := Budget.parse(rule.budget) if rule and rule.budget else method.limit():
@@ -144,6 +158,22 @@ def resolve(values: Mapping[str, object], *, simulate_sites: bool = True) -> Pla
         if key not in _shadowed_by(kind)
     }
     return Plan(validated(Settings, shared), method, rule=rule)
+
+
+def _of_given_scores(values: Mapping[str, object]) -> Plan:
+    """Nothing is trained, so every setting of training keeps its default."""
+    method = validated(GivenScores, values)
+    keys = [*Roles.model_fields, *Privacy.model_fields, *_FOR_GIVEN_SCORES]
+    shared = {key: values[key] for key in keys if key in values}
+    shared |= {"schema": read_schema(values.get("schema")), "engine": "stacked"}
+    if shared.get("epsilon") is not None:
+        private_settings.refuse_unfit(shared, None)
+    settings = validated(Settings, shared)
+    if settings.epsilon:
+        from fairshift.sites.by_schema import narrowed_to  # It needs pandas, and --help does not.
+
+        settings = narrowed_to(settings, method.columns)
+    return Plan(settings, method, rule=_rule(method, "", values))
 
 
 def _rule_keys(kind: type[Method]) -> set[str]:

@@ -1,11 +1,11 @@
 """What `epsilon` rules out, and the defaults that it sets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from fairshift.errors import InputError
+from fairshift.errors import InputError, refuse_all
 from fairshift.settings import Settings
 
 METHODS = "fedavg", "rule"
@@ -25,15 +25,6 @@ UNUSED = {
 """Each must keep its default, for this reason."""
 
 
-def require_private_method(name: str) -> None:
-    if name not in METHODS:
-        why = "its loss ties a batch's rows together, so " if name == "wfds" else ""
-        raise InputError(
-            f"--epsilon cannot work with {name}: {why}nothing bounds what one row does to it. "
-            "Use --method fedavg, or --method rule with a budget."
-        )
-
-
 def inherited(preset: Mapping[str, object]) -> dict[str, object]:
     """What a private run starts from. A preset's images are kept, to be refused by name."""
     usual = {key: Settings.model_fields[key].default for key in UNUSED}
@@ -42,7 +33,27 @@ def inherited(preset: Mapping[str, object]) -> dict[str, object]:
     )
 
 
-def refuse_unused(values: Mapping[str, object]) -> None:
+def refuse_unfit(values: Mapping[str, object], method: str | None) -> None:
+    """Names at once all that stands between these settings and a private run.
+
+    `method` is None where the scores are given.
+    """
+    faults = [*_of_method(method), *_of_unused(values), *_lacking(values)]
+    if faults or not method:  # A federation's settings may leave the roles to each run.
+        faults += _lacking_roles(values)
+    refuse_all(map(InputError, faults))
+
+
+def _of_method(name: str | None) -> Iterator[str]:
+    if name and name not in METHODS:
+        why = "its loss ties a batch's rows together, so " if name == "wfds" else ""
+        yield (
+            f"--epsilon cannot work with {name}: {why}nothing bounds what one row does to it. "
+            "Use --method fedavg, or --method rule with a budget."
+        )
+
+
+def _of_unused(values: Mapping[str, object]) -> Iterator[str]:
     for key in filter(values.get, UNUSED):
         field = Settings.model_fields[key]
         try:
@@ -50,12 +61,24 @@ def refuse_unused(values: Mapping[str, object]) -> None:
         except ValidationError:
             value = values[key]
         if value != DEFAULTS.get(key, field.default):
-            raise InputError(f"--epsilon cannot work with {key}={values[key]}: {UNUSED[key]}.")
+            yield f"--epsilon cannot work with {key}={values[key]}: {UNUSED[key]}."
     # Release 0.2 stored 2. Its runs are read as today's are, if their rows then read the same.
     if values.get("reader_version") in (1, "1"):
-        raise InputError("--epsilon cannot work with reader_version=1: each row is read by itself.")
+        yield "--epsilon cannot work with reader_version=1: each row is read by itself."
+
+
+def _lacking(values: Mapping[str, object]) -> Iterator[str]:
     if not values.get("schema"):
-        raise InputError(
+        yield (
             "--epsilon needs the table's columns and values to be public. Draft them with "
             "`fairshift schema FILE --out schema.yaml`, read that, and give it as --schema."
         )
+    if str(values.get("honest_sites") or 1) != "1" and not values.get("secure"):
+        yield "With honest_sites, give --secure: sites can share the noise only behind masks."
+
+
+def _lacking_roles(values: Mapping[str, object]) -> Iterator[str]:
+    if not values.get("label"):
+        yield "--epsilon needs the outcome's column. Name it with --label."
+    if not values.get("sensitive"):
+        yield "--epsilon needs the groups' column. Name it with --sensitive."

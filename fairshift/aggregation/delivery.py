@@ -1,10 +1,9 @@
 """The last message of a run: all that a site needs to make a run folder of its own."""
 
-import numpy as np
-
 from fairshift.encoding.shared import Reading
 from fairshift.models.trained import Trained
 from fairshift.packing import Record
+from fairshift.postprocessing.own import OwnRule
 from fairshift.postprocessing.search import FittedRule
 from fairshift.sites.splits import Part
 
@@ -13,8 +12,8 @@ class FederationsRule(Record):
     fitted: FittedRule
     parts: list[Part]
     """The rows that it was fitted on. A site fits its own on the same."""
-    labels: np.ndarray
-    """All training rows by label, from which the costs of errors follow."""
+    asked: OwnRule
+    """The goal as it was set, before any allowance for noise."""
 
 
 class Delivery(Record):

@@ -3,12 +3,23 @@ from typing import Annotated, Any
 
 import typer
 
-from fairshift.cli.options import FILE_FORMAT, Config, Out, Overwrite, with_flags
-from fairshift.errors import InputError
+from fairshift.cli.options import (
+    FILE_FORMAT,
+    PRIVACY,
+    Config,
+    Out,
+    Overwrite,
+    refuse_arguments,
+    with_flags,
+)
 
 _RULE = "budget", "select", "confidence", "min_group", "each_site", "threshold", "set"
 _ROLES = "label", "positive", "negative", "favourable", "site", "subject", "weight", "missing"
-_ARGUMENTS = {"run", "data", "out", "config", "overwrite", "progress"}
+REPAIR_FLAGS = *_RULE, "sensitive", *_ROLES, *PRIVACY, *FILE_FORMAT
+Score = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="Your model's scores; higher stands for the positive."),
+]
 
 
 @with_flags(*_RULE, *_ROLES, *FILE_FORMAT)
@@ -29,20 +40,20 @@ def adapt(
     """Fit a run's rule to a new site's rows, or to another budget, without training."""
     from fairshift.pipeline.adapting import api
 
-    _refuse_arguments(settings)
+    refuse_arguments(settings)
     api.adapt(folder, file, out=out, config=config, overwrite=overwrite, progress=True, **settings)
 
 
-@with_flags(*_RULE, "sensitive", *_ROLES, *FILE_FORMAT)
+@with_flags(*REPAIR_FLAGS)
 def repair(
     file: Annotated[
-        str | None,
-        typer.Argument(help="Scores and groups; labels are optional.", show_default=False),
+        list[str] | None,
+        typer.Argument(
+            help="Scores and groups; labels are optional. Several files are sites.",
+            show_default=False,
+        ),
     ] = None,
-    score: Annotated[
-        str | None,
-        typer.Option(metavar="COL", help="Your model's scores; higher stands for the positive."),
-    ] = None,
+    score: Score = None,
     out: Out = None,
     config: Config = None,
     overwrite: Overwrite = False,
@@ -52,11 +63,7 @@ def repair(
     """Fit a threshold for each group to the scores of your own model, within a budget."""
     from fairshift.pipeline.adapting import api
 
-    _refuse_arguments(settings)
+    refuse_arguments(settings)
     settings |= {"score": score} if score else {}
-    api.repair(file, out=out, config=config, overwrite=overwrite, progress=True, **settings)
-
-
-def _refuse_arguments(settings: dict[str, Any]) -> None:
-    if clash := sorted(_ARGUMENTS & settings.keys()):
-        raise InputError(f"'{clash[0]}' is no setting, so --set cannot give it.")
+    data = file if file and file[1:] else next(iter(file or ()), None)
+    api.repair(data, out=out, config=config, overwrite=overwrite, progress=True, **settings)

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from fairshift.cli import adapt
+from fairshift.cli import audit as auditing
 from fairshift.cli.options import (
     EVERY_FLAG,
     CommandGroup,
@@ -27,6 +29,7 @@ app = CommandGroup(no_args_is_help=True, help="Train across machines, with each 
 
 DEFAULT_FOLDER = Path("federation")
 SiteFolder = Annotated[Path, typer.Argument(help="The site's folder, which holds site.toml.")]
+Federation = Annotated[Path, typer.Argument(help="The federation's folder.")]
 _SIMULATION_FLAGS = "site", "clients", "partition", "rotate", "engine"
 _RUN_FLAGS = [name for name in EVERY_FLAG if name not in _SIMULATION_FLAGS]
 
@@ -161,7 +164,7 @@ def up(
 @app.command()
 @with_flags(*_RUN_FLAGS)
 def run(
-    folder: Annotated[Path, typer.Argument(help="The federation's folder.")] = DEFAULT_FOLDER,
+    folder: Federation = DEFAULT_FOLDER,
     out: Out = None,
     config: Config = None,
     resume: Resume = False,
@@ -175,3 +178,53 @@ def run(
     from fairshift.deploy.submission import submit
 
     submit(layout, settings, config, out, resume=resume, overwrite=overwrite)
+
+
+@app.command()
+@with_flags(*(name for name in auditing.FLAGS if name != "site"))
+def audit(
+    folder: Federation = DEFAULT_FOLDER,
+    score: auditing.Score = None,
+    prediction: auditing.Prediction = None,
+    threshold: auditing.Threshold = None,
+    budget: auditing.Limit = None,
+    out: Out = None,
+    config: Config = None,
+    overwrite: Overwrite = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Audit a model whose scores or decisions are in the sites' files."""
+    layout = Layout.open(folder)
+
+    from fairshift.deploy.submission import submit_given
+    from fairshift.pipeline.auditing.api import Audit
+    from fairshift.runs.folder import METRICS
+    from fairshift.storage import read_json
+
+    settings |= auditing.given(
+        score=score, prediction=prediction, threshold=threshold, budget=budget
+    )
+    done = submit_given(layout, "audit", settings, config, out, overwrite=overwrite)
+    if not Audit(done, read_json(done / METRICS), settings).passed:
+        raise typer.Exit(auditing.OVER_BUDGET)
+
+
+@app.command()
+@with_flags(*(name for name in adapt.REPAIR_FLAGS if name != "site"))
+def repair(
+    folder: Federation = DEFAULT_FOLDER,
+    score: adapt.Score = None,
+    out: Out = None,
+    config: Config = None,
+    overwrite: Overwrite = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Fit a rule to the scores in the sites' files, and deliver it to the sites."""
+    layout = Layout.open(folder)
+
+    from fairshift.deploy.submission import submit_given
+
+    settings |= auditing.given(score=score)
+    submit_given(layout, "repair", settings, config, out, overwrite=overwrite)

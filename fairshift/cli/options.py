@@ -85,6 +85,8 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
 }
 EVERY_FLAG = [name for flags in _FLAGS.values() for name in flags]
 FILE_FORMAT = list(_FLAGS["File format"])
+PRIVACY = [*_FLAGS["Privacy"], *_FLAGS["Differential privacy"]]
+_ARGUMENTS = {"run", "data", "out", "config", "overwrite", "progress"}
 
 
 class NoRepeats(TyperCommand):
@@ -140,6 +142,11 @@ def with_flags(*names: str) -> Callable[[Command], Command]:
         return collect
 
     return decorate
+
+
+def refuse_arguments(settings: dict[str, Any]) -> None:
+    if clash := sorted(_ARGUMENTS & settings.keys()):
+        raise InputError(f"'{clash[0]}' is no setting, so --set cannot give it.")
 
 
 def check_csv_target(out: Path, *, overwrite: bool) -> None:

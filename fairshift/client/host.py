@@ -14,6 +14,7 @@ from fairshift.encoding.shared import SharedEncoding
 from fairshift.encoding.statistics import SiteStatistics, site_statistics
 from fairshift.errors import Refusal
 from fairshift.models.architecture import Architecture
+from fairshift.models.column import ColumnScorer
 from fairshift.models.effects import EffectsScorer
 from fairshift.packing import Arrays
 from fairshift.plan import Plan
@@ -56,6 +57,8 @@ class Host:
 
     @cached_property
     def scorer(self) -> Scorer:
+        if self.plan.given:
+            return ColumnScorer()
         settings, shape = self.plan.settings, Architecture.for_run(self.plan, self.shared_encoding)
         return build_scorer(shape, settings.seed, settings.device)
 
@@ -109,7 +112,11 @@ class PrivateHost(Host):
     def rows(self) -> EncodedRows:
         encoding, outline = self.shared_encoding.encodings[0], Outline.of(self.plan.settings)
         require_schemas_columns(encoding, outline)
-        return EncodedRows.encode_privately(self.private_sites, encoding, len(outline.groups))
+        return EncodedRows.encode_privately(
+            self.private_sites,
+            lambda site, rows: encoding.encode(site.inputs.__getitem__, rows),
+            len(outline.groups),
+        )
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -16,11 +16,13 @@ from fairshift.client.inbox import Inbox
 from fairshift.client.masking import masked_reply
 from fairshift.client.noising import Noiser
 from fairshift.client.policy import Policy
+from fairshift.client.private_scores import PrivateScoresHost
 from fairshift.client.site_states import FolderStates, States
 from fairshift.errors import InputError, Refusal
 from fairshift.plan import Plan, resolve
 from fairshift.sites.loading import load_own_site, load_sites
-from fairshift.sites.row_by_row import load_own_private_site, load_private_sites
+from fairshift.sites.row_by_row import PrivateSite, load_own_private_site, load_private_sites
+from fairshift.sites.scored import load_own_scored_site, load_scored_sites
 
 NodeConfig = Mapping[str, bool | float | int | str]
 
@@ -80,9 +82,10 @@ def simulated_nodes(plan: Plan, nodes: int) -> list[Node]:
         private = load_private_sites(plan.settings)
         noiser = Noiser(plan.settings, len(private) if plan.settings.secure else 1)
         dealt = (private[at::nodes] for at in range(nodes))
-        hosts = [PrivateHost(plan, private_sites=own, noiser=noiser) for own in dealt]
+        hosts = [_private_host(plan, own, noiser) for own in dealt]
     else:
-        sites = load_sites(plan.settings)
+        given, settings = plan.given, plan.settings
+        sites = [*load_scored_sites(settings, given).values()] if given else load_sites(settings)
         hosts = [Host(plan, {one.name: one for one in sites[at::nodes]}) for at in range(nodes)]
     everyone = sorted(site for host in hosts for site in host.names)
     return [Node(host, everyone) for host in hosts]
@@ -152,6 +155,9 @@ def own_node(policy: Policy, sent: ToNode) -> Node:
 
 def _own_host(policy: Policy, plan: Plan, path: Path, digest: bytes) -> Host:
     settings = plan.settings
+    if plan.given and not settings.epsilon:
+        floor = policy.smallest_count
+        return Host(plan, load_own_scored_site(settings, plan.given, policy.site, path, floor))
     if not settings.epsilon:
         site = load_own_site(settings, policy.site, path, policy.smallest_count)
         return Host(plan, {site.name: site})
@@ -165,4 +171,9 @@ def _own_host(policy: Policy, plan: Plan, path: Path, digest: bytes) -> Host:
     reading = "read otherwise" if private.read_otherwise else ""
     basis = hashlib.sha256(digest + f"{fixed}{members}{reading}".encode()).hexdigest()
     noiser = Noiser(settings, len(members), policy.ledger(), basis)
-    return PrivateHost(plan, private_sites=[private], noiser=noiser)
+    return _private_host(plan, [private], noiser)
+
+
+def _private_host(plan: Plan, sites: Sequence[PrivateSite], noiser: Noiser) -> Host:
+    kind = PrivateScoresHost if plan.given else PrivateHost
+    return kind(plan, private_sites=sites, noiser=noiser)

@@ -11,7 +11,7 @@ from fairshift.aggregation.identity import Keyring
 from fairshift.aggregation.ledger import LEDGER, Ledger
 from fairshift.backbones.names import full_name
 from fairshift.errors import InputError, Refusal, pasteable, suggest
-from fairshift.methods import FEDERATED
+from fairshift.methods import FEDERATED, GIVEN
 from fairshift.plan import Plan, method_name, resolve, validated
 from fairshift.settings import Delta, Epsilon, FileFormat, Names, Settings
 from fairshift.sites.loading import SMALLEST_COUNT
@@ -67,7 +67,7 @@ class Policy(FileFormat):
     def accept(self, asked: Mapping[str, object]) -> Plan:
         """Resolving a plan imports its method, so the allow-list comes first."""
         wanted = {
-            "method": (method_name(asked), (*FEDERATED, *self.allow_method)),
+            "method": (method_name(asked), (*FEDERATED, GIVEN, *self.allow_method)),
             "encoder": (asked.get("encoder"), self.allow_encoder),
             "image": (asked.get("image"), self.allow_image),
         }

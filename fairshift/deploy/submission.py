@@ -28,11 +28,13 @@ from fairshift.deploy.layout import SETTINGS, SITES, Layout
 from fairshift.engines.launcher import failure_told, write_app
 from fairshift.engines.processes import refuse_windows
 from fairshift.errors import InputError, RunError, listing, pasteable, suggest
-from fairshift.plan import Plan, as_stored, with_config, written_by_user
+from fairshift.pipeline import commands
+from fairshift.plan import Plan, as_stored, read_yaml, with_config, written_by_user
 from fairshift.runs.folder import RunFolder
 from fairshift.runs.out_folder import COMMAND
 from fairshift.runs.privacy import refuse_unmaskable
 from fairshift.runs.request import own_config, prepare
+from fairshift.settings import Privacy, Roles
 from fairshift.sites.cohort import role_columns
 from fairshift.tables.columns import key
 
@@ -61,20 +63,42 @@ def submit(
     with prepare(values, None, out, resume=resume, overwrite=overwrite, **how) as (plan, folder):
         role_columns(plan.settings)
         check_sites(plan, sites)
-        _run(layout, plan, folder, resume=resume, overwrite=overwrite)
+        run_config = {"settings": json.dumps(plan.flat()), "resume": resume, "overwrite": overwrite}
+        _run(layout, run_config, folder, pasteable("--resume", "--out", folder.home))
 
 
-def _run(layout: Layout, plan: Plan, folder: RunFolder, *, resume: bool, overwrite: bool) -> None:
+def submit_given(
+    layout: Layout,
+    command: str,
+    settings: Mapping[str, object],
+    config: Path | None,
+    out: Path | None,
+    *,
+    overwrite: bool,
+) -> Path:
+    """An audit or a repair. It takes its columns' roles and its privacy from the federation."""
+    refuse_windows("A federation")
+    sites, stored = list(layout.members), read_yaml(config or layout.folder / SETTINGS)
+    if not config:
+        inherited = *Roles.model_fields, *Privacy.model_fields, "secure", "round_timeout"
+        stored = {name: value for name, value in stored.items() if name in inherited}
+    values = stored | {"data": None} | dict(settings)
+    refuse_undeployable(values)
+    if values.get("against"):
+        raise InputError("--against compares the rows of one file. Leave it out.")
+    values["data"] = [str(layout.folder / SITES / site) for site in sites]
+    checked = commands.SETTINGS[command].of(values)
+    check_sites(checked.plan(), sites)
+    with commands.claim_for(command, out, overwrite=overwrite, locks=[COMMAND]) as folder:
+        run_config = {"settings": checked.model_dump_json(), "overwrite": overwrite}
+        _run(layout, run_config | {"command": command}, folder, "the same command.")
+        return folder.path
+
+
+def _run(layout: Layout, asked: Mapping[str, object], folder: RunFolder, go_on: str) -> None:
     with connected(layout) as client:
-        run_config = {
-            "settings": json.dumps(plan.flat()),
-            "nodes": json.dumps(admit(client, layout)),
-            "out": str(folder.home),
-            "resume": resume,
-            "overwrite": overwrite,
-        }
+        run_config = {**asked, "nodes": json.dumps(admit(client, layout)), "out": str(folder.home)}
         _stop_runs_into(client, folder.home)
-        go_on = pasteable("--resume", "--out", folder.home)
         print(f"Submitting a run into {folder.home} ...", flush=True)
         try:
             _follow(client, _start(client, run_config), go_on)

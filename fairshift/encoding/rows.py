@@ -1,6 +1,6 @@
 """Sites' rows, encoded and laid out for quick batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,8 +14,10 @@ from fairshift.encoding.shared import UNNAMED_GROUP, SharedEncoding
 from fairshift.encoding.weights import TICKS, lengths, line
 from fairshift.sites.loading import Site, Source
 from fairshift.sites.row_by_row import PrivateSite
+from fairshift.sites.scored import ScoredSource
 from fairshift.sites.splits import Part
 from fairshift.tables.columns import key
+from fairshift.tables.groups import positions
 
 Features = TableFeatures | ImageSet
 
@@ -50,6 +52,8 @@ class EncodedRows:
         images = source.images.select(np.concatenate(chosen)) if source.images else None
         if images is not None and not source.settings.backbone:
             features: Features = images
+        elif isinstance(source, ScoredSource):
+            features = TableFeatures.of_numbers(source.scores[chosen[0]])
         else:
             fits = zip(shared_encoding.encodings, chosen, strict=True)
             features = TableFeatures.join([_encoded(source, *fit) for fit in fits])
@@ -60,11 +64,18 @@ class EncodedRows:
         )
         subjects = subject.codes[np.concatenate(chosen)].astype(np.int64) if subject else None
         weights = _weights(source, shared_encoding, np.concatenate(chosen))
+        if isinstance(source, ScoredSource) and source.decisions is not None:
+            rows = replace(rows, decisions=source.decisions[chosen[0]])
+        if isinstance(source, ScoredSource) and source.draws is not None:
+            rows = replace(rows, draws=source.draws[chosen[0]])
         return replace(rows, subjects=subjects, weights=weights, images=images)
 
     @classmethod
     def encode_privately(
-        cls, sites: Sequence[PrivateSite], encoding: Encoding, groups: int
+        cls,
+        sites: Sequence[PrivateSite],
+        encode: Callable[[PrivateSite, np.ndarray], TableFeatures],
+        groups: int,
     ) -> Self:
         """Each person weighs 1, which is shared among their rows."""
         pieces, cells, counts, weights, people = [], [], [], [], []
@@ -75,7 +86,7 @@ class EncodedRows:
             _, person, visits = np.unique(
                 site.people[rows], return_inverse=True, return_counts=True
             )
-            pieces.append(encoding.encode(site.inputs.__getitem__, rows))
+            pieces.append(encode(site, rows))
             cells.append(site.cells[rows])
             counts.append(own_counts)
             weights.append(1 / visits[person])
@@ -164,6 +175,8 @@ def _encoded(source: Source, encoding: Encoding, rows: np.ndarray) -> TableFeatu
 
 def _group_numbers(source: Source, groups: Sequence[str]) -> np.ndarray:
     group = source.cohort.group
+    if isinstance(source, ScoredSource) and UNNAMED_GROUP not in groups:
+        return positions(group, groups)  # A stored model may spell a number otherwise.
     numbers = pd.Index([key(name) for name in groups]).get_indexer(group.keys)
     if UNNAMED_GROUP in groups:
         numbers[numbers < 0] = groups.index(UNNAMED_GROUP)

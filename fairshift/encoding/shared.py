@@ -22,6 +22,7 @@ from fairshift.encoding.statistics import (
     summed_histogram,
 )
 from fairshift.errors import InputError, listing, pasteable, refuse_all
+from fairshift.methods import GIVEN
 from fairshift.notices import Message
 from fairshift.packing import Record
 from fairshift.settings import Settings
@@ -109,7 +110,7 @@ def agree(
         backbones = {site: statistics.backbone for site, statistics in per_site.items()}
         encodings = [Encoding(backbone=own) for own in BackboneInput.agreed(backbones, settings)]
     _require_numbers(per_site, encodings[0], settings)
-    if not settings.image and not encodings[0].names:
+    if not (settings.image or settings.method == GIVEN or encodings[0].names):
         reasons = "; ".join(f"'{name}' is left out: {why}" for name, why in left_out.items())
         raise InputError(f"No column is left to learn from. {reasons}")
     reading = Reading(

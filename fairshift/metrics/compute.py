@@ -63,7 +63,11 @@ class Ranking(NamedTuple):
         tally = Tally.of(
             places, none, labels, (1,), histogram=False, weights=weights, subjects=subjects
         )
-        worth = tally.worth(0, "scores")
+        return cls.of_masses(masses, tally.worth(0, "scores"))
+
+    @classmethod
+    def of_masses(cls, masses: np.ndarray, worth: np.ndarray) -> Self:
+        """From the weight by (label, ascending bin), and the people that each label's is worth."""
         return cls(_plain(histograms.areas(masses)), intervals.for_auroc(masses * worth[:, None]))
 
     @classmethod

@@ -46,8 +46,13 @@ def areas(by_label: np.ndarray) -> dict[str, np.ndarray]:
 
 def by_rank(scores: np.ndarray) -> np.ndarray:
     """Stand-ins for scores on any scale, which keep their order and spread over the bins."""
-    distinct, codes, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    return np.take(CENTRES if len(distinct) <= BINS else placements(counts), codes)
+    _, codes, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    return np.take(spread_out(counts), codes)
+
+
+def spread_out(masses: np.ndarray) -> np.ndarray:
+    """The same for ascending scores, from the weight at each."""
+    return CENTRES[: len(masses)] if len(masses) <= BINS else placements(masses)
 
 
 def placements(counts: np.ndarray) -> np.ndarray:

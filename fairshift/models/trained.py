@@ -23,9 +23,13 @@ class NoisyProfile(Record):
     logit_std: float
     outside_range: list[str]
     """The numbers that seem to lie outside the schema's range."""
+    listed: np.ndarray | None = None
+    """The logits of given scores, if the schema lists a few."""
 
     def edges(self, rows: float) -> np.ndarray:
         """Of as many bins of logits as the rows can fill, counted in units of their noise."""
+        if self.listed is not None:
+            return np.r_[-2 * WIDTH, (self.listed[1:] + self.listed[:-1]) / 2, 2 * WIDTH]
         bins = int(np.clip(np.sqrt(rows), FEWEST_BINS, MOST_BINS))
         inner = np.linspace(-WIDTH, WIDTH, bins + 1)[1:-1]
         return self.logit_mean + self.logit_std * np.r_[-2 * WIDTH, inner, 2 * WIDTH]

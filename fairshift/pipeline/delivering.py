@@ -15,10 +15,12 @@ from fairshift.client.site_states import digest
 from fairshift.engines.stacked import StackedEngine
 from fairshift.errors import InputError, RunError
 from fairshift.notices import Notice
-from fairshift.pipeline.postprocessing import heads_of, total_with_own_rules, training_labels
+from fairshift.pipeline.postprocessing import heads_of, total_with_own_rules
 from fairshift.pipeline.scoring import Scoring
 from fairshift.pipeline.site_folder import write_site_folder
 from fairshift.plan import Plan
+from fairshift.postprocessing.goal import Goal
+from fairshift.postprocessing.own import OwnRule
 from fairshift.results.evidence import Evidence
 from fairshift.runs.folder import RunFolder
 from fairshift.runs.site_folders import PRIVATE, RUNS, SITES, folder_names
@@ -39,12 +41,14 @@ def without_own_rules(scoring: Scoring, plan: Plan, evidence: Evidence) -> Evide
     return replace(evidence, test=test, warnings=warnings)
 
 
-def deliver(scoring: Scoring, plan: Plan, evidence: Evidence, folder: RunFolder) -> Evidence:
+def deliver(
+    scoring: Scoring, plan: Plan, evidence: Evidence, goals: list[Goal], folder: Path
+) -> Evidence:
     """Returns the evidence with a warning of any site that got nothing."""
-    connection, delivery = scoring.aggregator.connection, _delivery(scoring, evidence)
+    connection, delivery = scoring.aggregator.connection, _delivery(scoring, plan, evidence, goals)
     if scoring.aggregator.one_source:
         if plan.keeps_rules_at_sites:
-            _write_simulated(scoring, plan, delivery, folder.path / SITES)
+            _write_simulated(scoring, plan, delivery, folder / SITES)
         return evidence
     if not (absent := connection.deliver(delivery)):
         return evidence
@@ -78,9 +82,8 @@ def receive(policy: Policy, sent: ToNode, holdings: str) -> Path:
         shutil.rmtree(draft.parent, ignore_errors=True)
 
 
-def _delivery(scoring: Scoring, evidence: Evidence) -> Delivery:
-    setup = scoring.setup
-    rules = zip(evidence.rules, training_labels(scoring), strict=False)
+def _delivery(scoring: Scoring, plan: Plan, evidence: Evidence, goals: list[Goal]) -> Delivery:
+    setup, heads = scoring.setup, heads_of(scoring, plan)
     return Delivery(
         run=setup.run or secrets.token_hex(16),
         # Warnings may describe other sites.
@@ -88,8 +91,8 @@ def _delivery(scoring: Scoring, evidence: Evidence) -> Delivery:
         adverse=setup.adverse,
         models=[model.model_copy(update={"profile": None}) for model in scoring.models],
         rules=[
-            FederationsRule(fitted=one.shared, parts=one.parts, labels=labels)
-            for one, labels in rules
+            FederationsRule(fitted=one.shared, parts=one.parts, asked=OwnRule.of(goal, heads))
+            for one, goal in zip(evidence.rules, goals, strict=True)
         ],
     )
 

@@ -17,7 +17,7 @@ from fairshift.packing import Arrays
 from fairshift.pipeline.postprocessing import allowance_of, rule_request
 from fairshift.pipeline.scoring import Scoring
 from fairshift.postprocessing.fitted import FittedRules
-from fairshift.queries.bounded import SUMS, DecisionCounts, ScoreCounts
+from fairshift.queries.bounded import SUMS, DecisionCounts, GivenDecisions, ScoreCounts
 from fairshift.queries.importance import Importance
 from fairshift.queries.query import Request
 from fairshift.queries.scores import Candidates
@@ -212,40 +212,55 @@ def _measure_with_noise(
     scoring: Scoring, deciding: TallyQuery, rules: Sequence[FittedRules]
 ) -> Measured:
     """A tally has no bound, so these are counts. Each part pays from its own rows' epsilon."""
-    assert scoring.private and deciding.rule
+    assert scoring.private
     (aggregator, profile), fitted = scoring.private, []
-    groups, part_shares = len(profile.counts), scoring.part_shares()
-    for own in rules:
-        check = allowance_of(scoring, own.goal).check(deciding.rule, own.goal, groups)
+    groups, is_trained = len(profile.counts), scoring.given_scores is None
+    for own in rules if is_trained else ():
+        check = allowance_of(scoring, own.goal).check(own.shared.rule, own.goal, groups)
         (checked,) = aggregator.sum([rule_request(scoring, 0, own.parts, [check])])
         fitted.append(NoisyTally.of_release(checked.value[SUMS], checked.noise_std))
 
-    requests = []
-    for part in UNSEEN_PARTS:
-        # Not what is left now, since a resumed run may have paid for these already.
-        share = aggregator.share_left(part, but="figures")
-        decisions = scoring.request(
-            0, [part], DecisionCounts(cells=(groups, 2), rule=deciding.rule)
-        )
-        noise_std = aggregator.noise_std(share * (1 - FOR_DECISIONS), len(decisions.sites))
-        size = max(part_shares[part], part_shares[Part.VALIDATION]) / part_shares[Part.TRAIN]
-        edges = profile.edges(profile.counts.sum(0).min() * size / noise_std)[None, 1:-1]
-        scores = scoring.request(0, [part], ScoreCounts(cells=(1, 2), edges=edges))
-        decisions.share, scores.share = share * FOR_DECISIONS, share * (1 - FOR_DECISIONS)
-        decisions.step = scores.step = "last"
-        if part == Part.TEST and not aggregator.members:
-            decisions.by_site = [decisions.queries[0].kind]
-        requests += [decisions, scores]
+    parts = UNSEEN_PARTS if is_trained else [Part.TEST]
+    requests = [_of_noisy_part(scoring, part, deciding) for part in parts]
+    estimates = iter(aggregator.sum([request for own in requests for request in own]))
+    *validation, test = (
+        _noisy_tallies(own[0], *(next(estimates) for _ in own)) for own in requests
+    )
+    return Measured(test, validation[0] if validation else None, list(fitted))
 
-    def tallies(request: Request, decided: Estimate, scored: Estimate) -> Tallies:
-        counts, noise_std = decided.value[SUMS], decided.noise_std
-        ranking = Ranking.of_release(scored.value[SUMS][0], scored.noise_std)
-        if not request.by_site:
-            return Tallies(NoisyTally.of_release(counts, noise_std), ranking=ranking)
-        total = NoisyTally.of_release(counts.sum(0), noise_std * len(counts) ** 0.5)
-        each = (NoisyTally.of_release(own, noise_std) for own in counts)
-        return Tallies(total, dict(zip(request.sites, each, strict=True)), ranking)
 
-    estimates = aggregator.sum(requests)
-    validation, test = (tallies(requests[at], *estimates[at : at + 2]) for at in (0, 2))
-    return Measured(test, validation, list(fitted))
+def _of_noisy_part(scoring: Scoring, part: Part, deciding: TallyQuery) -> list[Request]:
+    """For its decisions, and for its scores if there are any."""
+    assert scoring.private
+    aggregator, profile = scoring.private
+    cells, rule = (len(profile.counts), 2), deciding.rule
+    query = DecisionCounts(cells=cells, rule=rule) if rule else GivenDecisions(cells=cells)
+    decisions = scoring.request(0, [part], query)
+    # Not what is left now, since a resumed run may have paid for these already.
+    share = aggregator.share_left(part, but="figures")
+    decisions.step, decisions.share = "last", share
+    if part == Part.TEST and not aggregator.members:
+        decisions.by_site = [query.kind]
+    if not deciding.histograms:
+        return [decisions]
+
+    rows = profile.counts.sum(0).min()
+    if scoring.given_scores is None:
+        shares = scoring.part_shares()
+        rows *= max(shares[part], shares[Part.VALIDATION]) / shares[Part.TRAIN]
+    noise_std = aggregator.noise_std(share * (1 - FOR_DECISIONS), len(decisions.sites))
+    edges = profile.edges(rows / noise_std)[None, 1:-1]
+    scores = scoring.request(0, [part], ScoreCounts(cells=(1, 2), edges=edges))
+    decisions.share, scores.share = share * FOR_DECISIONS, share * (1 - FOR_DECISIONS)
+    scores.step = "last"
+    return [decisions, scores]
+
+
+def _noisy_tallies(request: Request, decided: Estimate, scored: Estimate | None = None) -> Tallies:
+    counts, noise_std = decided.value[SUMS], decided.noise_std
+    ranking = Ranking.of_release(scored.value[SUMS][0], scored.noise_std) if scored else None
+    if not request.by_site:
+        return Tallies(NoisyTally.of_release(counts, noise_std), ranking=ranking)
+    total = NoisyTally.of_release(counts.sum(0), noise_std * len(counts) ** 0.5)
+    each = (NoisyTally.of_release(own, noise_std) for own in counts)
+    return Tallies(total, dict(zip(request.sites, each, strict=True)), ranking)

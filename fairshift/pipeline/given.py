@@ -1,40 +1,39 @@
-"""The scoring stage for one file whose scores exist: a column's, or those of a loaded model."""
+"""The scoring stage where scores exist: a column's, or those of a loaded model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fairshift import limits
 from fairshift.aggregation.aggregator import Connection
 from fairshift.aggregation.plain import PlainSum
 from fairshift.client.host import Host
 from fairshift.client.node import Node
-from fairshift.encoding.inputs import Encoding, TableFeatures
-from fairshift.encoding.rows import EncodedRows, in_order
+from fairshift.encoding.inputs import Encoding
 from fairshift.encoding.shared import Reading, SharedEncoding
 from fairshift.encoding.warnings import of_cohort
 from fairshift.engines.stacked import StackedEngine
-from fairshift.methods import Method
+from fairshift.methods import GivenScores
 from fairshift.metrics.compute import Ranking
-from fairshift.metrics.histograms import by_rank
+from fairshift.metrics.histograms import by_rank, spread_out
 from fairshift.metrics.people import person_sums
-from fairshift.models.column import ColumnScorer
-from fairshift.models.rule import decide_by_site
+from fairshift.models.rule import Rule, decide_by_site
 from fairshift.models.trained import Trained
+from fairshift.notices import Message
 from fairshift.pipeline.evaluation import deciding_by, measure, total_of
 from fairshift.pipeline.scoring import Scoring
 from fairshift.plan import Plan
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.queries.tallies import TallyQuery
 from fairshift.results.context import Data
-from fairshift.results.evidence import Evidence, Tallies
+from fairshift.results.evidence import Evidence
 from fairshift.runs.file_settings import FileSettings
 from fairshift.runs.setup import Setup
 from fairshift.settings import Settings
 from fairshift.sites.cohort import Cohort
-from fairshift.sites.outputs import Outputs
-from fairshift.sites.splits import Part
+from fairshift.sites.loading import split_by
+from fairshift.sites.outputs import Outputs, Values, are_probabilities
+from fairshift.sites.scored import ScoredSource
 from fairshift.tables.columns import Column, row_hashes
 from fairshift.tables.groups import positions
 
@@ -42,8 +41,80 @@ ONLY_SITE = "all"
 
 
 @dataclass(frozen=True)
+class Spread:
+    """The scores of all the sites, in ascending bins. Rows in one place have a bin a value."""
+
+    starts: np.ndarray
+    values: np.ndarray
+    """The mean of each bin."""
+    masses: np.ndarray
+    ranking: Ranking | None = None
+    site_rankings: Mapping[str, Ranking] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GivenScoring:
+    """What is known of given scores, in one file or at many sites, before anything is decided."""
+
+    scoring: Scoring
+    settings: FileSettings
+    data: Data
+    adverse: bool
+    labelled: bool
+    typical: np.ndarray | None
+    """Scores on their own scale, which include the ends. None if there are only decisions."""
+    spread: Spread | None
+    """None also where noise hides it."""
+    attributes: Mapping[str, Mapping[str, list[int]]]
+    warnings: Sequence[Message]
+
+    def evidence(self, rules: FittedRules | None = None, rule: Rule | None = None) -> Evidence:
+        """Of the decisions of fitted rules, or of one `rule`, or else of those that were given."""
+        scoring, settings, spread = self.scoring, self.settings, self.spread
+        has_scores = self.typical is not None
+        query = deciding_by(rules) if rules else TallyQuery(rule=rule, histograms=has_scores)
+        probabilities = self.typical is not None and are_probabilities(self.typical)
+        if spread and not probabilities:
+            query.ranks = spread.starts, spread_out(spread.masses)
+        plain = rules.shared.unlimited if rules else rule
+        unlimited = replace(scoring, pseudo_labels=plain.threshold) if plain else scoring
+        measured = measure(
+            scoring if self.labelled else unlimited, [query], [rules] if rules else []
+        )
+        test = measured.test
+        if spread and self.labelled:
+            test = replace(test, ranking=spread.ranking, site_rankings=spread.site_rankings)
+        evidence = Evidence(
+            kind="audit",
+            data=self.data,
+            sensitive=settings.sensitive,
+            groups=scoring.setup.shared_encoding.all_groups,
+            budget=settings.limit(adverse=False),
+            adverse=self.adverse,
+            min_group=settings.min_group,
+            test=test,
+            labelled=self.labelled,
+            outputs="probabilities" if probabilities else "scores" if has_scores else "decisions",
+            score_masses=(spread.values, spread.masses) if spread else None,
+            attributes=self.attributes,
+            missing=measured.missing,
+            warnings=self.warnings,
+        )
+        if not rules:
+            return evidence
+        return replace(
+            evidence,
+            rules=[rules],
+            fitted=[test.total],
+            fitted_at={site: [test.sites[site]] for site in rules.sites if site in test.sites},
+            alternatives=measured.alternatives,
+            changed=None if scoring.private else 1 - total_of(unlimited, query).accuracy(),
+        )
+
+
+@dataclass(frozen=True)
 class Given:
-    """A file's people, and what a model says of each."""
+    """A file's people, and what a model says of each. They are one node."""
 
     cohort: Cohort
     outputs: Outputs
@@ -60,88 +131,46 @@ class Given:
     def scoring(self, groups: list[str], *, by_site: bool) -> Scoring:
         """With the groups in this order, and either the file's sites or one that has all rows."""
         cohort, outputs = self.cohort, self.outputs
+        plan = Plan(Settings(subject=self.settings.subject), GivenScores())
+        if not cohort.labelled and outputs.decisions is not None:
+            cohort = replace(cohort, labels=outputs.decisions)
         site = cohort.site if by_site else None
-        names = sorted(site.spellings) if site else [ONLY_SITE]
-        limits.enforce_sites(len(names), len(cohort.group.keys), listed=True)
-        labels = (
-            cohort.labels if cohort.labelled or outputs.decisions is None else outputs.decisions
-        )
-        cells, parts = 2 * positions(cohort.group, groups) + labels, np.full(len(labels), Part.TEST)
-        owners = np.argsort(np.argsort(site.spellings))[site.codes] if site else 0
-        order, counts = in_order(owners, len(names), parts, cells, len(groups))
-
-        scores = outputs.decisions if outputs.scores is None else outputs.scores
-        values = np.column_stack([one for one in (scores, outputs.memberships) if one is not None])
-        features, weights = TableFeatures.of_numbers(values[order].astype(float)), cohort.weights
-        rows = replace(
-            EncodedRows.of(features, cells[order], names, counts[None]),
-            subjects=cohort.subject.codes[order].astype(np.int64) if cohort.subject else None,
-            weights=None if weights is None else weights[order] / weights.mean(),
-            decisions=None if outputs.decisions is None else outputs.decisions[order],
-            draws=None if self.draws is None else self.draws[order],
-        )
-        plan = Plan(Settings(subject=self.settings.subject), Method())
-        engine = StackedEngine(Node(Host.of_rows(plan, rows, ColumnScorer())))
+        site = site or Column.of_names("site", np.zeros(len(cohort.rows), int), [ONLY_SITE])
+        source = ScoredSource.of(plan.settings, cohort, outputs, self.columns)
+        source = replace(source, draws=self.draws)
+        shared = SharedEncoding(groups=groups, unseen_groups=[], encodings=[Encoding()])
+        shared.mean_weight = 1 if cohort.weights is None else cohort.weights.mean()
+        host = Host(plan, source.sites(site), shared.model_dump_json())
         setup = Setup(
-            shared_encoding=SharedEncoding(groups=groups, unseen_groups=[], encodings=[Encoding()]),
+            shared_encoding=shared,
             reading=Reading(positive=[], negative="", columns={}, warnings=[], fingerprint=""),
-            sites=names,
+            sites=host.names,
             held_out=[],
             fingerprints=[],
-            counts=counts[:, None],
+            counts=host.rows.counts.swapaxes(0, 1),
         )
-        return Scoring(PlainSum(Connection(engine, plan)), setup, [Trained()], scores)
+        aggregator = PlainSum(Connection(StackedEngine(Node(host)), plan))
+        return Scoring(aggregator, setup, [Trained()], source.scores[:, 0])
 
-    def evidence(self, rules: FittedRules | None = None) -> Evidence:
-        """Of the decisions that the rules make, or else of those that came with the rows."""
+    def described(self) -> GivenScoring:
         cohort, outputs, settings = self.cohort, self.outputs, self.settings
-        scoring, scores = self.scoring(self.groups, by_site=True), outputs.scores
-        query = (
-            deciding_by(rules) if rules else TallyQuery(rule=None, histograms=scores is not None)
-        )
-        if scores is not None:
-            distinct, first, ranks = np.unique(scores, return_index=True, return_inverse=True)
-            query.ranks = None if outputs.probabilities else (distinct, by_rank(scores)[first])
-        unlimited = (
-            replace(scoring, pseudo_labels=rules.shared.unlimited.threshold) if rules else None
-        )
-        judged = scoring if cohort.labelled or not unlimited else unlimited
-        measured = measure(judged, [query], [rules] if rules else [])
-        if cohort.subject and cohort.site:
-            measured.test.total.people = self._people_across_sites(rules)
-        evidence = Evidence(
-            kind="audit",
+        return GivenScoring(
+            scoring=self.scoring(self.groups, by_site=True),
+            settings=settings,
             data=_data(outputs, self.columns),
-            sensitive=settings.sensitive,
-            groups=self.groups,
-            budget=settings.limit(adverse=False),
-            adverse=_is_adverse(outputs, settings.favourable),
-            min_group=settings.min_group,
-            test=measured.test,
+            adverse=is_adverse(outputs.values, settings.favourable),
             labelled=cohort.labelled,
-            outputs="decisions",
+            typical=outputs.scores,
+            spread=None if outputs.scores is None else _spread(outputs.scores, cohort),
             attributes=_attributes(cohort),
             warnings=of_cohort(cohort, settings.sensitive),
         )
-        if scores is not None:
-            evidence = replace(
-                evidence,
-                test=_with_rankings(measured.test, cohort, ranks)
-                if cohort.labelled
-                else measured.test,
-                outputs="probabilities" if outputs.probabilities else "scores",
-                score_masses=(distinct, np.bincount(ranks, cohort.weights)),
-            )
-        if not (rules and unlimited):
-            return evidence
-        return replace(
-            evidence,
-            rules=[rules],
-            fitted=[measured.test.total],
-            fitted_at={site: [measured.test.sites[site]] for site in rules.sites},
-            alternatives=measured.alternatives,
-            changed=1 - total_of(unlimited, query).accuracy(),
-        )
+
+    def evidence(self, rules: FittedRules | None = None) -> Evidence:
+        evidence = self.described().evidence(rules)
+        if self.cohort.subject and self.cohort.site:
+            evidence.test.total.people = self._people_across_sites(rules)
+        return evidence
 
     def _people_across_sites(self, rules: FittedRules | None) -> np.ndarray:
         """Sites count their people apart. Here all rows are at hand, so each person counts once."""
@@ -168,19 +197,20 @@ class Given:
         return person_sums(subjects, scores, decisions, cells, len(self.groups), weights)
 
 
-def _with_rankings(test: Tallies, cohort: Cohort, ranks: np.ndarray) -> Tallies:
+def _spread(scores: np.ndarray, cohort: Cohort) -> Spread:
     site, labels, weights = cohort.site, cohort.labels, cohort.weights
+    distinct, ranks = np.unique(scores, return_inverse=True)
+    spread = Spread(distinct, distinct, np.bincount(ranks, weights))
+    if not cohort.labelled:
+        return spread
     subjects = cohort.subject.codes.astype(np.int64) if cohort.subject else None
     ranking = Ranking.of(ranks, labels, weights, subjects)
-    if not site:
-        return replace(test, ranking=ranking, site_rankings={ONLY_SITE: ranking})
-    by_site = np.split(site.codes.argsort(kind="stable"), np.bincount(site.codes).cumsum()[:-1])
-    each = {}
-    for name, rows in zip(site.spellings, by_site, strict=True):
+    each = {} if site else {ONLY_SITE: ranking}
+    for name, rows in split_by(site).items() if site else ():
         own = np.unique(ranks[rows], return_inverse=True)[1]
         others = (None if one is None else one[rows] for one in (weights, subjects))
         each[name] = Ranking.of(own, labels[rows], *others)
-    return replace(test, ranking=ranking, site_rankings=each)
+    return replace(spread, ranking=ranking, site_rankings=each)
 
 
 def _attributes(cohort: Cohort) -> dict[str, dict[str, list[int]]]:
@@ -196,10 +226,9 @@ def _attributes(cohort: Cohort) -> dict[str, dict[str, list[int]]]:
     }
 
 
-def _is_adverse(outputs: Outputs, favourable: str | None) -> bool:
+def is_adverse(values: Values, favourable: str | None) -> bool:
     """As in a column of decisions, 0 stands for the negative, unless it is the positive."""
-    values = outputs.values._replace(negative=["0"]) if favourable == "0" else outputs.values
-    return values.is_adverse(favourable)
+    return (values._replace(negative=["0"]) if favourable == "0" else values).is_adverse(favourable)
 
 
 def _data(outputs: Outputs, columns: Sequence[Column]) -> Data:

@@ -30,6 +30,7 @@ from fairshift.runs.setup import Setup
 from fairshift.server.additive import RULE
 from fairshift.server.rounds import require_enough
 from fairshift.settings import Settings
+from fairshift.sites.outputs import are_probabilities
 from fairshift.sites.splits import SEEN_PARTS, Part
 from fairshift.strategies.federation import error_costs
 
@@ -38,6 +39,9 @@ OVERFITTING = 0.75
 
 SET_ASIDE_FOR_RULE = 0.8
 """With epsilon and a confidence, the rule's share of the cost of its own rows."""
+
+GIVEN_FOR_RULE = 0.7
+"""Its share where nothing is trained."""
 
 
 def check_rule(plan: Plan, setup: Setup) -> list[Notice]:
@@ -56,9 +60,13 @@ def check_rule(plan: Plan, setup: Setup) -> list[Notice]:
         groups = len(setup.shared_encoding.groups)
         limits.enforce_sites(len(setup.training_sites), groups, listed=True)
     if plan.keeps_rules_at_sites:
-        limits.enforce(len(setup.sites), limits.SITE_FOLDERS, "sites with folders", "Merge some.")
+        require_few_folders(len(setup.sites))
     code: Code = "estimates_group" if plan.estimates_group else "needs_group"
     return [Notice.of(code, sensitive=list(settings.sensitive))] if rule.budget else []
+
+
+def require_few_folders(sites: int) -> None:
+    limits.enforce(sites, limits.SITE_FOLDERS, "sites that keep their own rules", "Merge some.")
 
 
 def post_process(scoring: Scoring, plan: Plan) -> list[FittedRules]:
@@ -66,7 +74,7 @@ def post_process(scoring: Scoring, plan: Plan) -> list[FittedRules]:
     if not plan.rule:
         return []
     heads = heads_of(scoring, plan)
-    goals = goals_of(plan, scoring.setup, training_labels(scoring))
+    goals = goals_of(plan, scoring)
     if plan.shares_only_capacity:
         goals = [replace(goal, budget=None, confidence=None) for goal in goals]
     rules = fit_rules(scoring, goals, heads)
@@ -80,21 +88,13 @@ def heads_of(scoring: Scoring, plan: Plan) -> int:
     return len(scoring.setup.shared_encoding.groups) if plan.estimates_group else 0
 
 
-def training_labels(scoring: Scoring) -> list[np.ndarray]:
-    """For each fit, its training rows by label."""
-    by_fit = scoring.setup.masses[:, :, Part.TRAIN].sum(0)
-    return [
-        (model.profile.counts if model.profile else by_fit[fold]).sum(0)
-        for fold, model in enumerate(scoring.models)
-    ]
-
-
-def goals_of(plan: Plan, setup: Setup, labels: list[np.ndarray]) -> list[Goal]:
+def goals_of(plan: Plan, scoring: Scoring) -> list[Goal]:
     """For each fit. A threshold weighs a false alarm against a miss, times the classes' weights."""
-    settings, goals = plan.settings, []
+    settings, setup, goals = plan.settings, scoring.setup, []
     assert plan.rule
-    for by_label in labels:
-        costs = error_costs(settings, by_label[None])
+    for fold, model in enumerate(scoring.models):
+        cells = model.profile.counts if model.profile else setup.masses[:, fold, Part.TRAIN].sum(0)
+        costs = error_costs(settings, cells)
         goal = Goal(
             budget=plan.budget and plan.budget.turned(setup.adverse),
             threshold=float(costs[0] / costs.sum()),
@@ -149,9 +149,15 @@ def add_own_rules(scoring: Scoring, rules: list[FittedRules], heads: int) -> Non
 
 def total_with_own_rules(scoring: Scoring, rules: list[FittedRules], heads: int) -> Tally:
     """Of the test rows. The sites fit their rules, and keep them."""
-    requests = []
+    given, requests = scoring.given_scores, []
+    probabilities = given is None or are_probabilities(given)
     for fold, one in enumerate(rules[: scoring.tested_fits]):
-        query = OwnRuleTally(own=_own_rule(one, heads), shared=one.shared, fitted_on=one.parts)
+        query = OwnRuleTally(
+            own=_own_rule(one, heads),
+            shared=one.shared,
+            fitted_on=one.parts,
+            probabilities=probabilities,
+        )
         requests.append(scoring.request(fold, [Part.TEST], query))
     return Tally.sum(tally_of(estimate.value).total() for estimate in _sum(scoring, requests))
 
@@ -163,6 +169,8 @@ def _own_rule(rules: FittedRules, heads: int) -> OwnRule:
 def allowance_of(scoring: Scoring, goal: Goal) -> Allowance:
     assert scoring.private
     noise_of = partial(scoring.private[0].noise_std, sites=len(scoring.setup.training_sites))
+    if scoring.given_scores is not None:
+        return Allowance(GIVEN_FOR_RULE, noise_of)
     return Allowance(SET_ASIDE_FOR_RULE if goal.confidence else RULE, noise_of)
 
 
@@ -210,6 +218,8 @@ def _noisy_searches(
     (goal,), profile, shares = goals, scoring.private[1], scoring.part_shares()
     parts = [Part.VALIDATION] if goal.confidence else SEEN_PARTS
     counts = profile.counts * shares[parts].sum() / shares[Part.TRAIN]
+    if scoring.given_scores is not None:
+        parts, counts = [Part.TEST], profile.counts
     start = NoisyRuleSearch.start(goal, profile, counts, allowance_of(scoring, goal))
     return [parts], list(together({(0, 0): start}, partial(_answer, scoring, [parts])).values())
 

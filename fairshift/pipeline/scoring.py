@@ -21,7 +21,7 @@ class Scoring:
     models: Sequence[Trained]
     """One for each fit."""
     given_scores: np.ndarray | None = None
-    """Every row's, if nothing was trained and the rows are in one place. They are all test rows."""
+    """If nothing was trained: every row's, or typical ones. All rows are then test rows."""
     pseudo_labels: float | None = None
     """As in a `Request`, for rows that have no labels."""
 

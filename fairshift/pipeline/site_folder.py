@@ -10,10 +10,13 @@ from fairshift.client.host import Host
 from fairshift.client.node import Node
 from fairshift.engines.stacked import StackedEngine
 from fairshift.notices import Notice
-from fairshift.pipeline.postprocessing import add_own_rules, goals_of, heads_of
+from fairshift.pipeline.adapting.across import repair_evidence, save_repair
+from fairshift.pipeline.adapting.settings import RepairSettings
+from fairshift.pipeline.given_across import describe
+from fairshift.pipeline.postprocessing import add_own_rules, heads_of
 from fairshift.pipeline.run_evidence import run_evidence
 from fairshift.pipeline.scoring import Scoring
-from fairshift.plan import Plan
+from fairshift.plan import Plan, validated
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.report.document import as_json
 from fairshift.report.page import write_report
@@ -33,28 +36,42 @@ def write_site_folder(
 ) -> None:
     """Its model has one rule, the site's own if it has one, so `predict` needs no site."""
     plan, scoring = host.plan, _scoring(host, site, delivery)
-    rules = _rules(scoring, plan, delivery)
-    has_own = bool(rules and rules[-1].sites)
-    rules = [as_only_rule(one, site) for one in rules]
-    evidence = at_site(run_evidence(scoring, plan, rules, explained=True), plan, site, setting)
-    if rules and not has_own:
-        evidence = replace(evidence, warnings=[*evidence.warnings, Notice.of("federations_rule")])
-    folder.begin(plan, {}, resume=True)
-    last = rules[-1] if rules else None
-    SavedModel.save(folder.path, plan, scoring.setup, scoring.models[-1], last)
+    fitted = _rules(scoring, plan, delivery)
+    rules = [_as_only_rule(one, site) for one in fitted]
+    if plan.given:
+        evidence = _write_repair(folder, scoring, plan, rules[0])
+    else:
+        evidence = run_evidence(scoring, plan, rules, explained=True)
+        folder.begin(plan, {}, resume=True)
+        last = rules[-1] if rules else None
+        SavedModel.save(folder.path, plan, scoring.setup, scoring.models[-1], last)
+    warnings = [*evidence.warnings, Notice.of("raw_rows", site=site)]
+    if fitted and not fitted[-1].sites:
+        warnings.append(Notice.of("federations_rule"))
+    evidence = replace(evidence, privacy=_privacy(plan, site, setting), warnings=warnings)
     write_json(folder.path / METRICS, as_json(evaluate(evidence)))
     write_report(folder.path)
 
 
-def as_only_rule(rules: FittedRules, site: str) -> FittedRules:
+def _write_repair(folder: RunFolder, scoring: Scoring, plan: Plan, rules: FittedRules) -> Evidence:
+    assert plan.given
+    flat = plan.flat() | {"threshold": plan.given.cut, "each_site": False}
+    settings = validated(RepairSettings, flat)
+    given = describe(scoring, plan, settings)
+    settings.save(folder.path, "repair")
+    save_repair(folder.path, given, settings, rules)
+    return repair_evidence(given, rules)
+
+
+def _as_only_rule(rules: FittedRules, site: str) -> FittedRules:
     """The site's own rule takes the shared one's place. The federation's gives it no confidence."""
     goal = rules.goal if site in rules.sites else replace(rules.goal, confidence=None)
     fitted = rules.sites.get(site, rules.shared)
     return FittedRules(shared=fitted, parts=rules.parts, goal=goal, each_site=False)
 
 
-def at_site(evidence: Evidence, plan: Plan, site: str, setting: Setting) -> Evidence:
-    privacy = Privacy(
+def _privacy(plan: Plan, site: str, setting: Setting) -> Privacy:
+    return Privacy(
         setting=setting,
         secure=plan.settings.secure,
         keys={},
@@ -65,8 +82,6 @@ def at_site(evidence: Evidence, plan: Plan, site: str, setting: Setting) -> Evid
         spent={},
         of_site=site,
     )
-    warnings = [*evidence.warnings, Notice.of("raw_rows", site=site)]
-    return replace(evidence, privacy=privacy, warnings=warnings)
 
 
 def _scoring(host: Host, site: str, delivery: Delivery) -> Scoring:
@@ -89,13 +104,10 @@ def _scoring(host: Host, site: str, delivery: Delivery) -> Scoring:
 
 
 def _rules(scoring: Scoring, plan: Plan, delivery: Delivery) -> list[FittedRules]:
-    if not plan.rule:
-        return []
-    goals = goals_of(plan, scoring.setup, [one.labels for one in delivery.rules])
     rules = [
-        FittedRules(shared=one.fitted, parts=one.parts, goal=goal, each_site=False)
-        for one, goal in zip(delivery.rules, goals, strict=True)
+        FittedRules(shared=one.fitted, parts=one.parts, goal=one.asked.whole_goal, each_site=False)
+        for one in delivery.rules
     ]
-    if plan.rule.each_site:
+    if plan.rule and plan.rule.each_site:
         add_own_rules(scoring, rules, heads_of(scoring, plan))
     return rules

@@ -14,7 +14,7 @@ from fairshift.errors import InputError
 from fairshift.models.classifier import choose_device
 from fairshift.pipeline.delivering import deliver, without_own_rules
 from fairshift.pipeline.encoding import check_learnable, check_unchanged, set_up
-from fairshift.pipeline.postprocessing import check_rule, post_process
+from fairshift.pipeline.postprocessing import check_rule, goals_of, post_process
 from fairshift.pipeline.run_evidence import run_evidence
 from fairshift.pipeline.schema_setup import check_same_sites, set_up_privately
 from fairshift.pipeline.scoring import Scoring
@@ -115,7 +115,8 @@ def finish(
 ) -> None:
     scoring = _train(aggregator, plan, setup, journal)
     evidence = _post_process_and_measure(scoring, plan, explained=True)
-    evidence = deliver(scoring, plan, evidence, folder)
+    goals = goals_of(plan, scoring) if plan.rule else []
+    evidence = deliver(scoring, plan, evidence, goals, folder.path)
     rules = evidence.rules[-1] if evidence.rules else None
     metrics = as_json(evaluate(evidence))
     SavedModel.save(folder.path, plan, scoring.setup, scoring.models[-1], rules)

@@ -66,6 +66,9 @@ class NoisyRuleSearch(RuleSearch):
         goal, groups = replace(goal, calibrate=False), len(counts)
         bins, cells = Bins.fixed(goal.threshold), _cells(goal, groups)
         edges = profile.edges(counts.sum() / groups / allowance.noise_std(COARSE))
+        if profile.listed is not None:
+            bins = Bins.of(special.expit(profile.listed), goal.threshold)
+            edges = _logits(bins)
         query = ScoreCounts(cells=cells, edges=np.tile(edges[1:-1], (groups, 1)))
         (coarse,) = yield [Ask(query, "survey", allowance.share * COARSE)]
         logits = _logits(bins)

@@ -39,6 +39,11 @@ class OwnRule(ScoreQuery):
             heads=heads,
         )
 
+    @property
+    def whole_goal(self) -> Goal:
+        budget = Budget.parse(self.budget).turned(self.adverse) if self.budget else None
+        return replace(self.goal, budget=budget)
+
     def shapes(self, request: Request) -> Shapes:
         return self._shapes(request.groups)
 
@@ -53,11 +58,10 @@ class OwnRule(ScoreQuery):
 
     def answer(self, rows: Scored) -> Arrays:
         sums = {name: np.zeros(shape) for name, shape in self._shapes(rows.group_count).items()}
-        budget = Budget.parse(self.budget).turned(self.adverse) if self.budget else None
         if np.count_nonzero(rows.mass) < max(self.goal.min_group, 1):
             return sums
-        fitted = fit_rule(rows, replace(self.goal, budget=budget))
-        if budget and not fitted.steering:
+        fitted = fit_rule(rows, self.whole_goal)
+        if self.budget and not fitted.steering:
             if not self.goal.select:
                 return sums
             fitted.rule = fitted.unlimited  # It has no gap to limit, and still its capacity.

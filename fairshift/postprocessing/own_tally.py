@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
 from fairshift.packing import Arrays, Shapes
 from fairshift.postprocessing.own import OwnRule
 from fairshift.postprocessing.search import FittedRule
@@ -21,6 +23,8 @@ class OwnRuleTally(Query):
     shared: FittedRule
     """For a site that has too few rows."""
     fitted_on: list[Part]
+    probabilities: bool
+    """Other scores are all tallied alike, since only their decisions are wanted."""
 
     def shapes(self, request: Request) -> Shapes:
         return self._by_shared_rule.shapes(request)
@@ -38,4 +42,5 @@ class OwnRuleTally(Query):
 
     @property
     def _by_shared_rule(self) -> TallyQuery:
-        return TallyQuery(rule=self.shared.rule)
+        ranks = None if self.probabilities else (np.zeros(1), np.full(1, 0.5))
+        return TallyQuery(rule=self.shared.rule, ranks=ranks)

@@ -15,7 +15,7 @@ from fairshift.models.rule import Rule, Scored
 from fairshift.packing import Arrays, Shapes
 from fairshift.queries.query import Query, Request
 from fairshift.queries.scores import ScoreQuery
-from fairshift.queries.stack import Stack
+from fairshift.queries.stack import Stack, stacked
 
 SUMS = "sums"
 LONGEST = 1 - 1e-6
@@ -137,6 +137,21 @@ class DecisionCounts(_ByCell):
 
     def answer(self, rows: Scored) -> Arrays:
         return self._count(rows, rows.decided(self.rule).astype(int))
+
+
+class GivenDecisions(_ByCell):
+    """The same of the decisions that came with the rows."""
+
+    kind: Literal["given_decisions"] = "given_decisions"
+
+    @property
+    def bins(self) -> int:
+        return 2
+
+    def compute(self, stack: Stack) -> Arrays:
+        decisions = stack.holdings.rows.decisions
+        assert decisions is not None and len(stack.sites) == 1
+        return stacked([self._count(stack.scored, decisions[stack.rows].astype(int))])
 
 
 class TurningPoints(_ByCell):

@@ -84,7 +84,7 @@ class ColumnSums(Query):
         if settings.backbone:
             common_weights({site: own.backbone for site, own in names.items()})
         every = list(names.values())
-        roles = [split_cuts(spec)[0] for spec in role_columns(settings)]
+        roles = [split_cuts(spec)[0] for spec in role_columns(settings, needs_label=False)]
         return cls(
             fits=fits,
             columns=every[0].columns,

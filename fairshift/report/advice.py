@@ -38,7 +38,12 @@ class Box(NamedTuple):
 
 
 def verdict_box(opening: Opening, commands: Commands) -> Box:
-    return Box(*headline(opening), Adviser(opening, commands).advice(), cost_table(opening))
+    advice, results = Adviser(opening, commands).advice(), opening.results
+    if results.kind == "audit" and (told := results.privacy):
+        # The command for a repair would read the files, and without this audit's protection.
+        is_protected = told.secure or told.epsilon or told.setting == "deployment"
+        advice = Advice(advice.cause) if is_protected else advice
+    return Box(*headline(opening), advice, cost_table(opening))
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Commands:
         """The same work in a new folder, with these settings changed."""
         verb, config = "train" if self.kind == "run" else self.kind, str(self.folder / CONFIG)
         if self._federation:
-            words = ["deploy", "run", str(self._federation), "--config", config]
+            words = ["deploy", self.kind, str(self._federation), "--config", config]
             return Command(_shell(words, changes), "The federation must be up.")
         if _were_frames(self.data):
             return _python(verb, [], self.data, {"config": config} | changes)

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from fairshift.report.wording import quoted
 from fairshift.tables.columns import split_cuts
-from fairshift.tables.groups import AND
+from fairshift.tables.groups import AND, VALUE
 
 _NUMBER = r"[-+]?[\d.,]+(e[-+]?\d+)?"
 _CODE = re.compile(rf"(under-)?{_NUMBER}(-up|-{_NUMBER})?|true|false|yes|no|y|n", re.IGNORECASE)
-_VALUE = re.compile(rf'("(?:[^"]|"")*"|.+?)(?:{AND}|$)')
 
 
 class GroupNames:
@@ -17,7 +16,7 @@ class GroupNames:
 
     def __init__(self, sensitive: Sequence[str], groups: Iterable[str]) -> None:
         self.columns = columns = [split_cuts(spec)[0] for spec in sensitive]
-        values = {name: _VALUE.findall(name) if columns[1:] else [name] for name in groups}
+        values = {name: VALUE.findall(name) if columns[1:] else [name] for name in groups}
         values = {name: own for name, own in values.items() if len(own) == len(columns)}
         leads = [
             f"{column} " if any(_CODE.fullmatch(own[at]) for own in values.values()) else ""

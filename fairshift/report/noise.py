@@ -18,15 +18,17 @@ def noisy_sums(privacy: Privacy) -> str:
 
 def guarantees(privacy: Privacy) -> list[str]:
     unit, spent = privacy.unit, privacy.spent
-    shares = ", ".join(
-        f"{kind} {percent(own['train'])}" for kind, own in spent.items() if own["train"]
-    )
+    is_trained = "training" in spent
+    part = "train" if is_trained else "test"
+    shares = ", ".join(f"{kind} {percent(own[part])}" for kind, own in spent.items() if own[part])
+    whose = f"A {unit}'s share went to: {shares}."
+    if is_trained:
+        whose = f"A training {whose[2:]} A test {unit} counts only in the metrics."
     return [
         f"Differential privacy with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}: "
         f"adding or removing one {unit} at one site changes the chance of any outcome by at most a "
         "factor of e^ε, plus δ. That covers the sites' answers, the model and this report.",
-        f"A training {unit}'s share went to: {shares}. A test {unit} counts only in the metrics. "
-        "Every metric and count here carries noise, and the intervals allow for it.",
+        f"{whose} Every metric and count here carries noise, and the intervals allow for it.",
     ]
 
 

@@ -108,6 +108,8 @@ TEMPLATES: dict[Code, str] = {
     "federations_rule": "This is the federation's rule, which was fitted to all the sites "
     "together. It promises nothing for this one.",
     # Differential privacy.
+    "not_fitted_here": "This ε holds only if the model behind the scores was not fitted on these "
+    "rows. Otherwise one person can have moved everyone's score.",
     "large_delta": "delta={delta:g} is large for about {count:,.0f} {rows}: a guarantee with a "
     "delta above 1 over their number would hold even if some were published whole. Set "
     "delta={better:g}.",

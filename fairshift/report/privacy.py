@@ -13,6 +13,10 @@ _SUMS = (
     "outcome; sums and histograms of its columns and scores, also by group; and a "
     "checksum of its rows"
 )
+_SUMS_OF_GIVEN = (
+    "its counts of rows and decisions by group and outcome; sums and fine histograms of its "
+    "scores, also by group; and a checksum of its rows"
+)
 _NAMES = (
     "The names of its columns, and the names of those categories, groups and outcomes that enough "
     "people there share (10, unless the site chose another number)."
@@ -41,7 +45,8 @@ def statement(results: Results) -> Statement | None:
     if privacy.setting == "pooled":
         finding = "All the rows were pooled on one machine, so nothing was kept at a site."
         return Statement(finding, not_guaranteed=[_PERSON])
-    told = _masked(privacy) if privacy.secure else _plain(results)
+    sums = _SUMS if results.kind == "run" else _SUMS_OF_GIVEN
+    told = _masked(privacy, sums) if privacy.secure else _plain(results, sums)
     if privacy.epsilon:
         told = _with_noise(told, privacy)
     else:
@@ -91,26 +96,26 @@ def _with_noise(told: Statement, privacy: Privacy) -> Statement:
     )
 
 
-def _plain(results: Results) -> Statement:
-    left = [f"Readable by the server: {_SUMS}.", _NAMES]
+def _plain(results: Results, sums: str) -> Statement:
+    left = [f"Readable by the server: {sums}.", _NAMES]
     if results.rule and results.rule.own_rules:
         left.append("Its own decision rule.")
     return Statement(
         "Each site kept its file. The server read what each site sent, and that can reveal rows.",
         left,
         not_guaranteed=[
-            "Secrecy from the server, which could recover rows from one site's changes to the "
-            "model. With --secure it learns only totals."
+            "Secrecy from the server, which could recover rows from one site's sums. "
+            "With --secure it learns only totals."
         ],
     )
 
 
-def _masked(privacy: Privacy) -> Statement:
+def _masked(privacy: Privacy, sums: str) -> Statement:
     keys = privacy.keys
     told = Statement(
         f"Each of the {len(keys)} sites kept its file, and masked every number that it sent. "
         "The server learnt only totals over all of them.",
-        [f"Masked, and so meaningless by itself: {_SUMS}.", f"Not masked: t{_NAMES[1:]}"],
+        [f"Masked, and so meaningless by itself: {sums}.", f"Not masked: t{_NAMES[1:]}"],
         [
             f"The masks cancel only in the total of all {len(keys)} sites: "
             f"{listing(map(quoted, keys), 30)}. That is why there are no metrics by site.",

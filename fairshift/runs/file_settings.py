@@ -1,27 +1,50 @@
 """What an audit is asked to do, checked before any data is read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, cast
 
 import yaml
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from fairshift.criteria import Budget
+from fairshift.datasets.staging import staged
 from fairshift.errors import InputError, suggest
-from fairshift.plan import validated
+from fairshift.methods import GIVEN, GivenScores
+from fairshift.plan import Plan, read_schema, resolve, validated
+from fairshift.rule_options import RuleOptions
 from fairshift.runs.folder import CONFIG
-from fairshift.settings import AnyBudgetText, Names, Roles
+from fairshift.settings import AnyBudgetText, Names, Privacy, Roles
 from fairshift.storage import FORMAT, write_text
 
 NEEDS_NO_LABELS = "or limit dp or ratio, which need no labels"
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Data = str | Path | pd.DataFrame | Sequence[str | Path] | Mapping[str, pd.DataFrame]
+
+
+@contextmanager
+def located(data: object, values: Mapping[str, object]) -> Iterator[dict[str, object]]:
+    """Yields the setting `data`. Frames that stand for sites become files."""
+    is_private = any(values.get(key) for key in ("secure", "epsilon", "schema"))
+    if data is None:
+        yield {}
+    elif is_private or isinstance(data, str | Path | list | tuple | Mapping):
+        with staged(data) as found:
+            files = cast(list[str], found.get("data", []))
+            yield {"data": [str(Path(file).expanduser().absolute()) for file in files]}
+    else:
+        yield {"data": []}
 
 
 class FileSettings(Roles):
     """What audit, adapt and repair share. docs/audit.md explains each key."""
 
     data: Names = ()
-    """The file; empty for a DataFrame."""
+    """The files; empty for a DataFrame."""
     threshold: float | None = None
     budget: AnyBudgetText | None = None
     min_group: PositiveInt = 1
@@ -61,10 +84,52 @@ class FileSettings(Roles):
         write_text(folder / CONFIG, f"# fairshift {command}, format {FORMAT}\n{text}")
 
 
-class AuditSettings(FileSettings):
+class AcrossSites(Privacy, FileSettings):
+    """What audit and repair share: their rows may lie at several sites."""
+
     score: str | None = None
+    secure: bool = False
+    round_timeout: float = Field(600.0, gt=0)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, object], command: str) -> Self:
+        settings = super().checked({**values, "schema": read_schema(values.get("schema"))}, command)
+        truth = (settings.label or "").strip().casefold()
+        if truth in [name.strip().casefold() for name in settings.given.columns]:
+            raise InputError(
+                f"'{settings.label}' is the truth. Name the column of the model's output."
+            )
+        return settings
+
+    @property
+    def given(self) -> GivenScores:
+        return GivenScores(score=self.score, cut=self.threshold)
+
+    @property
+    def is_across_sites(self) -> bool:
+        """Otherwise its rows are at hand, and its figures need no bins."""
+        privacy = self.model_dump(include=set(Privacy.model_fields), exclude_defaults=True)
+        return bool(len(self.data) > 1 or self.secure or privacy)
+
+    def plan(self) -> Plan:
+        """What the sites are told. A budget is part of it only if a rule is to meet it."""
+        values = self.model_dump(mode="json", exclude={"threshold", "against"})
+        if not isinstance(self, RuleOptions):
+            del values["budget"]
+        if not self.data:
+            raise InputError("Give the files, with the groups and the model's output.")
+        if len(self.data) > 1 and self.site:
+            raise InputError("Several files are sites already. Leave out --site, or give one file.")
+        return resolve(values | self.given.model_dump() | {"method": GIVEN})
+
+
+class AuditSettings(AcrossSites):
     prediction: str | None = None
     against: str | None = None
+
+    @property
+    def given(self) -> GivenScores:
+        return GivenScores(score=self.score, prediction=self.prediction, cut=self.threshold)
 
     @classmethod
     def of(cls, values: Mapping[str, object]) -> Self:
@@ -83,4 +148,6 @@ class AuditSettings(FileSettings):
     def _check_combination(self) -> Self:
         if self.prediction and self.threshold is not None:
             raise ValueError("--prediction holds the decisions already; leave out --threshold")
+        if self.against and self.is_across_sites:
+            raise ValueError("--against compares the rows of one file, without privacy settings")
         return self

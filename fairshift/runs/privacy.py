@@ -15,7 +15,7 @@ from fairshift.strategies.needs import Needs
 def refuse_unmaskable(plan: Plan) -> None:
     """With `secure`, a method that needs one site's terms."""
     method, name = plan.method, plan.settings.method
-    if not plan.settings.secure:
+    if plan.given or not plan.settings.secure:
         return
     if not isinstance(method, FedAvg):
         raise InputError(f"{name} pools the rows, so --secure cannot work with it.")

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from fairshift.errors import InputError, refuse_all
+from fairshift.schema import Schema
 from fairshift.settings import Privacy, Settings
-from fairshift.sites.outline import Outline, listed
+from fairshift.sites.outline import Outline, input_names, listed
 from fairshift.tables.columns import TEXT, Column, MissingRule, key, named_by
 from fairshift.tables.files import CATEGORIES
 from fairshift.tables.header import Header
@@ -25,6 +27,22 @@ def within_schema(frame: pd.DataFrame, settings: Settings, source: str) -> pd.Da
     kept = blank_unlisted(frame[[name for name in frame.columns if key(name) in wanted]], known)
     kept.attrs[CATEGORIES] = list(known)
     return kept
+
+
+def narrowed_to(settings: Settings, outputs: Sequence[str]) -> Settings:
+    """With a schema of only the roles' columns, and those of a model's outputs."""
+    schema, roles = settings.schema, [settings.label, *settings.sensitive, settings.site]
+    assert schema
+    inputs = set(map(key, input_names(settings, schema.names)))
+    refuse_all(
+        InputError(f"The schema must have the column '{name}', and it can have no other role.")
+        for name in outputs
+        if key(name) not in inputs
+    )
+    used = set(map(key, [*named_by(filter(None, roles), schema.names), *outputs]))
+    numbers = {name: own for name, own in schema.numbers.items() if key(name) in used}
+    values = {name: own for name, own in schema.categories.items() if key(name) in used}
+    return settings.model_copy(update={"schema": Schema(numbers=numbers, categories=values)})
 
 
 def listed_values(settings: Privacy) -> dict[str, list[str]]:

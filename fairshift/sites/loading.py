@@ -126,7 +126,7 @@ def load_sites(settings: Settings) -> list[Site]:
         site = source.cohort.site or Column.of_names("file", file_of_row, file_names(settings))
     limits.enforce_sites(len(site.keys), len(source.cohort.group.keys))
     held_out = held_out_sites(settings, site)
-    rows = _split_by(site)
+    rows = split_by(site)
     rehearses = not settings.clients and len(rows) <= MOST_REHEARSING_SITES
     sites = [
         Site(name, source, rows[name], name in held_out, rehearses=rehearses)
@@ -174,7 +174,7 @@ def _with_speakers(sites: list[Site]) -> list[Site]:
     return sorted(crowds[False] + crowds[True], key=lambda site: site.name)
 
 
-def _split_by(site: Column) -> dict[str, np.ndarray]:
+def split_by(site: Column) -> dict[str, np.ndarray]:
     """The rows of each site."""
     ends = np.cumsum(np.bincount(site.codes, minlength=len(site.keys)))[:-1]
     rows = np.split(np.argsort(site.codes, kind="stable"), ends)

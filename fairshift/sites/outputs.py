@@ -67,7 +67,7 @@ class Outputs:
         readings = {score.name: score_reading(score.numbers)} if score else {}
         if prediction:
             if cohort.labelled:
-                positive = _means_positive(prediction, cohort)
+                positive = means_positive(prediction, cohort.label, cohort.positive)
             else:
                 keys = positive_keys(prediction, settings, cuts=())
                 positive, values = prediction.keys.isin(keys), Values.of(prediction, keys)
@@ -108,24 +108,24 @@ def decision_threshold(name: str, scores: np.ndarray, given: float | None) -> fl
     return threshold
 
 
-def _means_positive(prediction: Column, cohort: Cohort) -> np.ndarray:
+def means_positive(prediction: Column, label: Column, positive: list[str]) -> np.ndarray:
     """For each distinct decision. They are the label's own values, or a yes and a no."""
-    keys = pd.Index(cohort.label.keys_of(list(prediction.spellings)))
-    values, labels = set(keys), set(cohort.label.keys)
-    strangers = values - labels - set(cohort.positive)
+    keys = pd.Index(label.keys_of(list(prediction.spellings)))
+    values, labels = set(keys), set(label.keys)
+    strangers = values - labels - set(positive)
     # Beside a label of many values, 1 and 0 are a yes and a no, as `predict` writes them.
-    bits = values == {"0", "1"} and len(labels | set(cohort.positive)) > 2
+    bits = values == {"0", "1"} and len(labels | set(positive)) > 2
     if not (strangers or bits):
-        return keys.isin(cohort.positive)
+        return keys.isin(positive)
     # Where "no" is the positive label, a 1 could stand for the positive or for "yes".
-    turned = any(cohort.positive == [no] and labels <= {yes, no} for yes, no in YES_NO_PAIRS)
+    turned = any(positive == [no] and labels <= {yes, no} for yes, no in YES_NO_PAIRS)
     for yes, no in YES_NO_PAIRS:
         if values <= {yes, no} and not turned:
             return keys.isin([yes])
-    if len(strangers) == 1 and labels <= set(cohort.positive):
-        return keys.isin(cohort.positive)
+    if len(strangers) == 1 and labels <= set(positive):
+        return keys.isin(positive)
     raise InputError(
-        f"'{prediction.name}' should hold the values of '{cohort.label.name}'"
+        f"'{prediction.name}' should hold the values of '{label.name}'"
         f"{'' if turned else ', or 1 and 0'}. If it holds scores, name it with "
         f"{pasteable('--score', prediction.name)} in place of --prediction.",
         found=f"Found: {prediction.counted()}.",

@@ -12,6 +12,8 @@ from fairshift.tables.columns import Column, key, respelled, value_keys
 AND = " & "
 UNNAMED_GROUP = "(rare groups)"
 """Rows of groups that are too small for any deployed site to name."""
+VALUE = re.compile(rf'("(?:[^"]|"")*"|.+?)(?:{AND}|$)')
+"""One column's part of an intersection's name."""
 _READS_AS_SEVERAL = re.compile('^"|(^| )&( |$)')
 
 
@@ -49,6 +51,12 @@ def positions(group: Column, known: Sequence[str]) -> np.ndarray:
     by_value = {_by_value(name): at for at, name in enumerate(known)}
     found = [exact.get(name, by_value.get(_by_value(name), -1)) for name in group.keys]
     return np.take(found, group.codes)
+
+
+def values_of(group: str) -> list[str]:
+    """Those that an intersection's name was made of."""
+    values = VALUE.findall(group)
+    return [one[1:-1].replace('""', '"') if one.startswith('"') else one for one in values]
 
 
 def _quoted(value: str) -> str:

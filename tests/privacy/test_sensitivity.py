@@ -21,12 +21,13 @@ from fairshift.plan import resolve
 from fairshift.queries import bounded
 from fairshift.queries.query import _INSTALLED, Request
 from fairshift.queries.stack import Stack
+from fairshift.runs.file_settings import AuditSettings
 from fairshift.server.noisy_inputs import on_a_grid
 from fairshift.sites.outline import Outline
 from fairshift.sites.splits import Part
 from tests.privacy.private_runs import PRIVATE, SCHEMA
 from tests.support.formats import ENDINGS, save
-from tests.support.tables import applicants
+from tests.support.tables import ROLES, applicants
 
 CITIES = ["Bergen", "Oslo", "Tromso"]
 ROWS = applicants(40).astype(str).assign(person=[f"p{at // 2}" for at in range(40)])
@@ -70,9 +71,16 @@ def any_queries(size, seed):
     ]
 
 
+OF_GIVEN_SCORES = [
+    bounded.GivenDecisions(cells=(2, 2)),
+    bounded.ScoreCounts(cells=(2, 2), edges=np.tile(np.linspace(-4, 4, 30), (2, 1))),
+    bounded.DecisionCounts(cells=(2, 2), rule=Rule(threshold=0.5, cuts=[0.2, 0.7])),
+]
+
+
 def test_every_query_that_states_a_sensitivity_is_tried_here():
     stating = {kind for kind in _INSTALLED.values() if kind.l2_sensitivity}
-    assert set(map(type, any_queries(3, 0)[1])) == stating
+    assert set(map(type, [*any_queries(3, 0)[1], *OF_GIVEN_SCORES])) == stating
     assert {kind.l2_sensitivity for kind in stating} == {1}
 
 
@@ -139,6 +147,27 @@ def test_one_person_with_many_rows(rows, seed):
 def test_a_row_that_another_site_has_too(seed):
     city = next(city for city in CITIES if city != TWIN["city"])
     assert_moved_by_at_most_one(pd.DataFrame([TWIN | {"city": city}]), seed, **BY_CITY)
+
+
+@FEW
+@given(st.lists(ROW, min_size=1, max_size=5), st.booleans())
+@example([TWIN | {"skill": "1", "degree": "none"}] * 3, True)
+@example([TWIN | {"skill": "1e99", "degree": "master"}], False)
+def test_one_person_among_given_scores_and_decisions(added, listed):
+    decisions = {"none": "no", "college": "yes", "master": "yes"}
+    schema = {"categories": SCHEMA["categories"] | {"degree": ["no", "yes"]}, "numbers": {}}
+    schema["categories" if listed else "numbers"]["skill"] = [-1, 0, 1] if listed else [-3, 3]
+    schema["categories"] = {name: list(map(str, own)) for name, own in schema["categories"].items()}
+    asked = ROLES | {"score": "skill", "prediction": "degree", "subject": "person", "epsilon": 1}
+    others, sums = ROWS.assign(skill=ROWS["skill"].astype(float).round().astype(str)), []
+    for rows in others, pd.concat([pd.DataFrame(added).assign(person="new"), others]):
+        rows.replace({"degree": decisions}).to_csv("rows.csv", index=False)
+        plan = AuditSettings.of(asked | {"data": "rows.csv", "schema": schema}).plan()
+        request = Request(queries=[], sites=["rows"], parts=list(Part))
+        stack = Stack(request, simulated_nodes(plan, 1)[0].host)
+        sums.append([[query.compute(stack)["sums"] for query in OF_GIVEN_SCORES]])
+    assert sums[0][0][0].sum() > 10
+    largest_move(*sums)
 
 
 DAYS = pd.to_datetime(["2020-01-01", "2020-01-02"] * 20)

@@ -59,8 +59,8 @@ def test_a_run_on_dataframes_is_repeated_in_python(follow, name):
 def test_a_deployed_run_is_repeated_on_its_federation(follow, cli, files, monkeypatch):
     """The nodes answer in this process, in place of the network."""
 
-    def serve(layout, plan, folder, **how):
-        LocalGrid.deployed(files).serve(plan.flat(), folder.path)
+    def serve(layout, asked, folder, go_on):
+        LocalGrid.deployed(files).serve(json.loads(asked["settings"]), folder.path)
 
     monkeypatch.setattr("fairshift.deploy.submission._run", serve)
     assert cli("deploy", "init", *files, *ROLE_FLAGS, "--out", AWKWARD).status == 0

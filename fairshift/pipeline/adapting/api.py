@@ -9,8 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError
-from fairshift.pipeline.adapting.settings import AdaptSettings, RepairSettings, RuleSettings
+from fairshift.pipeline.adapting.settings import (
+    GIVE_A_GOAL,
+    AdaptSettings,
+    RepairSettings,
+    RuleSettings,
+)
 from fairshift.plan import read_yaml
+from fairshift.runs.file_settings import located
 from fairshift.runs.out_folder import claim
 from fairshift.storage import recover
 
@@ -18,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fairshift.pipeline.adapting.source import ExistingModel
+    from fairshift.runs.file_settings import Data as SitesData
     from fairshift.runs.run import Run
 
     Data = str | Path | pd.DataFrame
@@ -70,7 +77,7 @@ def adapt(
 
 
 def repair(
-    data: Data | None = None,
+    data: SitesData | None = None,
     *,
     out: str | Path | None = None,
     config: str | Path | None = None,
@@ -82,6 +89,7 @@ def repair(
 
     Args:
         data: A path, or a pandas, polars or Arrow frame, with the scores and the groups.
+            Several paths, or a dict of frames, are sites, of which only sums are taken.
         out: The new folder. By default, one under runs/.
         config: A file of settings, such as the config.yaml of an earlier `repair`.
         overwrite: Whether to replace what is in `out`.
@@ -103,6 +111,7 @@ def repair(
         site, subject, weight: The columns of a row's site, person and weight.
         missing: Rules such as "score=-1", for values that stand for a blank.
         encoding, decimal, sheet: What a file cannot say about its format.
+        secure, epsilon, delta, honest_sites, schema: As in `train`.
 
     Returns:
         A run whose `predict` reads the score and the group, and leaves the score as it is.
@@ -110,13 +119,23 @@ def repair(
     Raises:
         InputError: For a mistake in the settings, or rows that do not suffice for them.
     """
-    checked = RepairSettings.checked(_given(data, config, settings), "repair")
-    checked.refuse_values_without_label()
+    values = _given(None, config, settings)
+    with located(data, values) as files:
+        files = {"data": data} if isinstance(data, str) and data in PRESETS else files
+        checked = RepairSettings.of(values | files)
 
-    from fairshift.pipeline.adapting.source import ExistingModel
+        from fairshift.pipeline.adapting.source import ExistingModel
 
-    source = ExistingModel.of_column(checked)
-    return _finish(_write("repair", source, data, checked, (), out, overwrite), progress)
+        if not checked.is_across_sites:
+            source = ExistingModel.of_column(checked)
+            return _finish(_write("repair", source, data, checked, (), out, overwrite), progress)
+
+        from fairshift.pipeline import across_sites
+        from fairshift.runs.run import Run
+
+        with claim(out, "run", name="repair", overwrite=overwrite) as folder:
+            across_sites.run(checked, folder)
+            return _finish(Run(folder.path), progress)
 
 
 def _given(
@@ -141,15 +160,14 @@ def _require_outside(out: str | Path | None, source: Path) -> None:
 def _write(
     kind: Literal["adapt", "repair"],
     source: ExistingModel,
-    data: Data | None,
+    data: object,
     settings: RuleSettings,
     optional: Collection[str],
     out: str | Path | None,
     overwrite: bool,
 ) -> Run:
     if not (settings.budget or settings.select):
-        remedy = "Give --budget KIND=GAP, as in --budget dp=0.05, or --select SHARE."
-        raise InputError(f"The run has no budget to keep. {remedy}" if kind == "adapt" else remedy)
+        raise InputError(f"The run has no budget to keep. {GIVE_A_GOAL}")
     if data is None and len(settings.data) != 1:
         raise InputError("Give one file, or one frame, with the rows to fit the rule to.")
 

@@ -6,6 +6,7 @@ from fairshift.criteria import Budget, by_rate, can_steer, labels_apart
 from fairshift.errors import InputError, listing, pasteable
 from fairshift.models.rule import Scored
 from fairshift.pipeline.adapting.rows import FileRows, absent_groups
+from fairshift.pipeline.adapting.settings import RuleSettings
 from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.pipeline.given import Given
 from fairshift.pipeline.postprocessing import add_own_rules, fit_rules
@@ -17,7 +18,11 @@ from fairshift.sites.outputs import are_probabilities, decision_threshold
 
 
 def fit(source: ExistingModel, rows: FileRows, given: Given, budget: Budget | None) -> FittedRules:
-    settings, scored, goal = rows.settings, rows.scored, _goal(source, rows, budget)
+    settings, scored, goal = (
+        rows.settings,
+        rows.scored,
+        goal_of(source, rows.settings, rows.scored.scores, budget),
+    )
     _require_rows(source, rows, budget)
     heads = 0 if scored.memberships is None else scored.memberships.shape[1]
     (rules,) = fit_rules(given.scoring(rows.groups, by_site=False), [goal], heads)
@@ -39,10 +44,12 @@ def fit(source: ExistingModel, rows: FileRows, given: Given, budget: Budget | No
     return rules
 
 
-def _goal(source: ExistingModel, rows: FileRows, budget: Budget | None) -> Goal:
+def goal_of(
+    source: ExistingModel, settings: RuleSettings, scores: np.ndarray, budget: Budget | None
+) -> Goal:
     """A trained model's threshold is a cost, unless its classes were weighted. For a user's own
     scores it is where they decide today, whatever the chance is there."""
-    settings, scores, column = rows.settings, rows.scored.scores, source.model.score_column
+    column = source.model.score_column
     if settings.select and not are_probabilities(scores):
         threshold = float(np.median(scores))
     else:
@@ -54,7 +61,7 @@ def _goal(source: ExistingModel, rows: FileRows, budget: Budget | None) -> Goal:
         confidence=settings.confidence,
         aim=settings.aim,
         min_group=settings.min_group,
-        calibrate=rows.cohort.labelled,
+        calibrate=bool(settings.label),
         cost=None if column or source.origin.class_weight == "balanced" else threshold,
     )
 

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fairshift.pipeline.adapting.fitting import fit
 from fairshift.pipeline.adapting.rows import FileRows, absent_groups
+from fairshift.pipeline.adapting.settings import RuleSettings
 from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.pipeline.given import Given
 from fairshift.postprocessing.fitted import FittedRules
@@ -52,13 +55,22 @@ def refit(
         on_training_rows=rows.trained_the_model,
         warnings=[*source.warnings(settings), *rows.warnings, *evidence.warnings],
     )
-    return _with_rule(model, rows, rules, values), as_json(evaluate(evidence))
+    sites = sorted(cohort.site.spellings) if cohort.site else []
+    saved = with_rule(model, settings, rules, values, scores, rows.groups, sites)
+    return saved, as_json(evaluate(evidence))
 
 
-def _with_rule(model: SavedModel, rows: FileRows, rules: FittedRules, values: Values) -> SavedModel:
-    settings, site, rule = rows.settings, rows.cohort.site, rules.shared.rule
-    cuts = dict(zip(rows.groups, rule.cuts, strict=False))
-    scores = rows.scored.scores
+def with_rule(
+    model: SavedModel,
+    settings: RuleSettings,
+    rules: FittedRules,
+    values: Values,
+    scores: np.ndarray,
+    groups: list[str],
+    sites: list[str],
+) -> SavedModel:
+    rule = rules.shared.rule
+    cuts = dict(zip(groups, rule.cuts, strict=False))
     changes: dict[str, object] = {
         "missing": list(dict.fromkeys([*model.missing, *settings.missing])),
         "threshold": rule.threshold,
@@ -66,11 +78,11 @@ def _with_rule(model: SavedModel, rows: FileRows, rules: FittedRules, values: Va
         "fit_on_all_rows": False,
         "weighted": bool(settings.weight),
         "score_range": (scores.min(), scores.max()) if model.score_column else None,
-        "groups": rows.groups,
+        "groups": groups,
         "rule": rule,
         "site_rules": rules.site_rules,
         "site": settings.site if rules.each_site else None,
-        "sites": sorted(site.spellings) if site and rules.each_site else [],
+        "sites": sites if rules.each_site else [],
         "threshold_replaces_cuts": False,
     }
     renamed = (settings.label, list(settings.positive)) != (model.label, model.positive)

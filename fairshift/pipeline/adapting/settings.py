@@ -1,11 +1,15 @@
 """What `adapt` and `repair` are asked to do, checked before any data is read."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from fairshift.errors import InputError
 from fairshift.rule_options import RuleOptions
-from fairshift.runs.file_settings import FileSettings
+from fairshift.runs.file_settings import AcrossSites, FileSettings
+
+GIVE_A_GOAL = "Give --budget KIND=GAP, as in --budget dp=0.05, or --select SHARE."
 
 
 class RuleSettings(RuleOptions, FileSettings):
@@ -19,7 +23,9 @@ class RuleSettings(RuleOptions, FileSettings):
             "--select finds the threshold that fills it; leave out --threshold": (
                 self.select and self.threshold is not None
             ),
-            "--each-site needs --site, the column of the sites": self.each_site and not self.site,
+            "--each-site needs --site, the column of the sites": self.each_site
+            and not self.site
+            and len(self.data) < 2,
         }
         for reason, refused in refusals.items():
             if refused:
@@ -32,5 +38,15 @@ class AdaptSettings(RuleSettings):
     """The folder of the source."""
 
 
-class RepairSettings(RuleSettings):
+class RepairSettings(RuleSettings, AcrossSites):
     score: str = Field(description="--score COL, the column of the model's scores")
+
+    @classmethod
+    def of(cls, values: Mapping[str, object]) -> Self:
+        settings = cls.checked(values, "repair")
+        settings.refuse_values_without_label()
+        if not settings.has_goal:
+            raise InputError(GIVE_A_GOAL)
+        if settings.is_across_sites:
+            settings.require_label()
+        return settings

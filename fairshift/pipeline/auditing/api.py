@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml
-from fairshift.runs.file_settings import AuditSettings
+from fairshift.runs.file_settings import AuditSettings, located
 from fairshift.runs.folder import METRICS, RunFolder
 from fairshift.runs.out_folder import claim
-from fairshift.storage import FORMAT, recover, write_json
+from fairshift.storage import FORMAT, read_json, recover, write_json
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from fairshift.pipeline.auditing.earlier import Earlier
+    from fairshift.runs.file_settings import Data
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Audit:
 
 
 def audit(
-    data: str | Path | pd.DataFrame | None = None,
+    data: Data | None = None,
     *,
     out: str | Path | None = None,
     config: str | Path | None = None,
@@ -46,22 +45,26 @@ def audit(
     """Measures any model by its scores or decisions, and writes the figures and the report.
 
     Args:
-        data: A path, or a pandas, polars or Arrow frame.
+        data: A path, or a pandas, polars or Arrow frame. Several paths, or a dict of frames,
+            are sites, of which only sums are taken.
         out: The folder to write. By default, a new one under runs/.
         config: A file of settings, such as the config.yaml of an earlier audit.
         overwrite: Whether to replace what is in `out`.
         **settings: The keys of docs/audit.md: `sensitive`, and `score` or `prediction`, at least.
             `label` adds accuracy and error rates. `against`, a run, an audit or the folder of
-            one, adds what has moved since.
+            one, adds what has moved since. `secure`, `epsilon` and `schema` are as in `train`.
 
     Raises:
         InputError: For a mistake in the settings or in the data.
     """
     values = (read_yaml(Path(config)) if config else {}) | settings
-    if isinstance(data, str | Path):
-        values["data"] = str(Path(data).expanduser().absolute())
-    elif data is not None:
-        values["data"] = []
+    with located(data, values) as files:
+        return _audit_files(data, values | files, out, overwrite)
+
+
+def _audit_files(
+    data: object, values: dict[str, object], out: str | Path | None, overwrite: bool
+) -> Audit:
     earlier = None
     if against := values.get("against"):
         from fairshift.pipeline.auditing.earlier import Earlier
@@ -74,7 +77,14 @@ def audit(
         values = earlier.inherited(values) | values | {"against": str(folder)}
     checked = AuditSettings.of(values)
     with claim(out, "audit", overwrite=overwrite) as claimed:
-        return _audit(data, checked, earlier, claimed)
+        if not checked.is_across_sites:
+            return _audit(data, checked, earlier, claimed)
+
+        from fairshift.pipeline import across_sites
+
+        across_sites.run(checked, claimed)
+        metrics = read_json(claimed.path / METRICS)
+        return Audit(claimed.path, metrics, checked.model_dump(mode="json"))
 
 
 def _audit(
