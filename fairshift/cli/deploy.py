@@ -23,7 +23,7 @@ from fairshift.deploy.layout import (
     Layout,
     read_site_config,
 )
-from fairshift.errors import InputError, listing, pasteable
+from fairshift.errors import InputError, RunError, listing, pasteable
 
 app = CommandGroup(no_args_is_help=True, help="Train across machines, with each file at its site.")
 
@@ -53,6 +53,7 @@ def init(
     port: Annotated[
         int, typer.Option(metavar="N", min=1, max=65534, help="For sites. N + 1 is used too.")
     ] = DEFAULT_PORT,
+    config: Config = None,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -60,7 +61,11 @@ def init(
     layout = Layout(out.expanduser().absolute(), host, port)
 
     from fairshift.deploy.creation import create
+    from fairshift.plan import with_config
 
+    settings = with_config(config, {"data": None} | settings) if config else settings
+    if config and not settings["data"]:  # A simulation's files give way to the sites' own.
+        del settings["data"]
     members = create(layout, sites or [], settings)
     print(f"Wrote a federation of {listing(member.name for member in members)} in {out}")
     if layout.interface != LOOPBACK:
@@ -81,6 +86,45 @@ def init(
         print("The files were not read. `fairshift train FILE --check` shows how each will be.")
     up = pasteable("fairshift", "deploy", "up", out)
     print(f"Start it with `{up}`, or `docker compose up` in that folder.")
+
+
+@app.command()
+def add(
+    folder: Federation,
+    sites: Annotated[
+        list[str], typer.Argument(help="For each new site its name, its data file, or NAME.pub.")
+    ],
+) -> None:
+    """Admit more sites, and write a folder for each."""
+    layout = Layout.open(folder)
+
+    from fairshift.deploy import control, creation
+
+    members = creation.add(layout, sites)
+    print(f"Wrote the folders of {listing(member.name for member in members)} in {folder / SITES}")
+    try:
+        with control.connected(layout) as client:
+            control.admit(client, layout)
+        print("They can connect now, with `fairshift deploy up .` in their folders.")
+    except RunError:
+        print("They are admitted when the federation next starts.")
+    print("For --secure, every site pins the new list of cards.")
+
+
+@app.command()
+def status(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(help="A federation's folder, or one site's.", show_default=False),
+    ] = None,
+) -> None:
+    """Show who is connected and what is running. At a site: its policy, keys and spending."""
+    folder = (folder or (Path() if Path(SITE_CONFIG).is_file() else DEFAULT_FOLDER)).expanduser()
+    layout = None if (folder / SITE_CONFIG).is_file() else Layout.open(folder)
+
+    from fairshift.deploy.status import of_federation, of_site
+
+    print(*(of_federation(layout) if layout else of_site(folder)), sep="\n")
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """What the owner of a deployed site decides. No setting of a run can change it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 from fairshift.aggregation.identity import Keyring
 from fairshift.aggregation.ledger import LEDGER, Ledger
 from fairshift.backbones.names import full_name
-from fairshift.errors import InputError, Refusal, pasteable, suggest
+from fairshift.errors import InputError, Refusal, pasteable, refuse_all, suggest
 from fairshift.methods import FEDERATED, GIVEN
 from fairshift.plan import Plan, method_name, resolve, validated
 from fairshift.settings import Delta, Epsilon, FileFormat, Names, Settings
@@ -78,9 +78,7 @@ class Policy(FileFormat):
             raise Refusal("A run must bring its schema, and cannot name a file here.")
         form = self.model_dump(include=set(FileFormat.model_fields), exclude_unset=True)
         plan = resolve({**asked, **form, "data": [self.data]}, simulate_sites=False)
-        if self.require_secure and not plan.settings.secure:
-            raise Refusal("It sets require_secure, and answers only runs with --secure.")
-        self._require_private(plan.settings)
+        refuse_all(map(Refusal, self._unmet(plan.settings)))
         backbone = plan.settings.backbone
         _require_allowed("backbone", backbone, list(map(full_name, self.allow_backbone)))
         if backbone and self.backbone_folder:
@@ -88,20 +86,23 @@ class Policy(FileFormat):
             return replace(plan, settings=plan.settings.model_copy(update=own))
         return plan
 
-    def _require_private(self, run: Settings) -> None:
+    def _unmet(self, run: Settings) -> Iterator[str]:
+        """All that a run lacks for this site, so that the operator can mend it in one go."""
+        if self.require_secure and not run.secure:
+            yield "It sets require_secure, and answers only runs with --secure."
         if self.max_epsilon and not run.epsilon:
-            raise Refusal("It sets max_epsilon, and answers only runs with --epsilon.")
-        if not run.epsilon:
+            yield "It sets max_epsilon, and answers only runs with --epsilon."
+        if not (run.epsilon or self.max_epsilon):
             return
         if self.subject and name_key(run.subject or "") != name_key(self.subject):
             flags = pasteable("--subject", self.subject)
-            raise Refusal(f"It protects people, and answers only with {flags} given.")
+            yield f"It protects people, and answers only with {flags} given."
         limited = self.max_epsilon or "honest_sites" in self.model_fields_set
         if limited and run.honest_sites > self.honest_sites:
-            raise Refusal(f"It assumes at most honest_sites={self.honest_sites}.")
+            yield f"It assumes at most honest_sites={self.honest_sites}."
         # Whether a file can be read in some other way would say something of its rows, for free.
         if self.max_epsilon and (run.encoding, run.sheet) != (self.encoding, self.sheet):
-            raise Refusal("With max_epsilon, only its site.toml can give an encoding or a sheet.")
+            yield "With max_epsilon, only its site.toml can give an encoding or a sheet."
 
 
 def _require_allowed(key: str, value: object, allowed: Sequence[str]) -> None:

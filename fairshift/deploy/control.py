@@ -61,6 +61,13 @@ def admit(client: ControlHttpClient, layout: Layout) -> dict[str, int]:
     return nodes
 
 
+def statuses(client: ControlHttpClient, layout: Layout) -> dict[str, str | None]:
+    """Flower's word for each member, or None if it has not been admitted."""
+    known = {one.public_key: one.status for one in client.ListNodes(ListNodesRequest()).nodes_info}
+    members = layout.members.items()
+    return {site: known.get(public_key_to_bytes(read_public_key(path))) for site, path in members}
+
+
 if __name__ == "__main__":
     own = Layout.open(Path())
     try:

@@ -20,6 +20,7 @@ from fairshift.deploy.services import Wiring
 from fairshift.deploy.submission import check_sites, refuse_undeployable
 from fairshift.engines.processes import refuse_windows
 from fairshift.errors import InputError
+from fairshift.plan import as_stored, read_yaml
 from fairshift.runs.request import flower_plan
 from fairshift.storage import recover, replacing_together, write_bytes
 from fairshift.tables.columns import key
@@ -54,6 +55,7 @@ sites, by a way that the operator cannot change, and pin theirs:
     fairshift deploy pin . CARD CARD ...
 
 With require_secure = true in site.toml, the site answers no other run.
+After each run, its model and this site's own report are in runs/.
 Read fairshift's docs/privacy.md before you start.
 """
 
@@ -100,8 +102,7 @@ def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, object])
     certificates = keys.make_certificates(hosts)
     for member in members:
         files |= _site_files(member, layout, certificates.authority, policy)
-    if len({files[f"{names.MEMBERS}/{member.name}.pub"] for member in members}) < len(members):
-        raise InputError("Two sites have the same public key. Each needs its own.")
+    _require_distinct([files[f"{names.MEMBERS}/{member.name}.pub"] for member in members])
     for wiring in (Wiring.containers(layout), *([Wiring.local(layout)] if layout.host else [])):
         files[f"{SERVER}/{wiring.gateway_config}"] = gateway_config(wiring)
     here = {m.name: m.file if m.file.is_absolute() else None for m in members if m.file}
@@ -115,8 +116,29 @@ def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, object])
         names.SETTINGS: yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True),
         names.DESCRIPTION: json.dumps(description, indent=1) + "\n",
     }
-    _write(layout.folder, files)
+    _write(layout.folder, files, "Choose another --out.")
     return members
+
+
+def add(layout: Layout, sites: Sequence[str]) -> list[Member]:
+    """More sites, each with a folder and a member's key. Writes nothing unless all is well."""
+    members, files = [Member.parse(text) for text in sites], dict[str, bytes | str]()
+    _check_names([*layout.members, *(member.name for member in members)])
+    values = read_yaml(layout.folder / names.SETTINGS) | {"data": [str(layout.folder)]}
+    plan = flower_plan(as_stored(values, layout.format), simulate_sites=False)
+    check_sites(plan, [*layout.members, *(member.name for member in members)])
+    authority = (layout.folder / SERVER / names.AUTHORITY).read_bytes()
+    for member in members:
+        files |= _site_files(member, layout, authority, {"require_secure": plan.settings.secure})
+    known = [keys.public_bytes(keys.read_public_key(path)) for path in layout.members.values()]
+    _require_distinct([*known, *(files[f"{names.MEMBERS}/{one.name}.pub"] for one in members)])
+    _write(layout.folder, files, "Give the site another name.")
+    return members
+
+
+def _require_distinct(public_keys: list[bytes | str]) -> None:
+    if len(set(public_keys)) < len(public_keys):
+        raise InputError("Two sites have the same public key. Each needs its own.")
 
 
 def _check_names(sites: list[str]) -> None:
@@ -147,12 +169,12 @@ def _site_files(
     return files | {f"{names.MEMBERS}/{member.name}.pub": keys.public_bytes(public_key)}
 
 
-def _write(folder: Path, files: Mapping[str, bytes | str]) -> None:
+def _write(folder: Path, files: Mapping[str, bytes | str], remedy: str) -> None:
     recover(folder)
     for name in reversed(list(files)):
         for path in (folder / name, *(folder / name).parents):
             if path.is_file():
-                raise InputError(f"{path} exists, and is never replaced. Choose another --out.")
+                raise InputError(f"{path} exists, and is never replaced. {remedy}")
     (folder / names.RUNS).mkdir(parents=True, exist_ok=True)
     with replacing_together(folder) as draft:
         for name, content in files.items():

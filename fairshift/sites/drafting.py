@@ -1,17 +1,19 @@
 """A schema's first draft, read from a table, for a person to check."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
 
 from fairshift import limits
-from fairshift.errors import InputError
+from fairshift.errors import InputError, listing
 from fairshift.settings import Settings
 from fairshift.tables.columns import Column, Kind, key, marked_missing
 from fairshift.tables.files import CATEGORIES
+from fairshift.tables.frames import cell_texts
 from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import plain_numbers
 
@@ -28,15 +30,19 @@ HEADING = """\
 """
 
 
-def draft(frame: pd.DataFrame, settings: Settings, source: str) -> tuple[str, list[str]]:
-    """The file's text, and notes on what it leaves out."""
-    codes = [*settings.categorical, *frame.attrs.get(CATEGORIES, ())]
-    unwanted = set(map(key, [*settings.drop, *filter(None, [settings.subject])]))
-    subject = settings.subject
-    people = Table(frame, settings).identifiers(subject).codes if subject else None
-    frame = frame[[name for name in frame.columns if key(name) not in unwanted]]
-    numbers, categories, notes = {}, {}, []
-    for header, cells in plain_numbers(frame, settings, source, codes).items():
+def draft(frames: Mapping[str, pd.DataFrame], settings: Settings) -> tuple[str, list[str]]:
+    """The text of the schema that these files share, and notes on what it leaves out."""
+    by_type = [name for frame in frames.values() for name in frame.attrs.get(CATEGORIES, ())]
+    codes, subject = [*settings.categorical, *by_type], settings.subject
+    source = listing(Path(origin).name for origin in frames)
+    people = None
+    if subject:
+        texts = [cell_texts(Table(frame, settings).text(subject)) for frame in frames.values()]
+        everyone = pd.concat(texts, ignore_index=True).to_frame(subject)
+        people = Table(everyone, settings).identifiers(subject).codes
+    joined, notes = _joined(frames, settings, codes)
+    numbers, categories = {}, {}
+    for header, cells in joined.items():
         name = str(header)
         column = Column.parse(name, cells, marked_missing(settings.missing, name))
         kinds = np.bincount(column.kinds[column.codes], minlength=len(Kind))
@@ -65,6 +71,21 @@ def draft(frame: pd.DataFrame, settings: Settings, source: str) -> tuple[str, li
     content = {"numbers": numbers, "categories": categories}
     text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None)
     return HEADING + text, notes
+
+
+def _joined(
+    frames: Mapping[str, pd.DataFrame], settings: Settings, codes: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The wanted columns that every file has, and a note on each of the others."""
+    unwanted = set(map(key, [*settings.drop, *filter(None, [settings.subject])]))
+    plain, names = [], dict[str, str]()
+    for origin, frame in frames.items():
+        wanted = frame[[name for name in frame.columns if key(name) not in unwanted]]
+        plain.append(plain_numbers(wanted, settings, Path(origin).name, codes))
+        plain[-1].columns = [names.setdefault(key(name), name) for name in plain[-1].columns]
+    joined = pd.concat(plain, ignore_index=True, join="inner")
+    lacking = [name for name in names.values() if name not in joined]
+    return joined, [f"'{name}' is left out: not every file has it." for name in lacking]
 
 
 def _is_serial(values: np.ndarray) -> bool:
