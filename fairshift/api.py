@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -33,25 +33,33 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = False,
+    callback: Callable[[dict[str, float]], object] | None = None,
     **settings: Any,
 ) -> Run:
     """Trains one model, and returns its run.
 
     Args:
         data: A preset's name, a path, several paths (a site each), a pandas, polars or Arrow
-            frame, a dict of frames by site, or an AIF360 dataset.
+            frame, a Hugging Face dataset, a dict of those by site, or an AIF360 dataset.
         out: The run's folder. By default, a new one under runs/.
         config: A file of settings, such as the config.yaml of an earlier run.
         resume: Whether to go on from the checkpoint in `out`.
         overwrite: Whether to replace what is in `out`.
         progress: Whether to print what the command does. Otherwise its warnings are logged.
+        callback: Gets a dict of numbers for each round: `round` or `epoch`, `loss`, and the
+            `validation_…` metrics of that round's model.
         **settings: The keys of docs/settings.md, and the method's own. They win over `config`.
 
     Raises:
         InputError: For a mistake in the settings or in the data.
         RunError: If training cannot finish.
     """
-    return train_with(data, settings, out, config, resume, overwrite, progress=progress)
+    if callback is not None and not callable(callback):
+        # A user's method may have a field of this name. Otherwise it is refused as a setting.
+        settings, callback = settings | {"callback": callback}, None
+    return train_with(
+        data, settings, out, config, resume, overwrite, progress=progress, callback=callback
+    )
 
 
 def train_with(
@@ -63,6 +71,7 @@ def train_with(
     overwrite: bool,
     *,
     progress: bool,
+    callback: Callable[[dict[str, float]], object] | None = None,
 ) -> Run:
     """`train`, for settings whose keys came from a user and may be any text."""
     with (
@@ -72,6 +81,7 @@ def train_with(
         plan, folder = prepared
 
         from fairshift.engines.launcher import head_start
+        from fairshift.report.callback import CallingWatcher
         from fairshift.report.closing import print_results
         from fairshift.report.progress import watching
         from fairshift.runs.journal import Watcher
@@ -83,7 +93,8 @@ def train_with(
             from fairshift.pipeline.finished import refuse_new_data
 
             if trains:
-                workflow.run(plan, folder, watcher, resume=resume, link=link)
+                told = CallingWatcher(callback, watcher) if callback else watcher
+                workflow.run(plan, folder, told, resume=resume, link=link)
             else:
                 refuse_new_data(plan, folder, lambda: workflow.in_this_process(plan))
         workflow.conclude(folder)

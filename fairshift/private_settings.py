@@ -18,6 +18,7 @@ UNUSED = {
     **dict.fromkeys(("weight_decay", "server_optimizer", "server_learning_rate"), _ONE_GRADIENT),
     **dict.fromkeys(("fraction", "min_sites"), "every site answers every request"),
     "weight": "a row's weight has no bound",
+    "split": "the noise is set for parts of known shares, each with all of a person's rows",
     "folds": "each fold would spend epsilon again",
     "selection": "no round is tallied, and the last model is returned",
     "min_category_count": "the schema lists the categories",

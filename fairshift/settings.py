@@ -40,7 +40,7 @@ FORMAT_1: dict[str, object] = {
     "honest_sites": 1,
 }
 """The shared settings that format 1 lacks, each with the value that gives its behaviour."""
-FORMAT_2: dict[str, object] = {"reader_version": 2, "backbone_version": 1}
+FORMAT_2: dict[str, object] = {"reader_version": 2, "backbone_version": 1, "split": None}
 """The same for format 2, with the settings whose defaults have changed since."""
 FATDM_2 = {"invariance_layer": "representation", "invariance_weight": 0.1, "translator": "gan"}
 """FATDM's own settings, as formats 1 and 2 meant them."""
@@ -178,6 +178,8 @@ class Settings(Privacy, Roles):
     """Sites that are never trained or selected on, and form the test set."""
     folds: int | None = Field(None, ge=2, le=20)
     """The folds of a cross-validation, which scores every row once."""
+    split: str | None = None
+    """The column that says of each row whether it is for train, validation or test."""
     seed: int = Field(0, ge=0)
     """Decides the sites, the splits, the first weights and every draw."""
     set_aside: float = Field(0.0, ge=0, le=0.9)
@@ -290,6 +292,9 @@ class Settings(Privacy, Roles):
             ),
             "a held-out site is the test set; leave out --folds or --hold-out": (
                 self.folds and self.hold_out
+            ),
+            "--split names the test rows already; leave out --folds and --hold-out": (
+                self.split and (self.folds or self.hold_out)
             ),
             "--secure asks every site in every round; leave out fraction and min_sites": (
                 self.secure and (self.fraction < 1 or self.min_sites)

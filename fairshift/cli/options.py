@@ -66,6 +66,7 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "rounds": (int, "N", "Federated rounds."),
         "seed": (int, "N", "Decides the sites, the splits and every draw."),
         "folds": (int, "K", "Score every row once, by cross-validation."),
+        "split": (str, "COL", "Your own train, validation and test rows."),
         "threshold": (float, "T", "The decision is score >= T."),
         "set": (list[str], "KEY=VALUE", "Any setting. May repeat."),
     },

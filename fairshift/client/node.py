@@ -162,9 +162,9 @@ def _own_host(policy: Policy, plan: Plan, path: Path, digest: bytes) -> Host:
         site = load_own_site(settings, policy.site, path, policy.smallest_count)
         return Host(plan, {site.name: site})
     private = load_own_private_site(settings, policy.site, path)
-    # Release 0.2 had no backbone_version, and a private run has no backbone.
+    # Release 0.2 had neither backbone_version nor split, and a private run uses neither.
     fixed = settings.model_dump_json(
-        exclude={"data", "device", "round_timeout", "backbone_version"}
+        exclude={"data", "device", "round_timeout", "backbone_version", "split"}
     )
     # An answer that was replayed among other members would give their terms away by subtraction.
     members = sorted(policy.keyring().pinned) if settings.secure else [policy.site]

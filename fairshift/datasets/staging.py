@@ -23,7 +23,10 @@ def staged(data: Any) -> Iterator[dict[str, object]]:
     elif isinstance(paths, list | tuple):
         raise InputError("A list may hold paths only. Give several frames as a dict by site.")
     else:
-        sites = data if isinstance(data, Mapping) else {"data": data}
+        from fairshift.tables.hugging_face import is_dataset_dict
+
+        by_site = isinstance(data, Mapping) and not is_dataset_dict(data)
+        sites = data if by_site else {"data": data}
         with tempfile.TemporaryDirectory(prefix=STAGED) as folder:
             files = {site: Path(folder, f"{site}.parquet") for site in sites}
             names = {
@@ -45,6 +48,7 @@ def _write(
     sites: Mapping[Any, Any], files: Mapping[Any, Path], names: Mapping[Any, str]
 ) -> dict[str, object]:
     from fairshift.datasets import aif360
+    from fairshift.tables import hugging_face
     from fairshift.tables.columns import key
     from fairshift.tables.files import CATEGORIES, tidy
     from fairshift.tables.frames import as_pandas, type_name
@@ -56,6 +60,10 @@ def _write(
         if aif360.is_dataset(data):
             settings |= aif360.roles(data)
             data = aif360.to_frame(data)
+        if hugging_face.is_dataset_dict(data) and len(data) == 1:
+            (data,) = data.values()
+        elif hugging_face.is_dataset_dict(data):
+            data, settings["shared.split"] = hugging_face.joined(data), hugging_face.SPLIT
         if (frame := as_pandas(data)) is None and len(sites) > 1:
             raise InputError(
                 f"A dict gives each site a frame, and '{site}' has a {type_name(data)}. If the "
@@ -64,8 +72,8 @@ def _write(
         if frame is None:
             raise InputError(
                 f"Cannot read data of type {type_name(data)}. Give a preset, a list of paths, a "
-                "pandas or polars DataFrame, an Arrow table, a dict of those by site, or an "
-                "AIF360 dataset."
+                "pandas or polars DataFrame, an Arrow table, a Hugging Face dataset, a dict of "
+                "those by site, or an AIF360 dataset."
             )
         if files[site].stem != str(site):
             raise InputError(f"'{site}' cannot name a site. Use a name that could name a file.")

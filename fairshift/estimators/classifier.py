@@ -17,6 +17,7 @@ from fairshift.errors import InputError
 from fairshift.estimators.arguments import ArrayLike, Labels, training_table
 from fairshift.estimators.base import GroupAwareClassifier
 from fairshift.pipeline import train as workflow
+from fairshift.report.callback import CallingWatcher
 from fairshift.report.page import write_report
 from fairshift.runs.deciding import Decider
 from fairshift.runs.folder import CHECKPOINT
@@ -103,6 +104,10 @@ class FairClassifier(GroupAwareClassifier):
             features, labels, sensitive_features, sites, sample_weight
         )
         settings |= self._settings(has_sites=sites is not None)
+        watcher = Watcher()
+        if callable(callback := settings.get("callback")):
+            watcher = CallingWatcher(callback, watcher)
+            del settings["callback"]
         with (
             TemporaryDirectory(prefix="fairshift-fit-") as scratch,
             caching_in(Path(scratch)),
@@ -112,7 +117,7 @@ class FairClassifier(GroupAwareClassifier):
             ) as ready,
         ):
             plan, folder = ready
-            workflow.run(plan, folder, Watcher(), resume=False)
+            workflow.run(plan, folder, watcher, resume=False)
             (folder.path / CHECKPOINT).unlink(missing_ok=True)
             self._files = _contents(folder.path)
             run = copy(Run(folder.path))  # A copy holds all that it reads.

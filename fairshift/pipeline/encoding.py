@@ -114,4 +114,9 @@ def check_learnable(setup: Setup, plan: Plan) -> None:
             f"learn.{lost} Check --label and --positive."
         )
     if not setup.counts[:, :, Part.TEST].any():
-        raise InputError("No row is left to test on. Use more subjects, or --folds.")
+        remedy = (
+            f"Mark some in '{settings.split}'"
+            if settings.split
+            else "Use more subjects, or --folds"
+        )
+        raise InputError(f"No row is left to test on. {remedy}.")

@@ -72,6 +72,7 @@ def print_setup(plan: Plan, setup: Setup) -> None:
             (" & ".join(settings.sensitive), f"groups: {listing(groups)}"),
             *([(settings.subject, "subjects, each in one part")] if settings.subject else []),
             *([(settings.weight, "weights of the rows")] if settings.weight else []),
+            *([(settings.split, "each row's part")] if settings.split else []),
             *([(settings.image, f"paths of {images}")] if settings.image else []),
             *inputs,
             *((name, "left out: --drop") for name in settings.drop),

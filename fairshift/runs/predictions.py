@@ -12,7 +12,7 @@ from fairshift.errors import InputError
 from fairshift.tables.codes import as_written
 from fairshift.tables.columns import TEXT, Column, Kind, key
 from fairshift.tables.files import tidy
-from fairshift.tables.frames import as_pandas, plain_cells, type_name, with_named_index
+from fairshift.tables.frames import as_pandas, of_records, plain_cells, type_name, with_named_index
 
 SCORE, PREDICTION = ADDED = ["score", "prediction"]
 PREFIX = "input_"
@@ -25,10 +25,11 @@ def read_rows(reader: Unlabelled, data: object) -> tuple[pd.DataFrame, pd.DataFr
         source = Path(data).expanduser()
         rows = reader.read(source)
         return rows, rows, source
-    if (frame := as_pandas(data)) is None:
+    if (frame := as_pandas(data)) is None and (frame := of_records(data)) is None:
         raise InputError(
             f"Cannot score data of type {type_name(data)}. Give a path, a pandas or polars "
-            "DataFrame or an Arrow table, or give an AIF360 dataset to predict_aif360."
+            "DataFrame, an Arrow table, a Hugging Face dataset, a dict or a list of dicts, or give "
+            "an AIF360 dataset to predict_aif360."
         )
     return frame, tidy(frame, reader.needed, "the DataFrame", reader.roles), Path("the DataFrame")
 

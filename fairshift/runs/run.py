@@ -1,7 +1,7 @@
 """A finished run, as users hold it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from fairshift.encoding.inputs import TableFeatures
 from fairshift.errors import InputError
 from fairshift.explaining.reasons import Reasons, check_reasons, find_reasons
 from fairshift.plan import read_yaml, validated
+from fairshift.results.display import results_as_html, tables_of
 from fairshift.results.results import Results
 from fairshift.results.stored import load_results
 from fairshift.runs import predictions
@@ -27,12 +28,11 @@ from fairshift.storage import read_json
 from fairshift.tables.columns import value_keys
 from fairshift.tables.table import Table
 
+Rows = str | Path | pd.DataFrame | Mapping[str, object] | Sequence[Mapping[str, object]]
 _FILES = {"metrics": METRICS, "settings": CONFIG}
 
 
 class Run:
-    """A finished run: its model, its metrics and its settings."""
-
     """A trained, adapted or repaired model, with its metrics and settings."""
 
     def __init__(self, folder: str | Path) -> None:
@@ -41,6 +41,11 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
+
+    def _repr_html_(self) -> str | None:
+        if not self._has("metrics"):
+            return None
+        return results_as_html(repr(self), self._results, self.metrics)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickled run holds all that it reads, and so needs no folder."""
@@ -57,9 +62,14 @@ class Run:
         """The content of config.yaml."""
         return read_yaml(self.folder / CONFIG)
 
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The test metrics as DataFrames: `overall`, `groups`, `sites`, and any `drivers`."""
+        return tables_of(self._results)
+
     def predict(
         self,
-        data: str | Path | pd.DataFrame,
+        data: Rows,
         *,
         threshold: float | None = None,
         site: str | None = None,
@@ -75,7 +85,8 @@ class Run:
         An input column with one of those two names gets the prefix `input_`.
 
         Args:
-            data: A path, or a pandas, polars or Arrow frame. The result is a pandas frame.
+            data: A path; a pandas, polars or Arrow frame; a Hugging Face dataset; or a dict of one
+                row or of columns, or a list of such rows. The result is a pandas frame.
             threshold: Replaces the model's own. A budget is then unverified.
             site: With a rule for each site, that of all the rows, in place of their column.
             reasons: Adds `reason_1` to `reason_N`, the inputs that moved the row's score furthest
@@ -118,7 +129,7 @@ class Run:
 
     def _decide(
         self,
-        data: str | Path | pd.DataFrame,
+        data: Rows,
         form: Roles,
         threshold: float | None,
         site: str | None,

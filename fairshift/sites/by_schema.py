@@ -21,7 +21,8 @@ def within_schema(frame: pd.DataFrame, settings: Settings, source: str) -> pd.Da
     columns = Outline.of(settings).columns
     Header(columns, source).find([list(frame.columns)])
     marked = named_by(map(MissingRule, settings.missing), frame.columns)
-    named = filter(None, [*columns, *marked, *settings.drop, settings.subject, settings.weight])
+    roles = settings.subject, settings.weight, settings.split
+    named = filter(None, [*columns, *marked, *settings.drop, *roles])
     wanted = set(map(key, named))
     known = listed_values(settings)
     kept = blank_unlisted(frame[[name for name in frame.columns if key(name) in wanted]], known)

@@ -61,6 +61,16 @@ class Source:
     """By a column's key, the decimal mark with which all the files were read, if it took one."""
     text_label: bool
     """The label is stored as text, even if it reads as a number."""
+    split: Column | None = field(default=None, kw_only=True)
+    """The user's own."""
+
+    @cached_property
+    def named_parts(self) -> np.ndarray | None:
+        return splits.named_parts(self.split, self.cohort.subject) if self.split else None
+
+    @cached_property
+    def names_validation_rows(self) -> bool:
+        return bool(np.any(self.named_parts == splits.Part.VALIDATION))
 
     @cached_property
     def suspects(self) -> list[Suspect]:
@@ -70,8 +80,8 @@ class Source:
     @cached_property
     def row_hashes(self) -> np.ndarray:
         inputs = [self.inputs[name] for name in sorted(self.inputs)]
-        weight = filter(None, [self.cohort.weight])
-        return row_hashes([self.cohort.label, self.cohort.group, *inputs, *weight])
+        others = filter(None, [self.cohort.weight, self.split])
+        return row_hashes([self.cohort.label, self.cohort.group, *inputs, *others])
 
     @cached_property
     def subject_tickets(self) -> np.ndarray | None:
@@ -108,7 +118,15 @@ class Site:
     def parts(self, fold: int) -> np.ndarray:
         if self.held_out:
             return np.full(len(self.rows), splits.Part.TEST, np.int8)
-        return splits.assign_parts(self._tickets, self.source.settings, fold)
+        source, settings = self.source, self.source.settings
+        if source.named_parts is None:
+            return splits.assign_parts(self._tickets, settings, fold)
+        named = source.named_parts[self.rows]
+        # A simulated client may have been dealt none by chance.
+        has_validation = (
+            source.names_validation_rows if settings.clients else splits.Part.VALIDATION in named
+        )
+        return splits.complete_parts(named, self._tickets, settings, has_validation=has_validation)
 
 
 def load_sites(settings: Settings) -> list[Site]:
@@ -185,7 +203,8 @@ def _read_source(
     settings: Settings, data: tuple[str, ...], floor: int | None
 ) -> tuple[Source, np.ndarray]:
     """Only a deployed site has a `floor`; a column to drop may then be another site's."""
-    needed = [*role_columns(settings), *settings.categorical, *filter(None, [settings.image])]
+    needed = [*role_columns(settings), *settings.categorical]
+    needed += filter(None, [settings.image, settings.split])
     frames, names = [], dict[str, str]()
     rows = 0
     for origin in data:
@@ -225,8 +244,17 @@ def _read_source(
     decimals = common_marks(frame.attrs[DECIMALS] for frame in frames)
     typed = all(Path(origin).suffix.lower() in PARQUET for origin in data)
     text_label = typed and table.text(cohort.label.name).dtype == TEXT
+    split = table[settings.split].take(cohort.rows) if settings.split else None
     source = Source(
-        settings, cohort, columns, pictures, floor or 1, categorical, decimals, text_label
+        settings,
+        cohort,
+        columns,
+        pictures,
+        floor or 1,
+        categorical,
+        decimals,
+        text_label,
+        split=split,
     )
     return source, file_of_row[cohort.rows]
 
@@ -324,4 +352,11 @@ def _check_sizes(sites: list[Site]) -> None:
             f"A site needs at least {limits.MIN_SITE_ROWS} usable rows to train. Too small: "
             f"{listing(f'{site.name} ({len(site.rows)})' for site in small)}. "
             "Merge them with others, or remove them."
+        )
+    if sites[0].source.split and (
+        idle := [site.name for site in sites if splits.Part.TRAIN not in site.parts(0)]
+    ):
+        raise InputError(
+            f"--split leaves {listing(idle)} no row to train on. To test on a whole site, give "
+            f"{pasteable('--hold-out', idle[0])} in its place."
         )

@@ -90,7 +90,7 @@ class Outline:
 
 def input_names(settings: Settings, columns: Sequence[str]) -> list[str]:
     """The columns that no role or --drop keeps from the model."""
-    roles = [settings.label, settings.site, settings.subject, settings.weight]
+    roles = [settings.label, settings.site, settings.subject, settings.weight, settings.split]
     roles += [] if settings.use_sensitive else settings.sensitive
     barred = set(map(key, [*named_by(filter(None, roles), columns), *settings.drop]))
     return [name for name in columns if key(name) not in barred]

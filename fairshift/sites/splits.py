@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fairshift import seeds
+from fairshift.errors import InputError
 from fairshift.settings import Settings
-from fairshift.tables.columns import NUMBER, TEXT, matches, value_keys
+from fairshift.tables.columns import NUMBER, TEXT, Column, matches, value_keys
 
 
 class Part(IntEnum):
@@ -18,6 +19,42 @@ class Part(IntEnum):
 
 SEEN_PARTS = [Part.TRAIN, Part.VALIDATION]
 """Those that a model is chosen on."""
+
+
+_NAMED = {
+    **dict.fromkeys(("train", "training"), Part.TRAIN),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), Part.VALIDATION),
+    **dict.fromkeys(("test", "testing"), Part.TEST),
+}
+
+
+def named_parts(column: Column, subject: Column | None) -> np.ndarray:
+    """Each row's part, from the user's own column."""
+    parts = np.array([_NAMED.get(name, -1) for name in column.keys], np.int8)[column.codes]
+    if len(strays := np.flatnonzero(parts < 0)):
+        raise InputError(
+            f"For --split, every row of '{column.name}' must say train, validation or test.",
+            found=f"Found: {column.take(strays).counted()}.",
+        )
+    if subject:
+        each = pd.Series(parts).groupby(subject.codes).transform("nunique").to_numpy()
+        if len(torn := np.flatnonzero(each > 1)):
+            raise InputError(
+                f"'{column.name}' puts the rows of one '{subject.name}' in several parts, so the "
+                "model would be judged on people whom it has seen. Give each person one part.",
+                found=f"Found: {subject.take(torn).counted()}.",
+            )
+    return parts
+
+
+def complete_parts(
+    named: np.ndarray, tickets: np.ndarray, settings: Settings, *, has_validation: bool
+) -> np.ndarray:
+    """Training rows become validation rows by `set_aside`, and a tenth do if there are none."""
+    moved = _is_set_aside(tickets, settings)
+    if not has_validation:
+        moved |= tickets % 10 == 0
+    return np.where(moved & (named == Part.TRAIN), Part.VALIDATION, named).astype(np.int8)
 
 
 def fit_count(settings: Settings, *, final_fit: bool) -> int:
@@ -52,10 +89,7 @@ def alike_when_resaved(identifiers: pd.Index) -> pd.Index:
 def assign_parts(tickets: np.ndarray, settings: Settings, fold: int) -> np.ndarray:
     """70/10/20, or 90/10 where the test rows come from elsewhere; then `set_aside` moves some."""
     parts = np.full(len(tickets), Part.TRAIN, np.int8)
-    if settings.set_aside:
-        # Multiples of the golden ratio spread evenly, and keep no step with the turns below.
-        spread = tickets.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64
-        parts[spread < settings.set_aside] = Part.VALIDATION
+    parts[_is_set_aside(tickets, settings)] = Part.VALIDATION
     if settings.hold_out or fold == settings.folds:
         parts[tickets % 10 == 0] = Part.VALIDATION
         return parts
@@ -64,3 +98,9 @@ def assign_parts(tickets: np.ndarray, settings: Settings, fold: int) -> np.ndarr
     parts[(turn * (folds - 1) + place) % 8 == 3] = Part.VALIDATION
     parts[place == 0] = Part.TEST
     return parts
+
+
+def _is_set_aside(tickets: np.ndarray, settings: Settings) -> np.ndarray:
+    """Multiples of the golden ratio spread evenly, and keep no step with the parts' turns."""
+    spread = tickets.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64
+    return spread < settings.set_aside

@@ -14,6 +14,7 @@ from fairshift.report.document import say
 from fairshift.report.opening import Opening
 from fairshift.report.page import write_report
 from fairshift.report.study_page import curves_in
+from fairshift.results.display import as_html
 from fairshift.results.summary import Curve, Failure, Roles, Summary, Table
 from fairshift.runs.folder import LATEX, MARKDOWN, RESULTS, STUDY, STUDY_FILES, SUMMARY
 from fairshift.storage import (
@@ -46,6 +47,17 @@ class StudyResult:
     def summary(self) -> dict[str, Any]:
         """The content of summary.json: tables, curves, and the runs that failed."""
         return read_json(self.folder / SUMMARY)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By their titles, with cells as they are printed. `results` has the numbers."""
+        return {
+            table.title: pd.DataFrame(table.rows, columns=table.columns)
+            for table in map(Table.model_validate, self.summary["tables"])
+        }
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary["title"], self.summary["warnings"], self.tables)
 
 
 def continued(folder: Path, study: Study, *, resume: bool) -> Study:

@@ -1,6 +1,7 @@
 """Frames in memory: each column becomes numbers, booleans or text, with its meaning kept."""
 
 import re
+from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fairshift.errors import InputError
+from fairshift.tables import hugging_face
 from fairshift.tables.columns import TEXT, holds_numbers, key, respelled, respelled_times
 
 _FLOAT_DIGITS = 15
@@ -17,9 +19,11 @@ _LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def as_pandas(data: Any) -> pd.DataFrame | None:
-    """A pandas or polars frame, or an Arrow table, as a pandas frame. None for anything else."""
+    """A pandas or polars frame, an Arrow table or a Hugging Face dataset. Otherwise None."""
     if isinstance(data, pd.DataFrame):
         return data
+    if hugging_face.is_dataset(data):
+        return hugging_face.to_frame(data)
     if not hasattr(data, "__arrow_c_stream__"):
         return None
     try:
@@ -30,6 +34,23 @@ def as_pandas(data: Any) -> pd.DataFrame | None:
             "an unusual type, cast it to numbers or text."
         ) from None
     return table.to_pandas(integer_object_nulls=True)
+
+
+def of_records(data: object) -> pd.DataFrame | None:
+    """A dict of one row or of columns, or a list of rows, as a frame. None for anything else."""
+    if isinstance(data, Mapping) and not any(map(pd.api.types.is_list_like, data.values())):
+        data = [data]
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        if not data:
+            raise InputError("The list of rows is empty.")
+        return pd.DataFrame(list(map(dict, data)))
+    columns = list, tuple, np.ndarray, pd.Series
+    if not (isinstance(data, Mapping) and any(isinstance(one, columns) for one in data.values())):
+        return None
+    try:
+        return pd.DataFrame(dict(data))
+    except ValueError as error:
+        raise InputError(f"The dict's columns make no table: {error}.") from None
 
 
 def type_name(data: object) -> str:

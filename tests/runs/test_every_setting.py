@@ -82,7 +82,8 @@ OTHER_VALUE = {
 }
 TESTED_ELSEWHERE = {
     "which rows there are": "data encoding decimal sheet reader_version label positive negative "
-    "sensitive site subject missing image rotate backbone clients partition hold_out folds schema",
+    "sensitive site subject missing image rotate backbone clients partition hold_out folds schema "
+    "split",
     "needs a backbone": "backbone_version",
     "also sets the report's figures": "criterion min_group favourable",
     "picks among rounds, and may pick the same": "selection",

@@ -126,7 +126,10 @@ class ExistingModel:
             .take(cohort.rows)
             for name in columns
         ]
-        hashes = row_hashes([cohort.label, cohort.group, *inputs, *filter(None, [cohort.weight])])
+        inputs += filter(None, [cohort.weight])
+        if (split := self.config.get("shared.split", self.config.get("split"))) and split in unused:
+            inputs.append(unused[str(split)].take(cohort.rows))
+        hashes = row_hashes([cohort.label, cohort.group, *inputs])
         return f"{int(hashes.sum()):016x}" in origin.fingerprints
 
     def warnings(self, settings: RuleSettings) -> list[Notice]:

@@ -14,7 +14,10 @@ from fairshift.runs.out_folder import claim
 from fairshift.storage import FORMAT, read_json, recover, write_json
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from fairshift.pipeline.auditing.earlier import Earlier
+    from fairshift.results.results import Results
     from fairshift.runs.file_settings import Data
 
 
@@ -32,6 +35,23 @@ class Audit:
     def passed(self) -> bool:
         """False if there is a budget, and the gap is over it or undefined."""
         return bool(self.metrics["budget"] is None or self.metrics["budget"]["met"])
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The metrics as DataFrames: `overall`, `groups` and `sites`."""
+        from fairshift.results.display import tables_of
+
+        return tables_of(self._results())
+
+    def _repr_html_(self) -> str:
+        from fairshift.results.display import results_as_html
+
+        return results_as_html(f"Audit({str(self.folder)!r})", self._results(), self.metrics)
+
+    def _results(self) -> Results:
+        from fairshift.results.stored import load_results
+
+        return load_results(self.metrics, self.folder / METRICS)
 
 
 def audit(
