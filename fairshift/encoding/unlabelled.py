@@ -1,6 +1,6 @@
 """Rows that come after the encoding was agreed: to predict on, or as a public reference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.encoding.rows import Features
 from fairshift.settings import Roles
 from fairshift.sites.by_schema import blank_unlisted
-from fairshift.tables.columns import as_list, named_by
+from fairshift.tables.columns import Column, as_list, named_by
 from fairshift.tables.files import read_table, tidy
 from fairshift.tables.row_by_row import RowByRowTable
 from fairshift.tables.statistical import Expected
@@ -63,14 +63,16 @@ class Unlabelled:
         codes = [category.name for category in self.encoding.categorical]
         return Table(plain_numbers(kept, self.roles, source.name, codes, self.decimals), self.roles)
 
+    def inputs(self, table: Table) -> Callable[[str], Column]:
+        """From an input's name to its column, as the model reads it."""
+        codes = {category.name for category in self.encoding.categorical}
+        return lambda name: table.input(name, categorical=name in codes)
+
     def features(self, table: Table) -> Features:
         rows, backbone = np.arange(table.rows), self.encoding.backbone
         size = backbone.image_size if backbone else self.image_size
         if not (self.image and size):
-            codes = {category.name for category in self.encoding.categorical}
-            return self.encoding.encode(
-                lambda name: table.input(name, categorical=name in codes), rows
-            )
+            return self.encoding.encode(self.inputs(table), rows)
         paths = table.text(self.image).to_numpy(object)
         pictures = images.ImageSet(paths, np.zeros(len(paths)), size)
         if backbone:

@@ -1,12 +1,15 @@
 """Each row's main reasons: the inputs that moved its score furthest towards its decision."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from fairshift import limits
 from fairshift.encoding.inputs import Encoding, TableFeatures
 from fairshift.errors import InputError
-from fairshift.explaining.swaps import Scorer, swaps
+from fairshift.explaining.swaps import BLANK, Scorer, swaps
+from fairshift.tables.columns import Column
 
 VALUES_AT_ONCE = 100_000
 NOISE = 1e-5
@@ -31,11 +34,17 @@ def check_reasons(count: object, encoding: Encoding | None) -> None:
 
 
 def find_reasons(
-    score: Scorer, encoding: Encoding, features: TableFeatures, decisions: np.ndarray, count: int
+    score: Scorer,
+    encoding: Encoding,
+    features: TableFeatures,
+    decisions: np.ndarray,
+    count: int,
+    column: Callable[[str], Column] | None = None,
 ) -> Reasons:
     """`reason_k` is a column's name, and `reason_k_effect` what it adds to the score.
 
-    Both are blank where no further input points the way of the decision.
+    With the rows' columns, `reason_k_value` is its value. All are blank where no further input
+    points the way of the decision.
     """
     tried = [swap.without_idle_levels() for swap in swaps(encoding)]
     chosen, effects = np.empty((len(features), count), np.int32), np.empty((len(features), count))
@@ -53,5 +62,19 @@ def find_reasons(
     names, columns = pd.array([*encoding.names, None], "str"), Reasons()
     for at in range(count):
         columns[f"reason_{at + 1}"] = names.take(chosen[:, at])
+        if column:
+            columns[f"reason_{at + 1}_value"] = _values(chosen[:, at], encoding, column)
         columns[f"reason_{at + 1}_effect"] = effects[:, at]
     return columns
+
+
+def _values(
+    chosen: np.ndarray, encoding: Encoding, column: Callable[[str], Column]
+) -> pd.api.extensions.ExtensionArray:
+    """Of each row's chosen input, as text, and as the model read it."""
+    values = np.full(len(chosen), None, object)
+    for at in np.unique(chosen[chosen >= 0]):
+        rows, own = np.flatnonzero(chosen == at), column(encoding.names[at])
+        blank = ~own.is_number if at < len(encoding.numeric) else own.keys == ""
+        values[rows] = np.where(blank, BLANK, own.spellings.to_numpy(object))[own.codes[rows]]
+    return pd.array(values, "str")

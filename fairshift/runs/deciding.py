@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from fairshift.errors import InputError, listing, pasteable
 from fairshift.models.rule import Rule, decide_by_site
@@ -78,6 +79,25 @@ class Decider:
         if not self.model.sites:
             return self.rules[-1].decide(scores, groups, memberships)
         return decide_by_site(self.rules, self._owners(table), scores, groups, memberships)
+
+    def turned(self, scores: np.ndarray, decisions: np.ndarray) -> pd.api.extensions.ExtensionArray:
+        """A sentence for each row that one threshold for everyone would decide the other way."""
+        threshold = self.rules[-1].threshold
+        grounds = {
+            "site": any(rule != self.rules[-1] for rule in self.rules),
+            "group": bool(self.group_columns),
+            "estimated group": self.estimates_group,
+        }
+        by = " and ".join(name for name, applies in grounds.items() if applies)
+        rule = f"the decision rule, which goes by the person's {by},"
+        sentences = [
+            f"The score reaches the common threshold of {threshold:.3g}, but {rule} asks for more.",
+            f"The score is under the common threshold of {threshold:.3g}, but {rule} accepts it.",
+            None,
+        ]
+        return pd.array(sentences, "str").take(
+            np.where(decisions == (scores >= threshold), -1, decisions)
+        )
 
     def _groups(self, table: Table) -> np.ndarray:
         group = table.groups([table.banded(spec) for spec in self.model.sensitive])

@@ -16,7 +16,7 @@ from fairshift.tables.frames import as_pandas, of_records, plain_cells, type_nam
 
 SCORE, PREDICTION = ADDED = ["score", "prediction"]
 PREFIX = "input_"
-_REASON = re.compile("reason_[0-9]+(_effect)?")
+_REASON = re.compile("reason_([0-9]+(_effect|_value)?|rule)")
 
 
 def read_rows(reader: Unlabelled, data: object) -> tuple[pd.DataFrame, pd.DataFrame, Path]:

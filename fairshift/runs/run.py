@@ -90,7 +90,8 @@ class Run:
             threshold: Replaces the model's own. A budget is then unverified.
             site: With a rule for each site, that of all the rows, in place of their column.
             reasons: Adds `reason_1` to `reason_N`, the inputs that moved the row's score furthest
-                towards its decision, each with a `reason_…_effect` on the score.
+                towards its decision, each with its `reason_…_value` and its `reason_…_effect` on
+                the score. Before them, `reason_rule` says if the rule turned the decision.
             backbone: Where its weights are, if they have moved since training.
             missing: Rules such as "chol=0", which apply beside those of training.
             encoding, decimal, sheet: What a file cannot say about its format.
@@ -156,15 +157,12 @@ class Run:
             self._warn_of_drift(decisions, table, decider.site)
         if not reasons:
             return rows, scores, decisions, {}
-        if any(rule.cuts for rule in decider.rules):
-            logging.getLogger("fairshift").warning(
-                "The reasons explain the score. The rule also moves the threshold by a person's "
-                "group, known or estimated, and they leave that out."
-            )
         network, features = self._model.scorer(self.folder), reader.features(table)
         assert isinstance(features, TableFeatures)
-        why = find_reasons(network.scores, self._model.encoding, features, decisions, reasons)
-        return rows, scores, decisions, why
+        why = find_reasons(
+            network.scores, self._model.encoding, features, decisions, reasons, reader.inputs(table)
+        )
+        return rows, scores, decisions, {"reason_rule": decider.turned(scores, decisions)} | why
 
     @cached_property
     def _results(self) -> Results:

@@ -9,7 +9,7 @@ import pytest
 
 import fairshift
 from tests.report.pages import Page
-from tests.support.tables import QUICK, ROLES
+from tests.support.tables import QUICK, ROLES, applicants
 
 STORED = Path(__file__).parents[1] / "stored/format-1"
 SETTINGS = {"label": "repaid", "sensitive": "sex", "method": "fedavg", "engine": "stacked"}
@@ -80,7 +80,9 @@ def test_each_row_is_given_the_cause_that_was_planted_in_it(run, cli):
     assert list(found["reason_1"]) == [name for one in planted for name in one]
     assert list(found["prediction"]) == [0, 0, 0, 1]
     assert list(np.sign(found["reason_1_effect"])) == [-1, -1, -1, 1]
-    assert found.iloc[:, :-4].equals(
+    assert list(found["reason_1_value"]) == ["2000", "64", "1", "4000"]
+    assert found["reason_rule"].isna().all()
+    assert found.iloc[:, :-7].equals(
         run.predict(rows).rename(columns={"reason_1": "input_reason_1"})
     )
 
@@ -92,6 +94,38 @@ def test_each_row_is_given_the_cause_that_was_planted_in_it(run, cli):
         "'=arrears",
         "Net Income",
     ]
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize(
+    ("more", "by"),
+    [
+        ({}, "estimated group"),
+        ({"use_sensitive": True}, "group"),
+        ({"each_site": True, "use_sensitive": True}, "site and group"),
+    ],
+)
+def test_the_rule_is_the_first_reason_where_it_turned_the_decision(more, by):
+    rows = applicants(1500)
+    rows.loc[rows["skill"] > 1.5, "skill"] = None
+    settings = ROLES | QUICK | {"method": "rule", "budget": "dp=0.02", "rounds": 8, "site": "city"}
+    found = fairshift.train(rows, **settings, **more).predict(rows, reasons=3)
+    assert next(name for name in found if name.startswith("reason")) == "reason_rule"
+    selected, reaches = found["prediction"] == "yes", found["score"] >= 0.5
+    assert found["reason_rule"].notna().equals(selected != reaches)
+    for some, words in (selected & ~reaches, "is under"), (~selected & reaches, "reaches"):
+        (sentence,) = set(found["reason_rule"][some])
+        assert f"{words} the common threshold of 0.5" in sentence
+        assert f"the person's {by}," in sentence
+
+    def as_text(cell):
+        return cell if isinstance(cell, str) else "(blank)" if np.isnan(cell) else f"{cell + 0:g}"
+
+    assert found["reason_3_value"].isna().equals(found["reason_3"].isna())
+    for row in found.dropna(subset="reason_2").to_dict("records"):
+        assert row["reason_1_value"] == as_text(row[row["reason_1"]])
+        assert row["reason_2_value"] == as_text(row[row["reason_2"]])
+    assert "(blank)" in set(found["reason_1_value"])
 
 
 @pytest.mark.parametrize("count", [0, 7, True, 1.5])

@@ -124,7 +124,7 @@ def test_a_pickled_run_holds_its_model():
 def test_the_reasons_of_an_earlier_prediction_are_prefixed(reasons):
     run = fairshift.train(table(1), **ROLES, **QUICK)
     again = run.predict(run.predict(table(0), reasons=2), reasons=reasons)
-    fresh = ["reason_1", "reason_1_effect"] if reasons else []
+    fresh = ["reason_rule", "reason_1", "reason_1_value", "reason_1_effect"] if reasons else []
     assert [name for name in again if name.startswith("reason")] == fresh
     assert {"input_reason_1", "input_reason_2", "input_reason_2_effect"} <= set(again)
 

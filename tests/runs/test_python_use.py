@@ -33,7 +33,9 @@ def test_results_are_tables_and_show_in_a_notebook():
 
 
 def test_a_comparison_shows_its_tables(table):
-    result = fairshift.compare(table, methods=["fedavg", "fedprox"], seeds=1, jobs=1, **ROLES, **QUICK)
+    result = fairshift.compare(
+        table, methods=["fedavg", "fedprox"], seeds=1, jobs=1, **ROLES, **QUICK
+    )
     first, *_ = result.tables.values()
     assert first.iloc[:, 0].tolist() == ["fedavg", "fedprox"]
     assert "<td>fedprox</td>" in result._repr_html_()
@@ -75,7 +77,9 @@ def test_predict_takes_a_dict_or_records():
     expected, records = run.predict(rows), rows.to_dict("records")
     sparse = [{name: cell for name, cell in row.items() if pd.notna(cell)} for row in records]
     for given in records, rows.to_dict("list"), sparse:
-        pd.testing.assert_frame_equal(run.predict(given), expected, check_like=True, check_dtype=False)
+        pd.testing.assert_frame_equal(
+            run.predict(given), expected, check_like=True, check_dtype=False
+        )
     assert run.predict(records[0])["score"][0] == pytest.approx(expected["score"][0], abs=1e-6)
     for given, message in [
         ([], "is empty"),

@@ -49,7 +49,10 @@ def test_only_training_rows_move_to_validation():
     assert parts[PARTS != Part.TEST].mean() == pytest.approx(0.1, abs=0.03)
 
 
-@pytest.mark.parametrize("more", [{}, {"secure": True}, pytest.param({"method": "erm", "epochs": 1}, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"secure": True}, pytest.param({"method": "erm", "epochs": 1}, marks=pytest.mark.slow)],
+)
 def test_the_figures_are_of_the_test_rows(more, no_report):
     run = fairshift.train(
         ROWS, **ROLES | (more if "epochs" in more else QUICK | more), split="part"
