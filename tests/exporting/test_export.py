@@ -126,6 +126,12 @@ def test_a_private_model(more, no_report):
 
 
 @pytest.mark.slow
+def test_a_sites_own_folder(no_report):
+    run = quickly(people(), **RULE, site="city", each_site=True, secure=True)
+    assert_alike(fairshift.load(run.folder / "sites" / "Oslo"), untidy(people(300, seed=1)))
+
+
+@pytest.mark.slow
 def test_an_adapted_model(no_report):
     run = fairshift.adapt(quickly(people(), **RULE), people(seed=2), each_site=True, site="city")
     assert_alike(run, untidy(people(300, seed=1)))
