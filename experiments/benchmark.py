@@ -16,11 +16,13 @@ from encoded import ACS, EncodedRows, show
 
 from fairshift.datasets import adult
 from fairshift.plan import resolve
-from fairshift.settings import FORMAT_1
+from fairshift.settings import LATER_SETTINGS
 from fairshift.sites.splits import Part
 
 WORK = {"data": "adult", "clients": 100, "partition": "iid", "batch_size": 32, "local_steps": 10}
 PLAIN = {"bins": 0, "server_optimizer": "average"}
+PUBLISHED = {"gap_scope": "site"}
+"""The form of WFDS that the other contenders implement."""
 STACKED, FLOWER = "fairshift, stacked", "fairshift, Flower"
 SCALING_ROWS = 50
 
@@ -40,7 +42,8 @@ def measure(contender, settings, python=sys.executable, checkout=None):
     plan = resolve(settings)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        known = {key: own for key, own in plan.flat().items() if not (checkout and key in FORMAT_1)}
+        later = {*LATER_SETTINGS, *PUBLISHED} if checkout else set()
+        known = {key: own for key, own in plan.flat().items() if key not in later}
         (folder / "plan.json").write_text(json.dumps(known))
         if not contender.startswith("fairshift"):
             write_rows(folder, plan)
@@ -84,7 +87,7 @@ def scaling(before):
             writer.start()
             writer.join()
             own = {"data": str(path), "clients": clients, "rounds": 2 + 20_000 // clients}
-            settings = resolve(WORK | PLAIN).flat() | own | {"min_category_count": 1}
+            settings = resolve(WORK | PLAIN | PUBLISHED).flat() | own | {"min_category_count": 1}
             for name, checkout in {"": None, " in --before": before}.items():
                 if not name or (checkout and clients == 10_000):
                     start, each, memory = measure(STACKED, settings, checkout=checkout)
@@ -99,7 +102,7 @@ def resample(path, clients):
 
 
 def acs(files):
-    start, each, memory = measure(STACKED, ACS | {"data": files})
+    start, each, memory = measure(STACKED, ACS | PUBLISHED | {"data": files})
     columns = ["States", "To the first round's end (s)", "A round (s)", "Peak GB"]
     row = [str(len(files)), f"{start:.1f}", f"{each:.3f}", f"{memory:.2f}"]
     show("WFDS, stacked, on ACS income", columns, [row])
@@ -112,9 +115,9 @@ if __name__ == "__main__":
     parser.add_argument("--before", type=Path, help="a checkout of release 0.1, to scale beside")
     options = parser.parse_args()
     pythons = {"pfl": options.pfl_python} if options.pfl_python else {}
-    race("WFDS", PLAIN, ["PyTorch loop", "stock Flower and Ray", FLOWER], pythons)
+    race("WFDS", PLAIN | PUBLISHED, ["PyTorch loop", "stock Flower and Ray", FLOWER], pythons)
     race("FedAvg", PLAIN | {"method": "fedavg"}, ["PyTorch loop", *pythons], pythons)
-    race("WFDS, with the default model", {}, [], pythons)
+    race("WFDS, with the default model", PUBLISHED, [], pythons)
     scaling(options.before)
     if options.acs:
         acs(options.acs)

@@ -35,6 +35,8 @@ SHORT_STEPS = {"local_steps": 3, "batch_size": 256, "learning_rate": 0.05}
 """The server covers the distance, so sites that differ need not drift apart on the way."""
 SHARED = "shared."
 """Before a key, it names the shared setting even if the method has a field of that name."""
+STORED_SCOPE = "wfds.gap_scope"
+"""The `gap_scope` of a stored format. Only `wfds` takes it, whatever fields another method has."""
 _STORED = re.compile(rb"# fairshift settings, format (\d+)")
 _ONLY_RULES = "select", "each_site", "confidence"
 _FOR_GIVEN_SCORES = "method", "data", "secure", "min_group", "round_timeout"
@@ -103,13 +105,16 @@ def resolve(values: Mapping[str, object], *, simulate_sites: bool = True) -> Pla
     name = method_name(values)
     kind = find_method(name)
     given = _without_cleared(kind, _as_named_for(kind, values))
+    if (scope := given.pop(STORED_SCOPE, None)) and issubclass(kind, find_method("wfds")):
+        given.setdefault("gap_scope", scope)
     _refuse_unknown(given, name, kind)
     if kind is GivenScores:
         return _of_given_scores(given)
 
     data = _names(given.get("data") or "adult")
     preset = PRESETS.get(data[0]) if len(data) == 1 else None
-    inherited = preset.settings_for(name, kind.family) if preset else {}
+    tuned_as = "published wfds" if (name, given.get("gap_scope")) == ("wfds", "site") else name
+    inherited = preset.settings_for(tuned_as, kind.family) if preset else {}
     if private := given.get(_key(kind, "epsilon")) is not None:
         inherited = private_settings.inherited(preset.settings if preset else {})
         inherited |= {"schema": data[0]} if preset and data[0] in SCHEMAS else {}
@@ -248,7 +253,7 @@ def _implied_method(given: Mapping[str, object]) -> str:
 def for_method(values: Mapping[str, object], name: str) -> dict[str, object]:
     """The keys that apply to one method, where several methods share a set of keys."""
     known = Settings.model_fields.keys() | find_method(name).model_fields.keys()
-    known |= {SHARED + key for key in LATER_SETTINGS}
+    known |= {STORED_SCOPE, *(SHARED + key for key in LATER_SETTINGS)}
     kept = {key: value for key, value in values.items() if key.replace("-", "_") in known}
     return kept | {"method": name}
 
@@ -266,6 +271,8 @@ def with_config(path: str | Path | None, overrides: Mapping[str, object]) -> dic
     if "method" in overrides and ("method" in stored or overrides["method"] is None):
         own = find_method(before).model_fields.keys()
         unused = own - find_method(method_name(overrides)).model_fields.keys()
+        if method_name(overrides) != before:
+            unused |= {"gap_scope"}  # Each method has a default of its own.
         if overrides["method"] is None:
             unused = own - {*_GOALS, *(_ONLY_RULES if has_goal else ())}
         stored = {key: value for key, value in stored.items() if key not in unused}
@@ -312,6 +319,8 @@ def written_by_user(config: str | Path | None) -> dict[str, object]:
 def as_stored(values: Mapping[str, object], stored_format: int) -> dict[str, object]:
     """Settings that were stored in this format, with what gives their behaviour today."""
     meant = _qualified(STORED_DEFAULTS.get(stored_format, {})) | dict(values)
+    if stored_format <= 2:
+        meant.setdefault(STORED_SCOPE, "site")
     is_fatdm = method_name(values) in ("fatdm", "fatdm-cyclegan") or "tell_cell" in values
     if stored_format <= 2 and is_fatdm:
         meant = FATDM_2 | meant

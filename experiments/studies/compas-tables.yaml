@@ -4,6 +4,7 @@ description: >-
   published figures. The paper's split and sensitive attribute are unknown, and pooling shrinks
   measured gaps, so the comparison is not like for like.
 data: compas
+gap_scope: site
 bins: 0
 server_optimizer: average
 folds: 5

@@ -3,6 +3,7 @@ description: >-
   How the compas preset was chosen. The seeds are not those of compas-tables, and no table here
   shows a test figure.
 data: compas
+gap_scope: site
 bins: 0
 server_optimizer: average
 folds: 5

@@ -8,6 +8,7 @@ positive: "True"
 sensitive: SEX
 categorical: [COW, SCHL, MAR, OCCP, POBP, RELP, RAC1P]
 method: wfds
+gap_scope: site
 criterion: dp
 hold_out: each
 pgd_steps: 0

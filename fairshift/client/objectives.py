@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from fairshift.client.batch import Batch
 from fairshift.client.gradients import gradient
 from fairshift.criteria import RATE_LABELS, Criterion
 
@@ -44,6 +45,22 @@ class SoftGap:
     def __call__(self, logits: Tensor) -> Tensor:
         rates = (logits.sigmoid().unsqueeze(-2) @ self._signed).reshape(self._barred.shape)
         return (rates + self._barred).amax(-1).sum(-1).relu().sum(-1)
+
+
+class PricedGap:
+    """A site's term of a penalty on the federation's gap, from the server's price for each cell."""
+
+    def __init__(self, batch: Batch, prices: Tensor) -> None:
+        self._batch, self._prices = batch, batch.by_cell(prices)
+
+    def __call__(self, logits: Tensor) -> Tensor:
+        batch = self._batch
+        return batch.mean(self._prices * soft_decisions(logits, batch.settings.threshold))
+
+
+def soft_decisions(logits: Tensor, threshold: float) -> Tensor:
+    """Scores, moved so that they are 1/2 at the threshold."""
+    return (logits - math.log(threshold / (1 - threshold))).sigmoid()
 
 
 def worst_fair(

@@ -49,7 +49,7 @@ PRESETS = {
             "criterion": "dp",
             "partition": "dirichlet:0.5",
         },
-        tuned={"wfds": {"smoothing": 0.3, "smoothing_layer": "logit"}},
+        tuned={"published wfds": {"smoothing": 0.3, "smoothing_layer": "logit"}},
     ),
     "compas": Preset(
         summary="6,167 Florida defendants; a new offence within two years, by sex. Fetched.",
@@ -69,7 +69,7 @@ PRESETS = {
             "constrained": {"rounds": 40, "learning_rate": 0.5},
         },
         tuned={
-            "wfds": {
+            "published wfds": {
                 "batches": "even_cells",
                 "fairness_weight": 0.1,
                 "smoothing": 0.7,

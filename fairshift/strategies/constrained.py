@@ -5,7 +5,6 @@ After Agarwal et al. (2018) and Cotter et al. (2019).
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +13,9 @@ from pydantic import Field
 from fairshift.criteria import Budget
 from fairshift.metrics.tally import Tally
 from fairshift.packing import Arrays
-from fairshift.settings import BudgetText, cosine
-from fairshift.strategies.wfds import WfdsPenalty
+from fairshift.settings import BudgetText
+from fairshift.strategies.gains import adapted_gains, damping_in
+from fairshift.strategies.wfds import FIRST_PRICED, WfdsPenalty
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -23,17 +23,8 @@ if TYPE_CHECKING:
     from fairshift.client.batch import Batch
     from fairshift.strategies.federation import Federation, Feedback
 
-GROWTH, SHRINKAGE = 1.35, 0.5
-GAINS = {"average": (0.25, 10), "adam": (1, 4)}
-"""Adam's steps are noisy, and that noise would otherwise pass for overshooting."""
-SLOWEST = 0.02
-"""Damping makes up for Adam's falling rate down to this share of it."""
-STUCK = 0.7
-"""A violation that keeps this share of its size from one round to the next is stuck."""
 UNTRAINED = 0.25
 """This share of the rounds is never returned: a model that knows little meets any budget."""
-FIRST_PRICED = 3
-"""The first round whose sites pay a price."""
 NEAR_MISS, NEARNESS = 0.5, 0.01
 """A model just over the budget counts with this share of its gain, and with less further out."""
 
@@ -70,19 +61,15 @@ class Constrained(WfdsPenalty):
         return {"multipliers": np.zeros(shape), "change": np.zeros(shape), "gains": np.ones(shape)}
 
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
-        settings, damping = federation.settings, self.damping
-        if settings.server_optimizer == "adam":
-            # The model's noise dies down and the pull on its gap does not, so the gap settles.
-            damping /= max(cosine(round_number, settings.rounds), SLOWEST)
+        damping = damping_in(round_number, self.damping, federation.settings)
         multipliers = (state["multipliers"] + damping * state["change"]).clip(0)
         prices = self.limit().prices(multipliers, federation.cells)
         return super().instruct(state, federation, round_number) | {"prices": prices}
 
     def objective(self, logits: Tensor, batch: Batch) -> Tensor:
-        prices = batch.by_cell(batch.instructions["prices"])
-        threshold = batch.settings.threshold
-        softly_selected = (logits - math.log(threshold / (1 - threshold))).sigmoid()
-        return batch.cross_entropy(logits) + batch.mean(prices * softly_selected)
+        from fairshift.client.objectives import PricedGap
+
+        return batch.cross_entropy(logits) + PricedGap(batch, batch.instructions["prices"])(logits)
 
     def update(self, state: Arrays, federation: Federation, feedback: Feedback) -> Arrays:
         budget, seen = self.limit(), _steering(federation, feedback)
@@ -95,9 +82,12 @@ class Constrained(WfdsPenalty):
         leverage = (1 / budget.shares(federation.cells)).mean(0)
         steps = self.multiplier_step / (leverage[:, None] + leverage) / max(counted.sum() - 1, 1)
         change = steps * violations * np.outer(counted, counted) * (1 - np.eye(len(leverage)))
-        gains = _adapted_gains(state, change).clip(*GAINS[federation.settings.server_optimizer])
+        active = (state["multipliers"] > 0) | (change > 0)
+        optimizer = federation.settings.server_optimizer
+        gains = adapted_gains(state["gains"], change, state["change"], optimizer, active)
         change = gains * change
         multipliers = (state["multipliers"] + change).clip(0)
+        state = super().update(state, federation, feedback)
         return state | {"multipliers": multipliers, "change": change, "gains": gains}
 
     def merit(self, federation: Federation, feedback: Feedback) -> float | None:
@@ -121,16 +111,4 @@ def _steering(federation: Federation, feedback: Feedback) -> Tally:
     """The rows that a round is judged on, less the groups under `min_group`."""
     seen = feedback.train + feedback.validation
     counted = seen.counts.sum(1) >= federation.settings.min_group
-    return Tally(sums=seen.sums * counted[:, None, None])
-
-
-def _adapted_gains(state: Arrays, change: np.ndarray) -> np.ndarray:
-    """A step grows while its violation is stuck, and shrinks when it overshoots.
-
-    No one step suits all data: a model that sees the attribute answers a price at once, and
-    one that does not needs many times as much.
-    """
-    active, trend = (state["multipliers"] > 0) | (change > 0), change * state["change"]
-    stuck = (trend > 0) & (abs(state["gains"] * change) > STUCK * abs(state["change"]))
-    factors = np.select([active & stuck, active & (trend < 0)], [GROWTH, SHRINKAGE], 1)
-    return state["gains"] * factors
+    return seen.only(counted)

@@ -52,6 +52,10 @@ class FedAvg(Method):
         unweighted = self.keeps_calibration or settings.class_weight == "none"
         return unweighted and _seeks_likelihood(self)
 
+    def needs_of_settings(self) -> Set[str]:
+        """What it `needs` besides, because of how it is set."""
+        return frozenset()
+
     @classmethod
     def works_at_sites(cls) -> bool:
         """Whether it keeps a state at each site, or asks for sums of its own."""

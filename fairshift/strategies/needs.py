@@ -24,6 +24,7 @@ class Needs(NamedTuple):
         names = {
             name for needs in declared if isinstance(needs, Set | list | tuple) for name in needs
         }
+        names.update(method.needs_of_settings())
         for name in names.difference(KNOWN):
             raise InputError(f"{kind.__name__} cannot need '{name}'. {suggest(name, KNOWN)}")
         strict = declared[0] is not None or kind.__module__.startswith("fairshift.")

@@ -5,13 +5,17 @@ docs/methods.md says which parts are published and which are reconstructed.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import inspect
+import math
+from collections.abc import Callable, Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
+from fairshift.errors import InputError
 from fairshift.packing import Arrays
 from fairshift.settings import Settings
 from fairshift.strategies.fedavg import FedAvg
@@ -21,23 +25,37 @@ if TYPE_CHECKING:
 
     from fairshift.client.batch import Batch
     from fairshift.models.classifier import Classifier
-    from fairshift.strategies.federation import Federation
+    from fairshift.strategies.federation import Federation, Feedback
+
+SITE_WEIGHT = 0.5
+"""The default `fairness_weight` of `wfds` under `gap_scope=site`."""
+WIDENING_WEIGHT = 0.5
+"""Of what PGD can add to the federation's gap."""
+FIRST_PRICED = 3
+"""The first round whose sites pay a price. Round 2 brings the first trained model's tallies."""
 
 
 class WfdsPenalty(FedAvg):
-    """loss = a method's own loss(x') + fairness_weight · φ(x') + smoothing · MMD²(g(x'), reference)
+    """Adds WFDS's three terms to a method's own loss: the fairness loss φ, PGD and smoothing.
 
-    φ is the criterion's gap in scores, and x' the batch moved by PGD to where φ is largest.
+    With x' the batch moved by PGD to where the gap is widest, the loss is, by `gap_scope`:
+
+        site:        own(x') + fairness_weight · φ(x') + smoothing · MMD²(g(x'), reference)
+        federation:  own(x) + fairness_weight · φ(x) + widening(x, x') / 2
+                            + smoothing · MMD²(g(x), reference)
+
     Any method takes it as its first base: `class Both(WfdsPenalty, Reweighing)`. Each term is off
     until it is set.
     """
 
+    gap_scope: Literal["federation", "site"] = "site"
+    """Whose gap φ is: the whole federation's, or that of each site's batch, as published."""
     fairness_weight: float = Field(0.0, ge=0)
     """Of the fairness loss φ."""
     pgd_steps: int = Field(0, ge=0, le=100)
     """The steps of projected gradient descent that find the worst-fair rows."""
     pgd_step_size: float = Field(0.005, gt=0)
-    """The length of each, in standardised units."""
+    """The length of each, in standardised units. For the federation's gap, half of the radius."""
     pgd_radius: float = Field(0.01, gt=0)
     """How far an input may move, in standardised units."""
     perturb: Literal["numeric", "all"] = "numeric"
@@ -52,11 +70,40 @@ class WfdsPenalty(FedAvg):
     """Of MMD's Gaussian kernel."""
 
     _own_loss_needs_only_logits: ClassVar[bool] = True
+    _scope_is_users: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Found here, because compiled code cannot compare two methods."""
         super().__init_subclass__(**options)
         cls._own_loss_needs_only_logits = super().loss is FedAvg.loss
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """A user's method may be older than `gap_scope`, and have a field of that name."""
+        super().__pydantic_init_subclass__(**options)
+        for base in cls.__mro__:
+            if base.__module__.startswith("fairshift.") or not issubclass(base, BaseModel):
+                continue
+            if "gap_scope" in inspect.get_annotations(base):
+                cls._scope_is_users = True
+                if base is not cls:
+                    cls.model_fields["gap_scope"] = base.model_fields["gap_scope"]
+                    cls.model_rebuild(force=True)
+                return
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults_of_scope(cls, given: dict[str, object]) -> dict[str, object]:
+        scope = given.get("gap_scope", cls.model_fields["gap_scope"].default)
+        if scope == "federation" and not cls._scope_is_users:
+            with suppress(ValueError):  # The field's own check names the fault.
+                if 0 < (radius := float(str(given.get("pgd_radius")))) < math.inf:
+                    return {"pgd_step_size": radius / 2} | given
+        return given
+
+    @property
+    def _closes_federations_gap(self) -> bool:
+        return self.gap_scope == "federation" and not self._scope_is_users
 
     @field_validator("reference")
     @classmethod
@@ -88,35 +135,56 @@ class WfdsPenalty(FedAvg):
             for key in keys
         }
 
+    def needs_of_settings(self) -> Set[str]:
+        own = {"training_tallies"} if self._closes_federations_gap else set()
+        return own | super().needs_of_settings()
+
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
+        from fairshift.strategies.federation_gap import MEAN, gap_instructions
         from fairshift.strategies.reference import draw_reference
 
         told = super().instruct(state, federation, round_number)
+        if self._closes_federations_gap:
+            if round_number >= FIRST_PRICED and MEAN not in state:
+                raise InputError(
+                    f"gap_scope=federation keeps '{MEAN}' in the state, and a step of "
+                    f"{federation.settings.method} drops it. Have `update` call super(), and each "
+                    "step return all of the state."
+                )
+            told = told | gap_instructions(state, federation, round_number)
         if not self.smoothing:
             return told
         width = federation.representation_width if self.smoothing_layer == "representation" else 1
         return told | draw_reference(self.reference, federation, round_number, width)
 
+    def update(self, state: Arrays, federation: Federation, feedback: Feedback) -> Arrays:
+        from fairshift.strategies.federation_gap import follow_gap
+
+        after = super().update(state, federation, feedback)
+        if not self._closes_federations_gap:
+            return after
+        return after | follow_gap(state, federation, feedback.train)
+
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
-        from fairshift.client.objectives import SoftGap, worst_fair
-        from fairshift.encoding.backbone import input_unit
+        from fairshift.client.objectives import PricedGap, SoftGap
 
         inputs, settings = batch.inputs, batch.settings
         if self.pgd_steps and self.perturb == "all":
             inputs = inputs.dense(model.architecture.slots)
         encode, values = model.encoder_at(inputs.codes), inputs.values
-        gap = SoftGap(batch.cells, batch.groups, settings.criterion, values, _importance(batch))
-        if self.pgd_steps and values.numel():
-            unit = input_unit(settings, values.shape[-1])
-            with model.frozen_statistics():
-                values = worst_fair(
-                    lambda moved: gap(model.logits(encode(moved))),
-                    values,
-                    steps=self.pgd_steps,
-                    step_size=self.pgd_step_size * unit,
-                    radius=self.pgd_radius * unit,
-                    pixels=settings.pixels,
-                )
+        perturbs = self.pgd_steps > 0 and values.numel() > 0
+
+        def logits_at(values: Tensor) -> Tensor:
+            return model.logits(encode(values))
+
+        gap: Callable[[Tensor], Tensor]
+        if self._closes_federations_gap:
+            gap = PricedGap(batch, batch.instructions["gap_prices"])
+        else:
+            gap = SoftGap(batch.cells, batch.groups, settings.criterion, values, _importance(batch))
+            if perturbs:
+                with model.frozen_statistics():
+                    values = self._worst(lambda moved: gap(logits_at(moved)), values, settings)
         representation = encode(values)
         logits = model.logits(representation)
         if self._own_loss_needs_only_logits:
@@ -126,11 +194,45 @@ class WfdsPenalty(FedAvg):
         loss = batch.per_site(loss)  # A sum with the terms below would hide its shape.
         if self.fairness_weight:
             loss = loss + self.fairness_weight * gap(logits)
+        if perturbs and self._closes_federations_gap:
+            with model.frozen_statistics():
+                # Dropout or a batch's own statistics would pass for an effect of the move.
+                unmoved = logits if model.stackable else logits_at(values)
+                loss = loss + WIDENING_WEIGHT * self._widening(logits_at, values, unmoved, batch)
         if self.smoothing:
             on_logit = self.smoothing_layer == "logit"
             points = logits.unsqueeze(-1) if on_logit else representation
             loss = loss + self.smoothing * self._distance_to_reference(points, model, batch)
         return loss
+
+    def _worst(
+        self, unfairness: Callable[[Tensor], Tensor], values: Tensor, settings: Settings
+    ) -> Tensor:
+        from fairshift.client.objectives import worst_fair
+        from fairshift.encoding.backbone import input_unit
+
+        unit = input_unit(settings, values.shape[-1])
+        return worst_fair(
+            unfairness,
+            values,
+            steps=self.pgd_steps,
+            step_size=self.pgd_step_size * unit,
+            radius=self.pgd_radius * unit,
+            pixels=settings.pixels,
+        )
+
+    def _widening(
+        self, logits_at: Callable[[Tensor], Tensor], values: Tensor, logits: Tensor, batch: Batch
+    ) -> Tensor:
+        """The site's term of what PGD adds to the federation's gap. Each row moves by itself."""
+        from fairshift.client.objectives import soft_decisions
+
+        settings = batch.settings
+        upwards = 1 - 2 * (batch.by_cell(batch.instructions["gap_prices"]) < 0).to(logits)
+        moved = self._worst(lambda at: (upwards * logits_at(at)).sum(-1), values, settings)
+        after = soft_decisions(logits_at(moved), settings.threshold)
+        change = after - soft_decisions(logits, settings.threshold)
+        return batch.mean(batch.by_cell(batch.instructions["gap_leverage"]) * change.abs())
 
     def _distance_to_reference(self, points: Tensor, model: Classifier, batch: Batch) -> Tensor:
         from fairshift.client.objectives import squared_mmd
@@ -149,11 +251,18 @@ class WfdsPenalty(FedAvg):
 
 
 class Wfds(WfdsPenalty):
-    """FedAvg with all three terms."""
+    """FedAvg with all three terms, for the federation's gap."""
 
-    fairness_weight: float = Field(0.5, ge=0)
+    gap_scope: Literal["federation", "site"] = "federation"
+    fairness_weight: float = Field(1.0, ge=0)
     pgd_steps: int = Field(3, ge=0, le=100)
     smoothing: float = Field(0.1, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_weight_of_scope(cls, given: dict[str, object]) -> dict[str, object]:
+        is_published = given.get("gap_scope") == "site"
+        return {"fairness_weight": SITE_WEIGHT} | given if is_published else given
 
 
 def _importance(batch: Batch) -> Tensor | None:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from fairshift.errors import InputError
-from fairshift.plan import as_stored
+from fairshift.plan import STORED_SCOPE, as_stored
 from fairshift.report.document import say
 from fairshift.report.opening import Opening
 from fairshift.report.page import write_report
@@ -168,4 +168,6 @@ def _runs_part(study: Study) -> dict[str, object]:
 def _as_understood(study: Study) -> dict[str, object]:
     """A comparison's older config file now brings keys that it did not bring then."""
     settings = as_stored(study.settings, study.format)
+    if settings.get("gap_scope") == settings.get(STORED_SCOPE):
+        settings.pop("gap_scope", None)  # A shipped study now says what that format implied.
     return _runs_part(study.model_copy(update={"settings": settings})) | {"format": study.format}

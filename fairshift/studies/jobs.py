@@ -15,6 +15,7 @@ from fairshift.errors import InputError, suggest
 from fairshift.methods import find_method
 from fairshift.plan import (
     SHARED,
+    STORED_SCOPE,
     Plan,
     as_stored,
     for_method,
@@ -138,7 +139,7 @@ def _refuse_unused_keys(points: list[Point], for_all: set[str]) -> None:
     """A key may be for some of the methods only, but a key for none of them is a mistake."""
     methods = {method_name(values) for _, values in points}
     known = {key for name in methods for key in find_method(name).model_fields}
-    known |= Settings.model_fields.keys() | for_all
+    known |= Settings.model_fields.keys() | for_all | {STORED_SCOPE}
     for key in dict.fromkeys(key for _, values in points for key in values):
         name = key.replace("-", "_").removeprefix(SHARED)
         cleared = all(values.get(key) is None for _, values in points)

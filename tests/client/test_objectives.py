@@ -102,8 +102,10 @@ def test_mmd_matches_scipy_and_its_gradient_is_true(reference_moves):
 
 @pytest.mark.parametrize("criterion", ["dp", "eo"])
 @pytest.mark.parametrize("reference", ["latent", "input"])
-def test_an_important_row_counts_as_its_copies_do(criterion, reference):
-    method = Wfds(smoothing_layer="logit", reference=reference, perturb="all", pgd_radius=0.3)
+@pytest.mark.parametrize("scope", ["site", "federation"])
+def test_an_important_row_counts_as_its_copies_do(criterion, reference, scope):
+    options = {"smoothing_layer": "logit", "perturb": "all", "pgd_radius": 0.3}
+    method = Wfds(gap_scope=scope, reference=reference, **options)
     learner, weights, batch = learner_and_work(method, 5)
     copies = torch.tensor([1, 1, 1, 1, 2, 3, 5, 10])
     settings = batch.settings.model_copy(update={"criterion": criterion})

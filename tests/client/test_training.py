@@ -30,6 +30,8 @@ def learner_and_work(method, slots):
         random.integers(slots, size=(SITES, ROWS, 2)),
     )
     told = {"class_weights": np.ones((1, 2, 2)), "reference": random.normal(size=(1, 1, ROWS, 1))}
+    told["gap_prices"] = np.array([[[1.0, 2], [-1, -3]]])
+    told["gap_leverage"] = np.array([[[2.0, 3], [4, 5]]])
     batch = Batch(
         inputs=Inputs(tensor(values), tensor(codes)),
         cells=cells,

@@ -128,6 +128,7 @@ def test_stacked_wfds_equals_a_plain_loop_and_the_flower_path(variant):
     applicants(400, groups=("f", "m", "x")).to_csv("three_groups.csv", index=False)
     applicants(50, seed=5)[["degree", "years", "skill"]].to_csv("public.csv", index=False)
     settings = EXACT | PLAIN_MODEL | {"data": "three_groups.csv", "smoothing": 0.7} | variant
+    settings["gap_scope"] = "site"
     fairshift.train(**settings, out="stacked")
     LocalGrid.simulating(3).serve(settings, "flower")
     assert_same_weights(weights_of("stacked"), plain_wfds(resolve(settings)))

@@ -38,6 +38,7 @@ OTHER_VALUE = {
     "precision": "float64",
     "bins": 3,
     "mu": 1.0,
+    "gap_scope": "site",
     "fairness_weight": 3.0,
     "pgd_steps": 1,
     "pgd_step_size": 0.001,

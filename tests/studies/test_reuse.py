@@ -13,7 +13,7 @@ from PIL import Image
 import fairshift
 from fairshift.pipeline import train as workflow
 from fairshift.plan import SHARED, as_stored, resolve
-from fairshift.settings import FORMAT_1
+from fairshift.settings import FORMAT_1, LATER_SETTINGS
 from fairshift.studies import execution, records
 from fairshift.studies.definition import Study
 from fairshift.studies.jobs import expand, job_name
@@ -64,7 +64,7 @@ def rewrite_as_format_1():
     Path("out/study.json").write_text(json.dumps(study))
     for path in list(Path("out/records").iterdir()):
         values = json.loads(path.read_text())["settings"]
-        values = {key: value for key, value in values.items() if key not in FORMAT_1}
+        values = {key: value for key, value in values.items() if key not in LATER_SETTINGS}
         path.unlink()
         record = {"format": 1, "settings": values | {"selection": "last"}, "metrics": METRICS}
         path.with_stem(job_name(record["settings"], list(data))).write_text(json.dumps(record))
