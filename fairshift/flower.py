@@ -11,7 +11,7 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, MetricR
 from flwr.common import log
 from flwr.serverapp import Grid, strategy
 
-from fairshift.aggregation.estimate import describe_absences
+from fairshift.aggregation.estimate import Estimate, describe_absences
 from fairshift.aggregation.messages import ToNode
 from fairshift.aggregation.plain import totals
 from fairshift.aggregation.wire import from_content, to_content
@@ -22,6 +22,7 @@ from fairshift.engines.simulation import FlowerEngine
 from fairshift.errors import InputError
 from fairshift.metrics.compute import headline
 from fairshift.plan import SHARED, resolve
+from fairshift.queries.query import Request
 from fairshift.server.fit import Fit
 from fairshift.settings import Roles
 from fairshift.sites.splits import SEEN_PARTS
@@ -72,6 +73,9 @@ class Strategy(strategy.Strategy):
         self._engine = FlowerEngine(grid, self._plan.settings.round_timeout)
         self._greeting = ToNode(plan=json.dumps(self._plan.flat()))
         self._fit = self._meet_sites()
+        self._fit.open(self._total)
+        for warning in self._fit.warnings:
+            log(WARNING, warning)
         return super().start(grid, initial_arrays, num_rounds, **options)
 
     def configure_train(
@@ -104,6 +108,11 @@ class Strategy(strategy.Strategy):
 
     def summary(self) -> None:
         log(INFO, "\t└──> %r", self._plan.method)
+
+    def _total(self, request: Request) -> Estimate:
+        sent = self._greeting.model_copy(update={"requests": [request]})
+        replies = self._engine.replies_to(self._engine.messages(sent, "train"))
+        return totals([request], replies, self._engine.failures)[0]
 
     def _meet_sites(self) -> Fit:
         answers = self._engine.greet(self._greeting, "train", nodes=self._sites)

@@ -19,6 +19,7 @@ FEDERATED = {
     "thresholds": "fairshift.strategies.thresholds:Thresholds",
     "reweighing": "fairshift.strategies.reweighing:Reweighing",
     "fairfed": "fairshift.strategies.fairfed:FairFed",
+    "fed-fatdm": "fairshift.strategies.fed_fatdm:FedFatdm",
     "fedfb": "fairshift.strategies.fedfb:FedFB",
 }
 CENTRAL = {

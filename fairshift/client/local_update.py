@@ -103,6 +103,8 @@ class LocalTraining:
         # Compiled code is made for one of the two shapes, and a stack may hold one fold or more.
         each = len(sizes) > 1 or (compiler and settings.folds)
         told = _repeated([_update(one).instructions for one in requests], sizes if each else [1])
+        if self._method.draws_at_sites():
+            told |= stacked([self._draws(one, site) for one in requests for site in one.sites])
         before = _repeated([one.weights for one in requests], sizes)
         start = {
             name: model.tensor(before[name] if model.stackable else before[name][0].copy())
@@ -127,6 +129,11 @@ class LocalTraining:
         with np.errstate(over="ignore", invalid="ignore"):
             changes = {name: after[name] - before[name] for name in before}
         return counts.sum(axis=(1, 2)), losses, changes
+
+    def _draws(self, request: Request, site: str) -> Arrays:
+        settings, update = self.plan.settings, _update(request)
+        random = seeds.stream(settings.seed, "method", update.round, site)
+        return self._method.draw_at_site(random, settings, update.instructions)
 
     def _state(self, request: Request, site: str, model: Classifier, states: States) -> Arrays:
         update = _update(request)

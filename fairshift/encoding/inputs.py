@@ -124,6 +124,15 @@ class Encoding(Record):
     def slots(self) -> int:
         return sum(map(len, self.slot_shares))
 
+    @property
+    def ordinary_slots(self) -> np.ndarray:
+        """For each number: its column of codes, and the slot of an ordinary value. Or -1 twice."""
+        flagged = [at for at, number in enumerate(self.numeric) if number.flag_shares]
+        first_slots = np.cumsum([0, *map(len, self.slot_shares)])[: len(flagged)]
+        table = np.full((2, self.numbers), -1)
+        table[:, flagged] = np.arange(len(flagged)), first_slots
+        return table
+
     def encode(self, column: Callable[[str], Column], rows: np.ndarray) -> TableFeatures:
         def of_numbers(number: NumberInput) -> Column:
             found = column(number.name)
@@ -156,3 +165,9 @@ class Encoding(Record):
             codes[..., position] = start + random.choice(len(shares), shape, p=shares)
             start += len(shares)
         return TableFeatures(random.standard_normal((*shape, len(self.numeric))), codes)
+
+
+def is_ordinary(codes: np.ndarray, ordinary_slots: np.ndarray) -> np.ndarray:
+    """By (row, number), whether it is neither a blank nor a stand-in for one."""
+    columns, slots = ordinary_slots
+    return np.pad(codes, [(0, 0), (0, 1)], constant_values=-1)[:, columns] == slots

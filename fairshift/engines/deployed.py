@@ -69,8 +69,8 @@ class DeployedEngine(FlowerEngine):
     def _online(self) -> list[int]:
         return [node for node in super()._online() if node in self._served]
 
-    def _exchange(self, messages: list[Message]) -> list[FromNode]:
-        replies = super()._exchange(messages)
+    def replies_to(self, messages: list[Message]) -> list[FromNode]:
+        replies = super().replies_to(messages)
         self._blame_silence(replies, {message.metadata.dst_node_id for message in messages})
         return replies
 
@@ -82,7 +82,9 @@ class DeployedEngine(FlowerEngine):
             print(f"Waiting up to {seconds:g} s for {listing(absent)} to connect ...", flush=True)
         while True:
             messages = self.messages(sent, "query")
-            replies += super()._exchange([m for m in messages if m.metadata.dst_node_id in unheard])
+            replies += super().replies_to(
+                [m for m in messages if m.metadata.dst_node_id in unheard]
+            )
             faults |= self.failures
             heard = faults.keys() | {site for reply in replies for site in reply.sites}
             unheard = {node: site for node, site in unheard.items() if site not in heard}

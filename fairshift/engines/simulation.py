@@ -34,7 +34,7 @@ class FlowerEngine:
     def exchange(self, sent: ToNode) -> list[FromNode]:
         kind = "train" if any(map(update_in, sent.requests)) else "evaluate"
         is_of_a_model = sent.requests and sent.requests[0].weights
-        return self._exchange(self.messages(sent, kind if is_of_a_model else "query"))
+        return self.replies_to(self.messages(sent, kind if is_of_a_model else "query"))
 
     def greet(self, sent: ToNode, kind: str = "query", nodes: int = 1) -> list[FromNode]:
         """Asks each node as it registers, until all are there. The server may start first."""
@@ -97,7 +97,7 @@ class FlowerEngine:
     def _online(self) -> list[int]:
         return list(self.grid.get_node_ids())
 
-    def _exchange(self, messages: list[Message]) -> list[FromNode]:
+    def replies_to(self, messages: list[Message]) -> list[FromNode]:
         return self.read(self._send(messages))
 
     def _send(self, messages: list[Message]) -> list[Message]:

@@ -1,6 +1,7 @@
 """The server's side of training one network: requests out, totals in."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fairshift.metrics.tally import Tally
 from fairshift.models.rule import Rule
 from fairshift.models.trained import Trained
 from fairshift.packing import Arrays, Record
-from fairshift.queries.query import Request
+from fairshift.queries.query import Query, Request
 from fairshift.queries.tallies import TallyQuery, tally_of
 from fairshift.queries.training import CHANGE, OWN_SUM, LocalUpdate, under
 from fairshift.server.rounds import require_enough
@@ -56,12 +57,25 @@ class Fit:
         self.progress = Progress(weights=weights, state=method.start(federation))
         if method.works_at_sites():
             self.progress.last_heard = np.zeros(len(federation.sites), int)
-        self.warnings: set[str] = set()
+        self.warnings = federation.warnings
         self._positions = {site: at for at, site in enumerate(federation.sites)}
         self._rows = federation.counts.sum((1, 2))
         # An absent site counts with its last tally, which must then be known by itself.
         apart = self.needs.site_tallies or deployed or federation.settings.fraction < 1
         self._by_site = ["tallies"] * apart + ["update"] * self.needs.site_changes
+
+    def open(self, total: Callable[[Request], Estimate]) -> None:
+        """Lets the method ask its own queries of every site, before the first round."""
+        federation = self.federation
+
+        def ask(query: Query) -> Arrays:
+            request = Request(queries=[query], sites=federation.sites, parts=[Part.TRAIN])
+            request.fold, request.groups = self.fold, self.groups
+            estimate = total(request)
+            require_enough(estimate, federation.settings, 0)
+            return estimate.value
+
+        self.progress.state = self.method.ask_sites(self.progress.state, federation, ask)
 
     def training_request(self, *, compiled: bool = False) -> Request:
         progress, round_number = self.progress, self.progress.round + 1

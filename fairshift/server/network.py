@@ -29,6 +29,13 @@ class NetworkTrainer:
         self._aggregator, self._plan, self._setup = aggregator, plan, setup
         self.fits = _start_fits(plan, setup, deployed=not aggregator.one_source)
         self._closing: list[Estimate] = []
+        masked, fewest = len(aggregator.members), self.fits[0].method.fewest_masked_sites
+        if 0 < masked < fewest:
+            raise InputError(
+                f"With --secure, {plan.settings.method} needs {fewest} sites, and there are "
+                f"{masked}: among fewer, its totals would show each site's means. "
+                "Choose another --method."
+            )
         apart = sum(len(one.sites) for one in self.requests() if "update" in one.by_site)
         limits.enforce(
             apart * sum(value.size for value in self.fits[0].progress.weights.values()),
@@ -40,6 +47,9 @@ class NetworkTrainer:
     def begin(self, stored: object) -> int:
         for fit, own in zip(self.fits, stored if isinstance(stored, list) else [], strict=False):
             fit.progress = Progress.model_validate(own)
+        for fit in self.fits:
+            if not fit.progress.round:
+                fit.open(lambda request: self._aggregator.sum([request])[0])
         if self._setup.compiled is None:
             deployed = not self._aggregator.one_source
             self._setup.compiled = chooses_to_compile(self._plan, self._setup, deployed=deployed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fairshift.client.batch import Batch
     from fairshift.client.site_update import SiteUpdate
     from fairshift.models.classifier import Classifier
+    from fairshift.queries.query import Query
     from fairshift.strategies.federation import Federation, Feedback
 
 
@@ -34,6 +35,8 @@ class FedAvg(Method):
     reads_training_tallies: ClassVar[bool] = False
     reads_histograms: ClassVar[bool] = False
     """Older ways to declare `needs`."""
+    fewest_masked_sites: ClassVar[int] = 0
+    """Under secure aggregation, among fewer sites its sums would show too much of each."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -61,6 +64,10 @@ class FedAvg(Method):
         """Whether it keeps a state at each site, or asks for sums of its own."""
         return cls.start_site is not FedAvg.start_site or cls.finish_site is not FedAvg.finish_site
 
+    @classmethod
+    def draws_at_sites(cls) -> bool:
+        return cls.draw_at_site is not FedAvg.draw_at_site
+
     def loss_weights(self, federation: Federation) -> np.ndarray:
         """What a row of each (group, label) weighs in cross-entropy."""
         return np.ones((1, 2)) if self.keeps_calibration else federation.class_weights
@@ -69,6 +76,10 @@ class FedAvg(Method):
 
     def start_site(self, weights: Arrays) -> Arrays:
         """A site's state before its first round. It stays at the site, and is `batch.state`."""
+        return {}
+
+    def draw_at_site(self, random: np.random.Generator, settings: Settings, told: Arrays) -> Arrays:
+        """Random arrays that join a site's instructions. `random` is of the site and the round."""
         return {}
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
@@ -96,6 +107,12 @@ class FedAvg(Method):
     def start(self, federation: Federation) -> Arrays:
         """The first state."""
         return {}
+
+    def ask_sites(
+        self, state: Arrays, federation: Federation, ask: Callable[[Query], Arrays]
+    ) -> Arrays:
+        """The state for the first round. `ask` gives a query's total over the training rows."""
+        return state
 
     def instruct(self, state: Arrays, federation: Federation, round_number: int) -> Arrays:
         """Arrays that go out with the model, and come up in `batch.instructions`."""

@@ -24,6 +24,8 @@ class Federation:
     representation_width: int
     cache: dict[str, Any] = field(default_factory=dict)
     """For what a method can compute again, and so keeps out of its state."""
+    warnings: set[str] = field(default_factory=set)
+    """What a method adds here, the run reports."""
 
     @property
     def cells(self) -> np.ndarray:

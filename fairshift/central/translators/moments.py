@@ -4,7 +4,7 @@ import numpy as np
 
 from fairshift.central.translators.task import Task, Translator
 from fairshift.encoding.cell_means import CellMeans
-from fairshift.encoding.inputs import CLIP, Encoding
+from fairshift.encoding.inputs import CLIP, is_ordinary
 from fairshift.models.layers import Inputs
 
 SMALLEST_DEVIATION = 1e-3
@@ -43,13 +43,4 @@ class Moments(Translator):
         sources = self.task.sources
         values, codes = sources.features.take(sources.rows[positions])
         assert codes is not None
-        return values, codes, _ordinary(sources.encoding, codes)
-
-
-def _ordinary(encoding: Encoding, codes: np.ndarray) -> np.ndarray:
-    """By (row, number), whether it is neither a blank nor a stand-in for one."""
-    flagged = [at for at, number in enumerate(encoding.numeric) if number.flag_shares]
-    first_slots = np.cumsum([0, *map(len, encoding.slot_shares)])[: len(flagged)]
-    ordinary = np.ones((len(codes), encoding.numbers), bool)
-    ordinary[:, flagged] = codes[:, : len(flagged)] == first_slots
-    return ordinary
+        return values, codes, is_ordinary(codes, sources.encoding.ordinary_slots)
