@@ -20,10 +20,13 @@ class Additive(nn.Module):
 
     def forward(self, inputs: Inputs) -> Tensor:
         values = inputs.dense(self.slots).values
+        logits = values @ self.linear + self.bias
+        if not self.rises.numel():  # Older releases of onnxruntime misshape a sum of nothing.
+            return logits
         beyond = values[..., : self.numbers, None] - self.knots[:, :-1]
         climbed = (beyond / self.knots.diff().clamp(min=1e-9)).clamp(0, 1)
         curves = (climbed * self.rises).sum((-1, -2))
-        return values @ self.linear + self.bias + curves[..., None]
+        return logits + curves[..., None]
 
 
 class AdditiveEncoder(Additive):

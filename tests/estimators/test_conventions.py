@@ -34,12 +34,16 @@ class GroupedPostprocessor(FairPostprocessor):
 
 
 _SPLIT = "a weighted row goes whole into one part, where its copies would be spread over three"
+_FOLDS = "copies of a row fall into several folds, and here into both groups; it may pass by chance"
 EXPECTED_FAILURES = {
     GroupedClassifier: {
         "check_sample_weight_equivalence_on_dense_data": _SPLIT,
         "check_sample_weight_equivalence_on_sparse_data": _SPLIT,
     },
-    GroupedPostprocessor: {},
+    GroupedPostprocessor: {
+        "check_sample_weight_equivalence_on_dense_data": _FOLDS,
+        "check_sample_weight_equivalence_on_sparse_data": _FOLDS,
+    },
 }
 
 
