@@ -137,7 +137,9 @@ class Budget(NamedTuple):
 
     def constraints(self, rates: np.ndarray) -> np.ndarray:
         """Their left sides, from rates as (rate, group). An undefined rate differs from none."""
-        return np.tensordot(self.signs, np.nan_to_num(rates[..., None] - rates[:, None]), 1)
+        top, bottom, _ = self.window
+        differences = top * rates[..., None] - bottom * rates[:, None]
+        return np.tensordot(self.signs, np.nan_to_num(differences), 1)
 
     def shares(self, cells: np.ndarray) -> np.ndarray:
         """The share of all rows behind each (rate, group), from rows by (group, label)."""
@@ -145,7 +147,8 @@ class Budget(NamedTuple):
 
     def prices(self, multipliers: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """By (group, label). The mean of price · score is Σ multiplier · constraint."""
-        per_rate = self.signs.T @ (multipliers.sum(2) - multipliers.sum(1))
+        top, bottom, _ = self.window
+        per_rate = self.signs.T @ (top * multipliers.sum(2) - bottom * multipliers.sum(1))
         return (per_rate / self.shares(cells)).T @ RATE_LABELS[self.criterion]
 
 

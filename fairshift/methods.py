@@ -34,6 +34,9 @@ CENTRAL = {
     "fatdm-cyclegan": "fairshift.central.fatdm:FatdmCycleGan",
 }
 REGISTERED = FEDERATED | CENTRAL
+LOCAL = "local"
+_BY_NAME = REGISTERED | {LOCAL: "fairshift.strategies.local:Local"}
+"""With the baseline for simulations, which gives no one model."""
 GIVEN = "fairshift.methods:GivenScores"
 
 
@@ -78,6 +81,10 @@ class Method(Options):
         """The budget that this method meets by itself, if it takes one. It then gets no rule."""
         return None
 
+    def share_to_select(self) -> float | None:
+        """The share of people that it selects by itself, with one threshold for everyone."""
+        return None
+
     def estimates_group(self, settings: Settings) -> bool:
         """Whether a rule for a budget decides by an estimate of the group, and not by the group."""
         return not settings.use_sensitive
@@ -115,9 +122,9 @@ def require_two_groups(method: str, groups: Sequence[str]) -> None:
 
 def find_method(name: str) -> type[Method]:
     """A registered method by name, or anyone's by `module:Class`."""
-    path = name if ":" in name else REGISTERED.get(name)
+    path = name if ":" in name else _BY_NAME.get(name)
     if path is None:
-        raise InputError(f"There is no method '{name}'. {suggest(name, REGISTERED)}")
+        raise InputError(f"There is no method '{name}'. {suggest(name, _BY_NAME)}")
     found = import_object(path)
     if not (isinstance(found, type) and issubclass(found, Method)):
         raise InputError(

@@ -77,6 +77,7 @@ ResultCode = Literal[
     "only_capacity",
     "undelivered",
     "raw_rows",
+    "trained_alone",
     "not_fitted_here",
     "federations_rule",
 ]

@@ -15,7 +15,7 @@ from fairshift.criteria import Budget
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.schemas import SCHEMAS
 from fairshift.errors import InputError, suggest
-from fairshift.methods import FEDERATED, REGISTERED, GivenScores, Method, find_method
+from fairshift.methods import FEDERATED, LOCAL, REGISTERED, GivenScores, Method, find_method
 from fairshift.rule_options import NEEDS_A_GOAL, SET_ASIDE, RuleOptions
 from fairshift.schema import Schema
 from fairshift.settings import (
@@ -197,6 +197,10 @@ def _rule(method: Method, name: str, values: Mapping[str, object]) -> RuleOption
             return None
     if not rule.has_goal:
         raise InputError(f"These settings conflict: {NEEDS_A_GOAL}.")
+    if name == LOCAL:
+        raise InputError(
+            "local is a baseline, and takes no rule. Try --each-site with another method."
+        )
     if method.limit():
         raise InputError(f"{name} meets a budget of its own, and takes no rule after it.")
     return rule

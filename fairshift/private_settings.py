@@ -8,10 +8,11 @@ from pydantic import TypeAdapter, ValidationError
 from fairshift.errors import InputError, refuse_all
 from fairshift.settings import Settings
 
-METHODS = "fedavg", "rule"
+METHODS = "fedavg", "rule", "constrained"
 DEFAULTS = {"model": "logistic", "bins": 16, "rounds": 40}
 _ONE_GRADIENT = "a round is one clipped gradient of all the rows, and the server's own step"
 _TABLES = "only the additive model of a table's columns has a bound on each row's gradient"
+_TIES_ROWS = "that term of the loss is no sum over rows"
 UNUSED = {
     **dict.fromkeys(("image", "backbone", "model", "hidden", "encoder"), _TABLES),
     **dict.fromkeys(("local_steps", "batch_size", "batches", "learning_rate"), _ONE_GRADIENT),
@@ -39,7 +40,7 @@ def refuse_unfit(values: Mapping[str, object], method: str | None) -> None:
 
     `method` is None where the scores are given.
     """
-    faults = [*_of_method(method), *_of_unused(values), *_lacking(values)]
+    faults = [*_of_method(method), *_of_unused(values, method), *_lacking(values)]
     if faults or not method:  # A federation's settings may leave the roles to each run.
         faults += _lacking_roles(values)
     refuse_all(map(InputError, faults))
@@ -50,11 +51,11 @@ def _of_method(name: str | None) -> Iterator[str]:
         why = "its loss ties a batch's rows together, so " if name == "wfds" else ""
         yield (
             f"--epsilon cannot work with {name}: {why}nothing bounds what one row does to it. "
-            "Use --method fedavg, or --method rule with a budget."
+            "Use --method fedavg, or with a budget --method rule or constrained."
         )
 
 
-def _of_unused(values: Mapping[str, object]) -> Iterator[str]:
+def _of_unused(values: Mapping[str, object], method: str | None) -> Iterator[str]:
     for key in filter(values.get, UNUSED):
         field = Settings.model_fields[key]
         try:
@@ -63,6 +64,9 @@ def _of_unused(values: Mapping[str, object]) -> Iterator[str]:
             value = values[key]
         if value != DEFAULTS.get(key, field.default):
             yield f"--epsilon cannot work with {key}={values[key]}: {UNUSED[key]}."
+    for key in ("fairness_weight", "pgd_steps", "smoothing"):
+        if method == "constrained" and str(values.get(key) or 0) not in ("0", "0.0"):
+            yield f"--epsilon cannot work with {key}={values[key]}: {_TIES_ROWS}."
     # Release 0.2 stored 2. Its runs are read as today's are, if their rows then read the same.
     if values.get("reader_version") in (1, "1"):
         yield "--epsilon cannot work with reader_version=1: each row is read by itself."

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from fairshift.settings import AnyBudgetText, Options
+from fairshift.settings import BudgetText, Options
 
 NEEDS_A_GOAL = "a rule needs --budget KIND=GAP, as in dp=0.05, or --select SHARE"
 SET_ASIDE = 0.3
@@ -12,7 +12,7 @@ SET_ASIDE = 0.3
 
 
 class RuleOptions(Options):
-    budget: AnyBudgetText | None = None
+    budget: BudgetText | None = None
     """The largest dp, eopp, fpr or eo gap, as in "dp=0.05", or the least "ratio=0.8"."""
     select: float | None = Field(None, gt=0, lt=1)
     """The share of people to select. It replaces the threshold."""

@@ -66,16 +66,9 @@ def _as_budget(text: str) -> str:
     return str(Budget.parse(text))
 
 
-def _refuse_ratio(text: str) -> str:
-    if Budget.parse(text).kind == "ratio":
-        raise ValueError("this method limits dp, eopp, fpr or eo; for a ratio, use --method rule")
-    return text
-
-
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], BeforeValidator(_as_numbers)]
-AnyBudgetText = Annotated[str, AfterValidator(_as_budget)]
-BudgetText = Annotated[AnyBudgetText, AfterValidator(_refuse_ratio)]
+BudgetText = Annotated[str, AfterValidator(_as_budget)]
 
 
 class Options(BaseModel):

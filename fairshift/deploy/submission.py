@@ -28,6 +28,7 @@ from fairshift.deploy.layout import SETTINGS, SITES, Layout
 from fairshift.engines.launcher import failure_told, write_app
 from fairshift.engines.processes import refuse_windows
 from fairshift.errors import InputError, RunError, listing, pasteable, suggest
+from fairshift.methods import LOCAL
 from fairshift.pipeline import commands
 from fairshift.plan import Plan, as_stored, read_yaml, with_config, written_by_user
 from fairshift.runs.folder import RunFolder
@@ -118,6 +119,8 @@ def refuse_undeployable(settings: Mapping[str, object]) -> None:
 
 def check_sites(plan: Plan, sites: Sequence[str]) -> None:
     settings = plan.settings
+    if settings.method == LOCAL:
+        raise InputError("local is a baseline for simulations. A site can run `fairshift train`.")
     if settings.secure:
         refuse_unmaskable(plan)
         require_member_count(len(sites))

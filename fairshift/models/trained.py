@@ -43,6 +43,8 @@ class Trained(Record):
     """Its round or epoch."""
     thresholds: np.ndarray | None = None
     """One for each training group, if the method sets its own."""
+    threshold: float | None = None
+    """That for everyone, if the method has moved it to fill a capacity."""
     profile: NoisyProfile | None = None
 
     model_config = Record.model_config | {"extra": "ignore"}  # Format 2 has an empty `ruling`.
@@ -50,4 +52,4 @@ class Trained(Record):
     def rule(self, threshold: float) -> Rule:
         """How it decides if no rule is fitted after it."""
         cuts = [] if self.thresholds is None else self.thresholds.clip(-1, 2).tolist()
-        return Rule(threshold=threshold, cuts=cuts)
+        return Rule(threshold=threshold if self.threshold is None else self.threshold, cuts=cuts)

@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from fairshift.pipeline.postprocessing import heads_of, total_with_own_rules
 from fairshift.pipeline.scoring import Scoring
 from fairshift.pipeline.site_folder import write_site_folder
 from fairshift.plan import Plan
+from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.own import OwnRule
 from fairshift.results.evidence import Evidence
@@ -45,10 +47,13 @@ def deliver(
     scoring: Scoring, plan: Plan, evidence: Evidence, goals: list[Goal], folder: Path
 ) -> Evidence:
     """Returns the evidence with a warning of any site that got nothing."""
-    connection, delivery = scoring.aggregator.connection, _delivery(scoring, plan, evidence, goals)
+    connection, delivery = (
+        scoring.aggregator.connection,
+        _delivery(scoring, plan, evidence.rules, goals),
+    )
     if scoring.aggregator.one_source:
         if plan.keeps_rules_at_sites:
-            _write_simulated(scoring, plan, delivery, folder / SITES)
+            _write_simulated(scoring, plan, lambda site: delivery, folder / SITES)
         return evidence
     if not (absent := connection.deliver(delivery)):
         return evidence
@@ -59,6 +64,12 @@ def deliver(
         )
     warning = Notice.of("undelivered", reasons=absent)
     return replace(evidence, warnings=[*evidence.warnings, warning])
+
+
+def write_own_models(scorings: Mapping[str, Scoring], plan: Plan, folder: Path) -> None:
+    """For simulated sites that have each trained alone."""
+    deliveries = {site: _delivery(own, plan, [], []) for site, own in scorings.items()}
+    _write_simulated(next(iter(scorings.values())), plan, deliveries.__getitem__, folder / SITES)
 
 
 def receive(policy: Policy, sent: ToNode, holdings: str) -> Path:
@@ -82,7 +93,9 @@ def receive(policy: Policy, sent: ToNode, holdings: str) -> Path:
         shutil.rmtree(draft.parent, ignore_errors=True)
 
 
-def _delivery(scoring: Scoring, plan: Plan, evidence: Evidence, goals: list[Goal]) -> Delivery:
+def _delivery(
+    scoring: Scoring, plan: Plan, rules: Sequence[FittedRules], goals: list[Goal]
+) -> Delivery:
     setup, heads = scoring.setup, heads_of(scoring, plan)
     return Delivery(
         run=setup.run or secrets.token_hex(16),
@@ -92,12 +105,14 @@ def _delivery(scoring: Scoring, plan: Plan, evidence: Evidence, goals: list[Goal
         models=[model.model_copy(update={"profile": None}) for model in scoring.models],
         rules=[
             FederationsRule(fitted=one.shared, parts=one.parts, asked=OwnRule.of(goal, heads))
-            for one, goal in zip(evidence.rules, goals, strict=True)
+            for one, goal in zip(rules, goals, strict=True)
         ],
     )
 
 
-def _write_simulated(scoring: Scoring, plan: Plan, delivery: Delivery, sites: Path) -> None:
+def _write_simulated(
+    scoring: Scoring, plan: Plan, delivery_for: Callable[[str], Delivery], sites: Path
+) -> None:
     """Flower's nodes may be on other machines, so this process reads the rows for them."""
     connection = scoring.aggregator.connection
     engine = connection.engine
@@ -105,4 +120,4 @@ def _write_simulated(scoring: Scoring, plan: Plan, delivery: Delivery, sites: Pa
     host = node.host_for(connection.message([]))
     for site, name in folder_names(host.names).items():
         (sites / name).mkdir(PRIVATE, parents=True, exist_ok=True)
-        write_site_folder(RunFolder(sites / name), host, site, delivery, "simulation")
+        write_site_folder(RunFolder(sites / name), host, site, delivery_for(site), "simulation")

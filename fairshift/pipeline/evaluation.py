@@ -69,7 +69,7 @@ def measure(
     last one, which is saved.
     """
     if scoring.private:
-        return _measure_with_noise(scoring, deciding[0], rules)
+        return _measure_with_noise(scoring, deciding[0], rules, seen=seen)
     setup, folds = scoring.setup, scoring.settings.folds
     by_person = {"people": bool(scoring.settings.subject)}
     requests = []
@@ -209,7 +209,7 @@ def _exchanges(requests: list[Request]) -> Iterator[list[Request]]:
 
 
 def _measure_with_noise(
-    scoring: Scoring, deciding: TallyQuery, rules: Sequence[FittedRules]
+    scoring: Scoring, deciding: TallyQuery, rules: Sequence[FittedRules], *, seen: bool
 ) -> Measured:
     """A tally has no bound, so these are counts. Each part pays from its own rows' epsilon."""
     assert scoring.private
@@ -218,6 +218,14 @@ def _measure_with_noise(
     for own in rules if is_trained else ():
         check = allowance_of(scoring, own.goal).check(own.shared.rule, own.goal, groups)
         (checked,) = aggregator.sum([rule_request(scoring, 0, own.parts, [check])])
+        fitted.append(NoisyTally.of_release(checked.value[SUMS], checked.noise_std))
+    if seen and not rules:
+        assert deciding.rule
+        request = scoring.request(
+            0, [Part.TRAIN], DecisionCounts(cells=(groups, 2), rule=deciding.rule)
+        )
+        request.step, request.share = "seen", aggregator.share_left(Part.TRAIN, but="figures")
+        (checked,) = aggregator.sum([request])
         fitted.append(NoisyTally.of_release(checked.value[SUMS], checked.noise_std))
 
     parts = UNSEEN_PARTS if is_trained else [Part.TEST]

@@ -41,6 +41,7 @@ def run_evidence(
         groups=setup.shared_encoding.all_groups,
         criterion=settings.criterion,
         budget=budget,
+        capacity=plan.method.share_to_select(),
         adverse=setup.adverse,
         min_group=settings.min_group,
         held_out=setup.held_out,

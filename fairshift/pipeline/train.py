@@ -11,8 +11,10 @@ from fairshift.encoding.rows import EncodedRows
 from fairshift.engines.launcher import SuperLink, simulate
 from fairshift.engines.stacked import StackedEngine
 from fairshift.errors import InputError
+from fairshift.methods import LOCAL
 from fairshift.models.classifier import choose_device
-from fairshift.pipeline.delivering import deliver, without_own_rules
+from fairshift.pipeline.alone import each_alone, largest, side_by_side
+from fairshift.pipeline.delivering import deliver, without_own_rules, write_own_models
 from fairshift.pipeline.encoding import check_learnable, check_unchanged, set_up
 from fairshift.pipeline.postprocessing import check_rule, goals_of, post_process
 from fairshift.pipeline.run_evidence import run_evidence
@@ -113,10 +115,15 @@ def begin(
 def finish(
     aggregator: Aggregator, plan: Plan, setup: Setup, journal: Journal, folder: RunFolder
 ) -> None:
-    scoring = _train(aggregator, plan, setup, journal)
-    evidence = _post_process_and_measure(scoring, plan, explained=True)
-    goals = goals_of(plan, scoring) if plan.rule else []
-    evidence = deliver(scoring, plan, evidence, goals, folder.path)
+    if plan.settings.method == LOCAL:
+        scorings = _train_alone(aggregator, plan, setup)
+        scoring, evidence = scorings[largest(scorings)], side_by_side(scorings, plan)
+        write_own_models(scorings, plan, folder.path)
+    else:
+        scoring = _train(aggregator, plan, setup, journal)
+        evidence = _post_process_and_measure(scoring, plan, explained=True)
+        goals = goals_of(plan, scoring) if plan.rule else []
+        evidence = deliver(scoring, plan, evidence, goals, folder.path)
     rules = evidence.rules[-1] if evidence.rules else None
     metrics = as_json(evaluate(evidence))
     SavedModel.save(folder.path, plan, scoring.setup, scoring.models[-1], rules)
@@ -135,6 +142,8 @@ def results_of(plan: Plan) -> dict[str, object]:
     """The results of a run that stores nothing, and skips the fit on all rows."""
     aggregator = in_this_process(plan)
     setup = check(aggregator, plan, final_fit=False)
+    if plan.settings.method == LOCAL:
+        return as_json(evaluate(side_by_side(_train_alone(aggregator, plan, setup), plan)))
     scoring = _train(aggregator, plan, setup, Journal(None, Watcher()))
     return as_json(evaluate(_post_process_and_measure(scoring, plan)))
 
@@ -164,6 +173,13 @@ def _train(aggregator: Aggregator, plan: Plan, setup: Setup, journal: Journal) -
         shared = setup.shared_encoding.using(profile.encoding)
         setup = setup.model_copy(update={"shared_encoding": shared})
     return Scoring(aggregator, setup, models)
+
+
+def _train_alone(aggregator: Aggregator, plan: Plan, setup: Setup) -> dict[str, Scoring]:
+    return {
+        site: _train(aggregator, plan, own, Journal(None, Watcher()))
+        for site, own in each_alone(setup).items()
+    }
 
 
 def _post_process_and_measure(scoring: Scoring, plan: Plan, *, explained: bool = False) -> Evidence:

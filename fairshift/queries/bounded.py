@@ -68,6 +68,10 @@ class ClippedGradient(_OfDesign):
     effects: Logits
     centre: Factors
     scale: Factors
+    prices: Logits | None = None
+    """By (group, label). A row's loss then also has its price times its soft decision."""
+    turning_logit: float = Field(0, ge=-1e4, le=1e4)
+    """Where that decision is a half."""
 
     def shapes(self, request: Request) -> Shapes:
         return {SUMS: self.effects.shape}
@@ -76,6 +80,11 @@ class ClippedGradient(_OfDesign):
         logits, (groups, labels) = _design(stack).logits(self.effects), np.divmod(stack.cells, 2)
         if self.of == "label":
             errors = (special.expit(logits) - labels[:, None]) / np.sqrt(logits.shape[1])
+            if self.prices is not None:
+                # A table of another size must not fail for some rows alone.
+                prices = np.r_[self.prices.ravel(), 0].take(stack.cells, mode="clip")
+                soft = special.expit(logits - self.turning_logit)
+                errors += prices[:, None] * soft * (1 - soft)
         else:
             errors = special.softmax(logits, axis=1) - (groups[:, None] == range(logits.shape[1]))
             errors /= np.sqrt(2)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FEDERATION = "the federation"
 """The one site that the server sees under secure aggregation."""
 
-Stage = Literal["counts", "inputs", "training", "rule", "figures"]
+Stage = Literal["counts", "inputs", "training", "prices", "rule", "figures"]
 Value = TypeVar("Value")
 
 _INSTALLED: dict[str, type[Query]] = {}

@@ -7,6 +7,7 @@ _RELEASES = {
     "counts": "its counts of rows by group and outcome",
     "inputs": "a histogram of each column",
     "training": "one gradient in each round",
+    "prices": "each group's count of decisions in each round",
     "rule": "counts of scores and decisions, to fit the rule",
     "figures": "counts of scores and decisions, for the metrics",
 }

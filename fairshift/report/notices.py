@@ -103,6 +103,8 @@ TEMPLATES: dict[Code, str] = {
     "only_capacity": "The federation's rule only fills the capacity: under --epsilon, one that "
     "estimates the group cannot meet a budget too. Each site's own rule aims at both.",
     "undelivered": "No run folder was delivered to {reasons:absences}. Send this one instead.",
+    "trained_alone": "Each site trained alone, and the metrics are of each one's own model on its "
+    "own rows. A run saves those under sites/, and as its own model that of {largest}.",
     "raw_rows": "This folder is made from the rows of {site} without noise, and is as "
     "confidential as they are.",
     "federations_rule": "This is the federation's rule, which was fitted to all the sites "

@@ -63,7 +63,7 @@ def statement(results: Results) -> Statement | None:
 
 def _of_own_folder(site: str) -> Statement:
     return Statement(
-        f"This folder was made at {quoted(site)}, from its rows and the federation's model. It is "
+        f"This folder was made at {quoted(site)}, from its rows and the run's model. It is "
         "as confidential as those rows. The server's report says what left the site in the run.",
         not_guaranteed=[
             "Differential privacy for this site's people, even after a run with --epsilon. These "

@@ -70,6 +70,8 @@ class Evidence:
     criterion: Criterion | None = None
     """The gap to lead with. By default, the budget's."""
     budget: Budget | None = None
+    capacity: float | None = None
+    """The share to select, where training fills it and no rule does."""
     adverse: bool = False
     """Whether the positive label is the unfavourable one."""
     min_group: int = 1
@@ -126,4 +128,4 @@ class Evidence:
     @property
     def select(self) -> float | None:
         """The share of people that the rule is to select."""
-        return self.rules[0].goal.select if self.rules else None
+        return self.rules[0].goal.select if self.rules else self.capacity

@@ -15,7 +15,7 @@ from fairshift.methods import GIVEN, GivenScores
 from fairshift.plan import Plan, read_schema, resolve, validated
 from fairshift.rule_options import RuleOptions
 from fairshift.runs.folder import CONFIG
-from fairshift.settings import AnyBudgetText, Names, Privacy, Roles
+from fairshift.settings import BudgetText, Names, Privacy, Roles
 from fairshift.storage import FORMAT, write_text
 
 NEEDS_NO_LABELS = "or limit dp or ratio, which need no labels"
@@ -46,7 +46,7 @@ class FileSettings(Roles):
     data: Names = ()
     """The files; empty for a DataFrame."""
     threshold: float | None = None
-    budget: AnyBudgetText | None = None
+    budget: BudgetText | None = None
     min_group: PositiveInt = 1
 
     @classmethod

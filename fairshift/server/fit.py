@@ -8,7 +8,7 @@ import numpy as np
 from fairshift import seeds
 from fairshift.aggregation.estimate import Estimate, is_finite
 from fairshift.errors import InputError, RunError
-from fairshift.metrics.tally import Tally
+from fairshift.metrics.tally import BINS, EDGES, Tally
 from fairshift.models.rule import Rule
 from fairshift.models.trained import Trained
 from fairshift.packing import Arrays, Record
@@ -124,7 +124,9 @@ class Fit:
     def close(self, estimate: Estimate) -> Trained:
         feedback = self.feedback(estimate)
         self._consider(feedback)
-        last = Trained(weights=self.progress.weights, chosen=self.progress.round)
+        last = Trained(
+            weights=self.progress.weights, chosen=self.progress.round, threshold=feedback.threshold
+        )
         chosen = self.progress.best or last
         chosen.thresholds = self.method.thresholds(self.federation, feedback)
         return chosen
@@ -133,6 +135,7 @@ class Fit:
         self, sites: np.ndarray, *, training_rows: bool, histograms: bool = False
     ) -> Request:
         rule = Rule(threshold=self.federation.settings.threshold)
+        histograms = histograms or bool(self.method.share_to_select())
         return Request(
             queries=[TallyQuery(rule=rule, histograms=histograms)],
             sites=[self.federation.sites[at] for at in sites],
@@ -153,7 +156,10 @@ class Fit:
         groups, progress = len(self.federation.groups), self.progress
         require_enough(estimate, self.federation.settings, progress.round)
         replied = np.array([self._positions[site] for site in estimate.sites])
-        total = tally = tally_of(estimate.values[0]).first_groups(groups)
+        tally, threshold = tally_of(estimate.values[0]).first_groups(groups), None
+        if select := self.method.share_to_select():
+            tally, threshold = _at_capacity(tally, select)
+        total = tally
         parts, known = tally.sums.shape[-4], {}
         if "tallies" in self._by_site:
             latest = progress.latest or Tally.empty((len(self._rows), 2, groups), histogram=False)
@@ -171,7 +177,7 @@ class Fit:
                 self.warnings.add(f"{fault}, and gets zeros. {remedy}")
             return known[need]
 
-        return Feedback(total[-1], replied, read, progress.round)
+        return Feedback(total[-1], replied, read, progress.round, threshold)
 
     def _mean_change(self, update: Arrays, replied: np.ndarray) -> Arrays:
         changes = under(CHANGE, update)
@@ -214,5 +220,18 @@ class Fit:
         if merit is None or math.isnan(merit):
             return
         if progress.best_merit is None or merit >= progress.best_merit:
-            progress.best = Trained(weights=progress.weights, chosen=progress.round)
+            progress.best = Trained(
+                weights=progress.weights, chosen=progress.round, threshold=feedback.threshold
+            )
             progress.best_merit = float(merit)
+
+
+def _at_capacity(tally: Tally, select: float) -> tuple[Tally, float]:
+    """The tally as the threshold that selects this share would decide, and that threshold."""
+    assert tally.histogram is not None
+    at_or_above = tally.histogram[..., ::-1].cumsum(-1)[..., ::-1]
+    everyone = at_or_above.reshape(-1, BINS).sum(0)
+    first = 1 + int(abs(everyone[1:] - select * everyone[0]).argmin())
+    decided = Tally(sums=tally.sums.copy())
+    decided.selected[...] = at_or_above[..., first]
+    return decided, float(EDGES[first - 1])

@@ -105,7 +105,9 @@ def _start_fits(plan: Plan, setup: Setup, *, deployed: bool) -> list[Fit]:
             raise InputError(
                 f"min_sites is {settings.min_sites}, and {len(sites)} sites can train."
             )
-        federation = Federation(settings, sites, shared.groups, counts[training], encoding, width)
+        federation = Federation(
+            settings, sites, shared.groups, counts[training], encoding, width, adverse=setup.adverse
+        )
         model.prepare(encoding, federation.cells * plan.method.loss_weights(federation))
         fit = Fit(plan.method, federation, model.weights(), model.buffer_names(), deployed=deployed)
         fit.fold, fit.groups, fit.run = fold, len(shared.all_groups), setup.run

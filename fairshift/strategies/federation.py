@@ -26,6 +26,8 @@ class Federation:
     """For what a method can compute again, and so keeps out of its state."""
     warnings: set[str] = field(default_factory=set)
     """What a method adds here, the run reports."""
+    adverse: bool = False
+    """Whether the positive label is the unfavourable one."""
 
     @property
     def cells(self) -> np.ndarray:
@@ -58,6 +60,8 @@ class Feedback:
     """Gives what the method `needs`."""
     round: int = 0
     """How many rounds have trained the model."""
+    threshold: float | None = None
+    """If the method has a `share_to_select`: the one that fills it. The tallies decide by it."""
 
     @property
     def train(self) -> Tally:

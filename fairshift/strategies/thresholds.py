@@ -3,14 +3,14 @@
 from pydantic import Field
 
 from fairshift.rule_options import RuleOptions
-from fairshift.settings import AnyBudgetText, Settings
+from fairshift.settings import BudgetText, Settings
 from fairshift.strategies.fedavg import FedAvg
 
 
 class Thresholds(FedAvg, RuleOptions):
     """Its rule reads each person's group, whether or not the scorer does."""
 
-    budget: AnyBudgetText = Field(description="--budget KIND=GAP, as in --budget dp=0.02")
+    budget: BudgetText = Field(description="--budget KIND=GAP, as in --budget dp=0.02")
     aim: float = Field(1.0, ge=0, le=1)
 
     def estimates_group(self, settings: Settings) -> bool:

@@ -29,6 +29,7 @@ from fairshift.storage import (
 from fairshift.studies.definition import Study
 from fairshift.studies.frame import RunFrame, joined
 from fairshift.studies.jobs import Job
+from fairshift.studies.joining import gains_by_site
 from fairshift.studies.markup import latex, markdown
 from fairshift.studies.records import RECORDS, RunRecord, stored_in
 from fairshift.studies.tables import curves, tables
@@ -118,6 +119,8 @@ def sum_up(
     records = [RunRecord.read(folder / RECORDS / f"{job.name}.json", job) for job in jobs]
     results = RunFrame.of(jobs, records)
     made, drawn = _views(study, results)
+    if kind == "comparison":
+        made += gains_by_site(jobs, records)
     finished = [record.results for record in records if record.results]
     failed = [
         Failure(

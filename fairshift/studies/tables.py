@@ -63,7 +63,7 @@ def _means(results: RunFrame, view: TableView, title: str, runs: pd.DataFrame) -
         labels += ["pooled" if own["pooled_rows"].any() else "at the sites"] * bool(mixed)
         seeds, published = by_seed(own), list(view.published.get(name, ()))
         published += [""] * (len(view.figures) * bool(view.published) - len(published))
-        rows.append(labels + [_cell(seeds[figure]) for figure in view.figures] + published)
+        rows.append(labels + [cell(seeds[figure]) for figure in view.figures] + published)
         notes |= dict.fromkeys(_row_notes(name, own, view))
     if tuned:
         chosen_by = (
@@ -127,7 +127,7 @@ def _areas(results: RunFrame, view: TableView, title: str, runs: pd.DataFrame) -
         for unfairness, distance in UNFAIRNESS.items():
             for error, figure in ERRORS.items():
                 found = _areas_by_seed(points, figure, distance + suffix).reindex(columns=methods)
-                rows.append([notion, unfairness, error, *(_cell(found[m]) for m in methods)])
+                rows.append([notion, unfairness, error, *(cell(found[m]) for m in methods)])
     notes = [
         _spread_note(runs, [*view.per, *keys]),
         "Smaller is better. Areas compare only within a row.",
@@ -155,7 +155,7 @@ def _point(view: CurveView, label: str, runs: pd.DataFrame) -> CurvePoint:
     return CurvePoint(label=label, **plain, near_constant=bool(runs["near_constant"].any()))
 
 
-def _cell(values: pd.Series) -> str:
+def cell(values: pd.Series) -> str:
     if not values.count():
         return "undefined"
     return f"{values.mean():.3f}" + (f" ± {values.std():.3f}" if values.count() > 1 else "")

@@ -125,7 +125,7 @@ def test_a_simulation_resumes_without_asking_again(table, seeded_noise, no_repor
     ("changes", "told"),
     [
         ({"method": "wfds"}, "wfds: its loss ties a batch's rows together"),
-        ({"method": "constrained", "budget": "dp=0.1"}, "cannot work with constrained"),
+        ({"method": "constrained", "budget": "dp=0.1", "smoothing": 1}, "no sum over rows"),
         ({"method": "erm"}, "cannot work with erm"),
         ({"method": "fairshift.strategies.fedavg:FedAvg"}, "cannot work with fairshift.strat"),
         ({"local_steps": 5}, "cannot work with local_steps=5"),

@@ -64,6 +64,16 @@ def any_queries(size, seed):
         bounded.InputHistograms(scale=scale),
         bounded.ClippedGradient(of="label", effects=logits(size, 3), centre=centre, scale=scale),
         bounded.ClippedGradient(of="group", effects=logits(size, 2), centre=centre, scale=scale),
+        *(
+            bounded.ClippedGradient(
+                of="label",
+                effects=logits(size, 1) / wide,
+                centre=centre,
+                scale=scale,
+                prices=prices,
+            )
+            for prices in (logits(2, 2), logits(1, 1))
+        ),
         bounded.ScoreCounts(cells=cells, edges=logits(2, 6)),
         bounded.DecisionCounts(cells=cells, rule=Rule(threshold=0.5, cuts=[0.2, 0.7])),
         bounded.TurningPoints(cells=cells, start=rule(), end=rule(), steps=3),

@@ -186,7 +186,6 @@ def test_what_only_a_rule_can_do_selects_it(cli, table, flags):
         ({"select": 0.1, "confidence": 0.9}, "give --budget too"),
         ({"select": 0.1, "threshold": 0.2}, "Leave out --threshold"),
         ({"budget": "dp=0.1", "confidence": 0.9, "aim": 0.5}, "replaces the aim"),
-        ({"budget": "ratio=0.8", "method": "constrained"}, "use --method rule"),
         ({"budget": "ratio=0.8", "favourable": "maybe"}, "Give one of yes, no"),
     ],
 )
