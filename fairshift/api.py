@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.staging import staged
 from fairshift.errors import InputError
+from fairshift.methods import LOCAL
 from fairshift.plan import DEFAULT_CLIENTS, Plan, resolve, with_config, written_by_user
 from fairshift.runs.idle_settings import refuse_idle
 from fairshift.runs.request import prepare
@@ -79,6 +80,8 @@ def train_with(
         prepare(given | settings, config, out, resume=resume, overwrite=overwrite) as prepared,
     ):
         plan, folder = prepared
+        if callback and plan.settings.method == LOCAL:
+            raise InputError("local trains each site apart, and has no rounds to give a callback.")
 
         from fairshift.engines.launcher import head_start
         from fairshift.report.callback import CallingWatcher

@@ -16,7 +16,9 @@ from fairshift.datasets.staging import staged
 from fairshift.errors import InputError
 from fairshift.estimators.arguments import ArrayLike, Labels, training_table
 from fairshift.estimators.base import GroupAwareClassifier
+from fairshift.methods import LOCAL
 from fairshift.pipeline import train as workflow
+from fairshift.plan import method_name
 from fairshift.report.callback import CallingWatcher
 from fairshift.report.page import write_report
 from fairshift.runs.deciding import Decider
@@ -186,6 +188,8 @@ class FairClassifier(GroupAwareClassifier):
         chosen = {name: value for name, value in self.get_params().items() if value is not None}
         for name in chosen.keys() & _NOT_SETTINGS.keys():
             raise InputError(f"FairClassifier takes no `{name}`: {_NOT_SETTINGS[name]}.")
+        if method_name(chosen) == LOCAL:
+            raise InputError("local trains a model for each site, and FairClassifier holds one.")
         if chosen.get("each_site") and not has_sites:
             raise InputError("each_site needs each row's site. Give `fit` sites=.")
         # Compiling would leave files in torch's cache.

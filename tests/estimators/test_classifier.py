@@ -90,6 +90,7 @@ def test_a_translator_leaves_nothing_in_the_cache(monkeypatch, tmp_path):
     [
         ({"hiden": [4]}, "Did you mean 'hidden'"),
         ({"label": "hired"}, "takes no `label`"),
+        ({"method": "local"}, "holds one"),
         ({"engine": "flower"}, "in this process"),
         ({"budget": "dp=0.1", "each_site": True}, "Give `fit` sites="),
     ],

@@ -40,7 +40,8 @@ RUNS = {
     "intersected": KNOWN | {"sensitive": ["team", "age:35,50"]},
     "a number as the group": KNOWN | {"sensitive": "veteran"},
     "a code that is cut": KNOWN | {"sensitive": "zip:25"},
-    "many categories": RULE | {"categorical": "age", "drop": ["degree", "city", "zip", "debt", "team"]},
+    "many categories": RULE
+    | {"categorical": "age", "drop": ["degree", "city", "zip", "debt", "team"]},
     "pooled": {"method": "erm", "epochs": 2, "rounds": None, "local_steps": None},
     "thresholds": {"method": "thresholds", "budget": "eopp=0.02"},
     "schema": {"schema": SCHEMA, "categorical": []},

@@ -57,6 +57,7 @@ def test_a_callback_gets_each_rounds_own_metrics(engine):
     assert all(type(value) in (int, float) for call in calls for value in call.values())
 
 
+@pytest.mark.slow
 def test_a_callback_gets_epochs_and_private_rounds():
     calls = []
     model = fairshift.FairClassifier(method="erm", epochs=2, callback=calls.append)
@@ -68,6 +69,8 @@ def test_a_callback_gets_epochs_and_private_rounds():
     private = {"epsilon": 8, "schema": schema, "rounds": 2, "engine": "stacked", "clients": 1}
     fairshift.train(ROWS, **ROLES, **private, callback=calls.append)
     assert [call.get("epoch") or -call["round"] for call in calls] == [1, 2, -1, -2]
+    with pytest.raises(fairshift.InputError, match="no rounds to give a callback"):
+        fairshift.train(ROWS, **ROLES, method="local", callback=print)
     with pytest.raises(fairshift.InputError, match="no setting 'callback'"):
         fairshift.train(ROWS, **ROLES, callback="log")
 
