@@ -5,7 +5,7 @@ import pytest
 
 import fairshift
 from fairshift import limits
-from fairshift.runs import evidence
+from fairshift.pipeline import evaluation
 from fairshift.sites import loading
 from tests.support.grid import LocalGrid
 from tests.support.tables import PLAIN_MODEL, QUICK, ROLES, applicants
@@ -38,7 +38,7 @@ def test_one_survey_for_all_is_the_sum_of_theirs(rows, settings, monkeypatch):
 
 def test_histograms_in_several_exchanges_give_the_same_figures(rows, monkeypatch):
     at_once = fairshift.train(rows, **SETTINGS, folds=2).metrics
-    monkeypatch.setattr(evidence, "HISTOGRAMS_AT_ONCE", 40)
+    monkeypatch.setattr(evaluation, "HISTOGRAMS_AT_ONCE", 40)
     in_parts = fairshift.train(rows, **SETTINGS, folds=2).metrics
     for site, figures in at_once["sites"].items():
         for name in ("rows", "auroc", "cross_entropy"):
