@@ -25,6 +25,7 @@ SEEDS, ROUNDS_TIMED = range(3), 30
 def plans(method: str, seed: int = 0) -> list:
     settings = {"data": "adult", "clients": SITES, "engine": "stacked", "seed": seed}
     settings |= {"method": method} | ({"budget": METHODS[method]} if METHODS[method] else {})
+    settings |= {"gap_scope": "site"} if method == "wfds" else {}
     return [resolve(settings | {"secure": secure}) for secure in (False, True)]
 
 

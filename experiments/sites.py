@@ -27,7 +27,7 @@ TRAINED = {
     "constrained": BUDGET,
     "rule": BUDGET | {"method": "rule"},
     "rule --each-site": BUDGET | {"each_site": True},
-    "wfds": {"method": "wfds"},
+    "wfds": {"method": "wfds", "gap_scope": "site"},
 }
 ADAPTED = "rule", "wfds"
 

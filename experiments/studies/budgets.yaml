@@ -4,6 +4,7 @@ description: >-
   defaults. The ACS runs need one file of ACSIncome rows with a `state` column.
 use_sensitive: true
 class_weight: none
+gap_scope: site
 seeds: 3
 grid:
   task:

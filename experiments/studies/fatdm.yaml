@@ -22,6 +22,8 @@ grid:
           <<: &on_tables
             erm: {method: erm}
             fatdm: {method: fatdm}
+            fedavg: {method: fedavg}
+            fed-fatdm: {method: fed-fatdm}
             fatdm, GAN: {method: fatdm, translator: gan}
             fatdm, GAN on z: {method: fatdm, translator: gan, invariance_layer: representation}
           g2dm: {method: g2dm}

@@ -17,8 +17,8 @@ MOST_PULL = 2
 """Between two even groups, a pull of 1 only just overturns a sure label."""
 MOST_LEVERAGE = 20
 """No row pays more than one of a group with a twentieth of the rows, lest a few swamp a batch."""
-UNHURRIED = 15
-"""In a run of fewer rounds than this, the mean takes longer steps in proportion."""
+UNHURRIED, MOST_HURRY = 15, 3
+"""A run of fewer rounds takes longer steps, within reason: it has no time to undo an overshoot."""
 DAMPING = 2
 """How many more of the mean's last steps are priced, as in `constrained`."""
 
@@ -33,7 +33,7 @@ def follow_gap(state: Arrays, federation: Federation, seen: Tally) -> Arrays:
     rates = seen.only(_counted(federation)).rates(settings.criterion)
     differences = np.nan_to_num(rates[..., None] - rates[:, None])
     share = UNIT_PRICE_AT / _pair_leverage(federation).clip(max=MOST_LEVERAGE)
-    change = share * max(1, UNHURRIED / settings.rounds) * (differences - mean)
+    change = share * np.clip(UNHURRIED / settings.rounds, 1, MOST_HURRY) * (differences - mean)
     gains, last = state.get(GAINS, np.ones(change.shape)), state.get(CHANGE, 0 * change)
     gains = adapted_gains(gains, change, last, settings.server_optimizer)
     return {MEAN: mean + gains * change, CHANGE: gains * change, GAINS: gains}
