@@ -37,7 +37,9 @@ def tasks(folder, seed):
         return rows.astype(dict.fromkeys(NUMBERS, float))
 
     def drawn(names):
-        some = [rows.sample(min(ROWS, len(rows)), random_state=random) for rows in map(state, names)]
+        some = [
+            rows.sample(min(ROWS, len(rows)), random_state=random) for rows in map(state, names)
+        ]
         return pd.concat(some, ignore_index=True)
 
     mixed, sources, unseen = pd.concat(map(state, MIXED)), drawn(SOURCES), drawn(UNSEEN)

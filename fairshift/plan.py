@@ -275,7 +275,7 @@ def with_config(path: str | Path | None, overrides: Mapping[str, object]) -> dic
     if "method" in overrides and ("method" in stored or overrides["method"] is None):
         own = find_method(before).model_fields.keys()
         unused = own - find_method(method_name(overrides)).model_fields.keys()
-        if method_name(overrides) != before:
+        if method_name(overrides) != before and stored.get("gap_scope") in ("federation", "site"):
             unused |= {"gap_scope"}  # Each method has a default of its own.
         if overrides["method"] is None:
             unused = own - {*_GOALS, *(_ONLY_RULES if has_goal else ())}

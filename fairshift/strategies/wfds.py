@@ -125,13 +125,16 @@ class WfdsPenalty(FedAvg):
     def idle(self, settings: Settings) -> dict[str, str]:
         """A term that the user has switched off may keep its settings, as in a sweep."""
         terms = {
-            "pgd_steps": ["pgd_step_size", "pgd_radius", "perturb"],
-            "smoothing": ["reference", "smoothing_layer", "kernel_width"],
+            ("pgd_steps",): ["pgd_step_size", "pgd_radius", "perturb"],
+            ("smoothing",): ["reference", "smoothing_layer", "kernel_width"],
+            ("fairness_weight", "pgd_steps"): [] if self._scope_is_users else ["gap_scope"],
         }
         return super().idle(settings) | {
-            key: f"{switch} is 0 for {settings.method}. Set it too"
-            for switch, keys in terms.items()
-            if not (getattr(self, switch) or type(self).model_fields[switch].default)
+            key: f"{switches[0]} is 0 for {settings.method}. Set it too"
+            for switches, keys in terms.items()
+            if not any(
+                getattr(self, one) or type(self).model_fields[one].default for one in switches
+            )
             for key in keys
         }
 

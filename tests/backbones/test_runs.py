@@ -75,7 +75,9 @@ def test_every_method_learns_from_features(method, settings):
 
 @pytest.mark.parametrize("reference", ["input", "scans/manifest.csv"])
 def test_wfds_smooths_towards_made_up_or_public_features(reference, settings):
-    checked = plan(settings | SHORT, method="wfds", gap_scope="site", clients=2, reference=reference)
+    checked = plan(
+        settings | SHORT, method="wfds", gap_scope="site", clients=2, reference=reference
+    )
     assert workflow.results_of(checked)["test"]["auroc"] > 0.95
 
 

@@ -96,7 +96,8 @@ REFUSED = {
     "tables": "image_size",
     "federated": "",
     "central": "rounds local_steps batches fraction server_learning_rate profile",
-    "constrained": "pgd_step_size pgd_radius perturb reference smoothing_layer kernel_width",
+    "constrained": "gap_scope pgd_step_size pgd_radius perturb reference smoothing_layer "
+    "kernel_width",
     "fatdm": "translator translator_layers",
     "fatdm-cyclegan": "translator translator_layers",
 }
@@ -150,9 +151,10 @@ def test_changing_a_setting_changes_the_run_or_is_refused(method, rows):
     usual = briefly(method) | {"data": "rows.csv"}
     before, ignored, refused = what_decides(usual), [], set()
     assert what_decides(usual) == before
+    others = OTHER_VALUE | ({"gap_scope": "federation"} if method == "constrained" else {})
     for key in keys_of(method):
         try:
-            ignored += [key] * (what_decides(usual | {key: OTHER_VALUE[key]}) == before)
+            ignored += [key] * (what_decides(usual | {key: others[key]}) == before)
         except fairshift.InputError:
             refused.add(key)
     assert ignored == []
