@@ -12,7 +12,7 @@ from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.search import fit_rule
 
 POPULATION, ROWS_A_GROUP = 200_000, 1500
-BUDGETS = "dp=0.08", "eopp=0.12", "eo=0.18", "ratio=0.8"
+BUDGETS = "dp=0.08", "eopp=0.12", "fpr=0.08", "eo=0.18", "ratio=0.8"
 
 
 def population(groups):

@@ -60,6 +60,8 @@ ResultCode = Literal[
     "not_confident",
     "missed_capacity",
     "tied_at_capacity",
+    "costly_ties",
+    "coarse_lottery",
     "estimates_group",
     "needs_group",
     "replaces_site_rules",

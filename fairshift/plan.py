@@ -421,4 +421,9 @@ def _refuse_unknown(given: Mapping[str, object], name: str, kind: type[Method]) 
                 f"'{key}' is a setting of {' and '.join(owners)}, not of {name}. "
                 "Leave it out, or change --method."
             )
+        if key == "lottery":
+            raise InputError(
+                "Training draws no lottery. Train without it, and then give the run and a file "
+                "to `fairshift adapt --lottery COL`."
+            )
         raise InputError(f"There is no setting '{key}' for {name}. {suggest(key, known)}")

@@ -14,6 +14,7 @@ from fairshift.cli.options import (
 )
 
 _RULE = "budget", "select", "confidence", "min_group", "each_site", "threshold", "set"
+_TIES = "lottery", "seed"
 _ROLES = "label", "positive", "negative", "favourable", "site", "subject", "weight", "missing"
 REPAIR_FLAGS = *_RULE, "sensitive", *_ROLES, *PRIVACY, *FILE_FORMAT
 Score = Annotated[
@@ -22,7 +23,7 @@ Score = Annotated[
 ]
 
 
-@with_flags(*_RULE, *_ROLES, *FILE_FORMAT)
+@with_flags(*_RULE, *_TIES, *_ROLES, *FILE_FORMAT)
 def adapt(
     folder: Annotated[
         Path | None, typer.Argument(help="A run's folder. It is never changed.", show_default=False)
@@ -44,7 +45,7 @@ def adapt(
     api.adapt(folder, file, out=out, config=config, overwrite=overwrite, progress=True, **settings)
 
 
-@with_flags(*REPAIR_FLAGS)
+@with_flags(*REPAIR_FLAGS, *_TIES)
 def repair(
     file: Annotated[
         list[str] | None,

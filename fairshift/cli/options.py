@@ -70,6 +70,9 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "threshold": (float, "T", "The decision is score >= T."),
         "set": (list[str], "KEY=VALUE", "Any setting. May repeat."),
     },
+    "Ties": {
+        "lottery": (str, "COL", "Split tied scores by a hash of this column, such as an id."),
+    },
     "Privacy": {
         "secure": (bool, "", "Mask what each site sends, so that the server learns only totals."),
     },
@@ -84,7 +87,8 @@ _FLAGS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "sheet": (str, "NAME", "The sheet of a workbook."),
     },
 }
-EVERY_FLAG = [name for flags in _FLAGS.values() for name in flags]
+EVERY_FLAG = [name for flags in _FLAGS.values() for name in flags if name != "lottery"]
+"""Those of training."""
 FILE_FORMAT = list(_FLAGS["File format"])
 PRIVACY = [*_FLAGS["Privacy"], *_FLAGS["Differential privacy"]]
 _ARGUMENTS = {"run", "data", "out", "config", "overwrite", "progress"}

@@ -1,8 +1,9 @@
 """Rows that come after the encoding was agreed: to predict on, or as a public reference."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,10 @@ class Unlabelled:
     @property
     def needed(self) -> list[str]:
         return [*self.encoding.names, *filter(None, [self.image]), *self.also_needed]
+
+    def also(self, *columns: str | None) -> Self:
+        """For a file that must have these columns too."""
+        return replace(self, also_needed=[*self.also_needed, *filter(None, columns)])
 
     def read(self, path: Path) -> pd.DataFrame:
         """Every column of a file or a preset."""

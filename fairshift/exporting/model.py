@@ -63,6 +63,12 @@ def _require_exportable(model: SavedModel) -> None:
             f"This model reads images, from the column '{model.image}', and an exported file takes "
             "a table's columns only. Serve it with `fairshift predict`."
         )
+    if model.lottery:
+        raise InputError(
+            f"This rule splits ties by a lottery on '{model.lottery.column}', whose hash an "
+            "exported file cannot compute. Serve it with `fairshift predict`, or fit a rule "
+            "without --lottery."
+        )
 
 
 def _site(model: SavedModel, attributes: list[Attribute]) -> Attribute | None:

@@ -21,7 +21,7 @@ from fairshift.queries.bounded import SUMS, DecisionCounts, GivenDecisions, Scor
 from fairshift.queries.importance import Importance
 from fairshift.queries.query import Request
 from fairshift.queries.scores import Candidates
-from fairshift.queries.tallies import TallyQuery, tally_of
+from fairshift.queries.tallies import ChangeQuery, TallyQuery, tally_of
 from fairshift.results.evidence import Tallies
 from fairshift.sites.splits import SEEN_PARTS, Part
 
@@ -46,6 +46,7 @@ class Measured:
     fitted_at: dict[str, list[Tally]] = field(default_factory=dict)
     headcounts: dict[str, np.ndarray] = field(default_factory=dict)
     alternatives: list[Arrays] = field(default_factory=list)
+    changes: list[Arrays] = field(default_factory=list)
     final_fit: Tally | None = None
     importance: tuple[list[Swap], Arrays] | None = None
     missing: dict[str, str] = field(default_factory=dict)
@@ -62,11 +63,13 @@ def measure(
     *,
     seen: bool = False,
     explained: bool = False,
+    decided_before: bool = False,
 ) -> Measured:
     """`deciding` says how each fit decides.
 
     `seen` also asks about the rows that each was chosen on, and `explained` about what drives the
-    last one, which is saved.
+    last one, which is saved. With `decided_before`, the rows bring the decisions that a rule
+    is compared with.
     """
     if scoring.private:
         return _measure_with_noise(scoring, deciding[0], rules, seen=seen)
@@ -83,6 +86,11 @@ def measure(
             requests += _of_unseen_rows(scoring, fold, query)
         if fold < scoring.tested_fits and rules:
             requests.append(scoring.request(fold, [Part.TEST], rules[fold].alternatives))
+            before = TallyQuery(rule=None if decided_before else rules[fold].before)
+            after = TallyQuery(rule=query.rule, site_rules=query.site_rules)
+            requests.append(
+                scoring.request(fold, [Part.TEST], ChangeQuery(before=before, after=after))
+            )
     if explained:
         requests += _of_importance(scoring, len(deciding) - 1)
 
@@ -105,6 +113,7 @@ def measure(
         fitted_at=found.seen_at,
         headcounts=_headcounts(scoring, rules[0]) if seen and rules else {},
         alternatives=found.alternatives,
+        changes=found.changes,
         final_fit=found.seen.get(folds) if folds else None,
         importance=found.importance,
         missing=found.missing,
@@ -140,6 +149,7 @@ class _Answers:
     """By fold, the rows that its model was chosen on."""
     seen_at: dict[str, list[Tally]] = field(default_factory=dict)
     alternatives: list[Arrays] = field(default_factory=list)
+    changes: list[Arrays] = field(default_factory=list)
     importance: tuple[list[Swap], Arrays] | None = None
     missing: dict[str, str] = field(default_factory=dict)
 
@@ -152,6 +162,8 @@ class _Answers:
                 self.importance = query.swaps, estimate.value
             case Candidates():
                 self.alternatives.append(estimate.value)
+            case ChangeQuery():
+                self.changes.append(estimate.value)
             case TallyQuery():
                 tally = tally_of(estimate.value)
                 by_site = tally if request.by_site else tally[None]

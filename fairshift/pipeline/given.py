@@ -67,6 +67,8 @@ class GivenScoring:
     """None also where noise hides it."""
     attributes: Mapping[str, Mapping[str, list[int]]]
     warnings: Sequence[Message]
+    decided_before: bool = False
+    """Whether the rows come with earlier decisions, for a rule's to be compared with."""
 
     def evidence(self, rules: FittedRules | None = None, rule: Rule | None = None) -> Evidence:
         """Of the decisions of fitted rules, or of one `rule`, or else of those that were given."""
@@ -77,9 +79,12 @@ class GivenScoring:
         if spread and not probabilities:
             query.ranks = spread.starts, spread_out(spread.masses)
         plain = rules.shared.unlimited if rules else rule
-        unlimited = replace(scoring, pseudo_labels=plain.threshold) if plain else scoring
+        unlimited = replace(scoring, pseudo_labels=plain) if plain else scoring
         measured = measure(
-            scoring if self.labelled else unlimited, [query], [rules] if rules else []
+            scoring if self.labelled else unlimited,
+            [query],
+            [rules] if rules else [],
+            decided_before=self.decided_before,
         )
         test = measured.test
         if spread and self.labelled:
@@ -108,6 +113,7 @@ class GivenScoring:
             fitted=[test.total],
             fitted_at={site: [test.sites[site]] for site in rules.sites if site in test.sites},
             alternatives=measured.alternatives,
+            changes=measured.changes,
             changed=None if scoring.private else 1 - total_of(unlimited, query).accuracy(),
         )
 
@@ -123,6 +129,8 @@ class Given:
     """Those that make the fingerprint."""
     draws: np.ndarray | None = None
     """Each row's number in a lottery."""
+    earlier: np.ndarray | None = None
+    """The decisions of the run that is adapted."""
 
     @property
     def groups(self) -> list[str]:
@@ -137,7 +145,8 @@ class Given:
         site = cohort.site if by_site else None
         site = site or Column.of_names("site", np.zeros(len(cohort.rows), int), [ONLY_SITE])
         source = ScoredSource.of(plan.settings, cohort, outputs, self.columns)
-        source = replace(source, draws=self.draws)
+        decisions = outputs.decisions if self.earlier is None else self.earlier
+        source = replace(source, draws=self.draws, decisions=decisions)
         shared = SharedEncoding(groups=groups, unseen_groups=[], encodings=[Encoding()])
         shared.mean_weight = 1 if cohort.weights is None else cohort.weights.mean()
         host = Host(plan, source.sites(site), shared.model_dump_json())
@@ -164,6 +173,7 @@ class Given:
             spread=None if outputs.scores is None else _spread(outputs.scores, cohort),
             attributes=_attributes(cohort),
             warnings=of_cohort(cohort, settings.sensitive),
+            decided_before=self.earlier is not None,
         )
 
     def evidence(self, rules: FittedRules | None = None) -> Evidence:
@@ -174,11 +184,8 @@ class Given:
 
     def _people_across_sites(self, rules: FittedRules | None) -> np.ndarray:
         """Sites count their people apart. Here all rows are at hand, so each person counts once."""
-        cohort, outputs, groups = (
-            self.cohort,
-            self.outputs,
-            positions(self.cohort.group, self.groups),
-        )
+        cohort, outputs = self.cohort, self.outputs
+        groups = positions(cohort.group, self.groups)
         assert cohort.site and cohort.subject
         scores = outputs.decisions if outputs.scores is None else outputs.scores
         assert scores is not None

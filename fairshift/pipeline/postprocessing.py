@@ -249,10 +249,10 @@ def _sum(scoring: Scoring, requests: list[Request]) -> list[Estimate]:
 
 def _overfits(goal: Goal, bins: Bins, train: Arrays, validation: Arrays) -> bool:
     """Only if that is clear, and the validation rows are enough to fit a rule in their place."""
-    large, enough = (
-        can_steer(people, goal.criterion, goal.min_group)
-        for people in (train["people"] + validation["people"], validation["people"])
-    )
+    people, least = validation["people"], goal.min_group
+    large = can_steer(train["people"] + people, goal.criterion, least)
+    # A rate from fewer people is still better than one from rows that the scorer has learnt.
+    enough = can_steer(people, goal.criterion, least // 3) & (people.sum(1) >= least)
     if large.sum() < 2 or not enough[large].all():
         return False
     losses = -np.log(np.array([1 - bins.values, bins.values]).clip(1e-6))

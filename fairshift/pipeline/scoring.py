@@ -7,6 +7,7 @@ import numpy as np
 
 from fairshift.aggregation.aggregator import Aggregator
 from fairshift.aggregation.gaussian import GaussianSum
+from fairshift.models.rule import Rule
 from fairshift.models.trained import NoisyProfile, Trained
 from fairshift.queries.query import Query, Request
 from fairshift.runs.setup import Setup
@@ -22,7 +23,7 @@ class Scoring:
     """One for each fit."""
     given_scores: np.ndarray | None = None
     """If nothing was trained: every row's, or typical ones. All rows are then test rows."""
-    pseudo_labels: float | None = None
+    pseudo_labels: Rule | None = None
     """As in a `Request`, for rows that have no labels."""
 
     @property

@@ -29,6 +29,16 @@ class FittedRules(Record):
         return own or ({"": self.shared} if self.shared.steering else {})
 
     @property
+    def is_limited(self) -> bool:
+        """Whether more is asked than one threshold that fills a capacity."""
+        return bool(self.goal.budget or self.each_site)
+
+    @property
+    def before(self) -> Rule:
+        """What its decisions are compared with."""
+        return self.shared.unlimited if self.is_limited else Rule(threshold=self.goal.threshold)
+
+    @property
     def alternatives(self) -> Candidates:
         """What the frontier's rules would decide, and last the scorer with no limit."""
         return Candidates(rules=[*(point.rule for point in self.frontier), self.shared.unlimited])

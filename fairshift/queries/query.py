@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeV
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator
 
+from fairshift.models.rule import Rule
 from fairshift.packing import Arrays, Record, Shapes
 from fairshift.sites.splits import Part
 
@@ -86,8 +87,8 @@ class Request(Record):
     groups: NonNegativeInt = 0
     weights: Arrays = {}
     """The scorer's."""
-    pseudo_labels: float | None = None
-    """If given, a row's label counts as whether its score reaches this."""
+    pseudo_labels: Rule | None = None
+    """If given, a row's label counts as whether this selects it. It reads no group."""
     by_site: list[str] = []
     """The kinds of query whose arrays are wanted from each site by itself, and not added up."""
 

@@ -89,8 +89,8 @@ class Stack:
 
     @cached_property
     def cells(self) -> np.ndarray:
-        cells, threshold = self.holdings.rows.cells[self.rows], self.request.pseudo_labels
-        return cells if threshold is None else cells - cells % 2 + (self.scores >= threshold)
+        cells, rule = self.holdings.rows.cells[self.rows], self.request.pseudo_labels
+        return cells - cells % 2 + rule.decide(self.scores, draws=self.draws) if rule else cells
 
     @cached_property
     def weights(self) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """What a scorer and a rule decide, as the sums from which every metric comes."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Literal, Self
 
@@ -11,6 +12,8 @@ from fairshift.models.rule import Rule, decide_by_site
 from fairshift.packing import Arrays, Shapes
 from fairshift.queries.query import Query, Request, of_sites
 from fairshift.queries.stack import Stack
+
+UNSOUND = "its tally does not add up"
 
 
 class TallyQuery(Query):
@@ -41,7 +44,7 @@ class TallyQuery(Query):
             scores = self.ranks[1][self.ranks[0][1:].searchsorted(scores, "right")]
         return Tally.of(
             scores,
-            self._decisions(stack),
+            self.decisions(stack),
             stack.places * 2 * request.groups + stack.cells,
             (len(request.sites), len(request.parts), request.groups),
             histogram=self.histograms,
@@ -59,14 +62,14 @@ class TallyQuery(Query):
             sound &= (sums["histogram"].min(-1) >= 0) & whole
         if self.people:
             sound &= sums["people"].min(-1) >= 0
-        return None if sound.all() else "its tally does not add up"
+        return None if sound.all() else UNSOUND
 
     def narrowed(self, sites: Collection[str]) -> Self:
         if not self.site_rules:
             return self
         return self.model_copy(update={"site_rules": of_sites(self.site_rules, sites)})
 
-    def _decisions(self, stack: Stack) -> np.ndarray:
+    def decisions(self, stack: Stack) -> np.ndarray:
         if self.rule is None:
             assert stack.holdings.rows.decisions is not None
             return stack.holdings.rows.decisions[stack.rows]
@@ -76,6 +79,32 @@ class TallyQuery(Query):
             return self.rule.decide(*rows)
         rules = [self.site_rules.get(site, self.rule) for site in stack.sites]
         return decide_by_site(rules, stack.owners, *rows)
+
+
+class ChangeQuery(Query):
+    """How two ways of deciding differ, by (group, label, earlier decision, later decision)."""
+
+    kind: Literal["changes"] = "changes"
+    before: TallyQuery
+    after: TallyQuery
+
+    def shapes(self, request: Request) -> Shapes:
+        return dict.fromkeys(["masses", "counts"], (request.groups, 2, 2, 2))
+
+    def compute(self, stack: Stack) -> Arrays:
+        shape = len(stack.sites), stack.request.groups, 2, 2, 2
+        cells = stack.owners * 2 * stack.request.groups + stack.cells
+        places = 4 * cells + 2 * self.before.decisions(stack) + self.after.decisions(stack)
+        return {
+            name: np.bincount(places, weights, math.prod(shape)).reshape(shape).astype(float)
+            for name, weights in (("masses", stack.weights), ("counts", None))
+        }
+
+    def fault(self, sums: Arrays, sites: Sequence[str]) -> str | None:
+        return None if all((one >= 0).all() for one in sums.values()) else UNSOUND
+
+    def narrowed(self, sites: Collection[str]) -> Self:
+        return self.model_copy(update={"after": self.after.narrowed(sites)})
 
 
 def tally_of(sums: Arrays) -> Tally:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fairshift.notices import Notice
 from fairshift.report import gaps
 from fairshift.report.commands import Command, Commands
 from fairshift.report.headline import cost_table, headline
@@ -67,7 +68,7 @@ class Adviser:
             case "near_constant":
                 return self._near_constant(overall=not words.site)
             case "off_capacity" if words.fitted and words.fitted.off_capacity:
-                return Advice(_NOISE if self._results.is_noisy else _TIES)
+                return Advice(_NOISE if self._results.is_noisy else self._ties())
             case "refuted" | "over_by_chance" | "off_capacity":
                 return self._on_new_rows(words)
             case "not_applied" | "too_noisy" | "left_out" if self._results.is_noisy:
@@ -107,11 +108,21 @@ class Adviser:
             cause = "no round of training came within the limit."
             return self._with_a_rule(cause, "To meet it with a decision rule")
         if rule.group != "estimated":
-            return Advice(_TIES)
+            return Advice(self._ties())
         cause = "the inputs tell too little of a person's group for the rule to steer by."
         if self._results.origin:
             return Advice(cause)
         return self._with_a_rule(cause, "To let the rule read the group", use_sensitive=True)
+
+    def _ties(self) -> str:
+        """With the remedy, unless a warning has given it."""
+        results = self._results
+        if self.commands.settings.get("lottery") and results.origin:
+            return "too few people, or too few values in the lottery, for a finer cut."
+        if any(isinstance(one, Notice) and one.code == "costly_ties" for one in results.warnings):
+            return _TIES
+        command = "adapt" if results.kind == "run" else results.kind
+        return f"{_TIES} On one file, `fairshift {command} --lottery COL` splits ties."
 
     def _over_in_an_audit(self, words: VerdictWords) -> Advice:
         verdict, test, cause = words.verdict, self.opening.test, ""

@@ -6,6 +6,7 @@ from pathlib import Path
 from fairshift.metrics.values import Estimates, Metrics
 from fairshift.notices import Message
 from fairshift.report.advice import Box, verdict_box
+from fairshift.report.changes import change_table
 from fairshift.report.commands import Commands
 from fairshift.report.console import print_table, print_warnings, say, terminal
 from fairshift.report.document import read_results
@@ -15,7 +16,7 @@ from fairshift.report.names import GroupNames
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings
 from fairshift.report.training import kept
-from fairshift.report.wording import METRICS, counted, number, sentences, span
+from fairshift.report.wording import METRICS, capitalized, counted, number, sentences, span
 from fairshift.results.verdict import IN_WORDS, Verdict
 
 MOST_SITES = 45
@@ -48,6 +49,9 @@ def print_results(folder: Path, told: Collection[Message] = ()) -> None:
     _print_overall(opening)
     groups = {opening.names(name): group for name, group in results.test.groups.items()}
     _print_each(opening, "Group", groups, PER_GROUP)
+    if table := change_table(opening):
+        rows = ([name, *cells] for name, cells in table.rows.items())
+        print_table([f"{capitalized(table.before)} → now", *table.headers], rows)
     _print_sites(opening)
     for column, metrics in results.attributes.items():
         _print_attribute(opening, column, metrics)

@@ -1,10 +1,11 @@
 """The finding that matters most, with a budget or without, and what the budget costs."""
 
 from fairshift.report import gaps
+from fairshift.report.changes import moved_share
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings
 from fairshift.report.verdict import NEAR_CONSTANT, Headline, VerdictWords
-from fairshift.report.wording import number, percent
+from fairshift.report.wording import number, percent, sentences
 from fairshift.results.gaps import is_no_better_than_chance
 from fairshift.results.rules import RuleSummary
 
@@ -17,6 +18,11 @@ _DIRECTIONS = {
 
 def headline(opening: Opening) -> Headline:
     """The finding that matters most, with a budget or without."""
+    found = _finding(opening)
+    return found._replace(finding=sentences(moved_share(opening), found.finding))
+
+
+def _finding(opening: Opening) -> Headline:
     results, test = opening.results, opening.test
     if results.budget:
         return VerdictWords(opening, results.budget).headline()
@@ -67,4 +73,7 @@ def _of_capacity(rule: RuleSummary) -> Headline:
         heading += f", and was to select {percent(select)}"
     if rule.own_rules:
         return Headline(heading, "Each site with rows enough has a threshold of its own.", is_off)
+    if lot := rule.lot:
+        drawn = f"by lot {percent(lot.share)} of those at it"
+        return Headline(heading, f"It selects a score over {lot.score:.4g}, and {drawn}.", is_off)
     return Headline(heading, f"It selects a score of at least {rule.threshold:.4g}.", is_off)

@@ -49,6 +49,8 @@ TEMPLATES: dict[Code, str] = {
     "other_groups": "The group '{groups[0]}' is at {sites[0]} and not at {sites[1]}, and "
     "'{groups[1]}' is the other way round. " + _ONE_SPELLING,
     "one_group": "'{column}' has one group only, so every gap is undefined.",
+    "coarse_lottery": "{share:.0%} of the rows have the same '{column}', and so win or lose the "
+    "lottery together. Give a column that differs from person to person.",
     "no_weights": "The file has no '{column}', so all rows weigh the same.",
     "labels_unused": "The labels were not used: {why}.",
     # Undefined metrics.
@@ -246,6 +248,27 @@ class Notices(Formatter):
     def with_own_rules(self, accuracy: float | None, selected: float) -> str:
         correct = "" if accuracy is None else f", at an accuracy of {accuracy:.3f}"
         return f"Over all the sites, their own rules select {selected:.1%}{correct}."
+
+    def costly_ties(
+        self,
+        selection_rate: float,
+        accuracy: float | None,
+        gain: float,
+        reaches: bool,
+        by_adapting: bool,
+    ) -> str:
+        if reaches:
+            cost = "put the limit out of reach"
+        elif accuracy is None:
+            cost = f"make the rule change {gain:.1%} more of the decisions than it need"
+        else:
+            cost = f"cost {gain:.3f} of accuracy"
+        flag = "`fairshift adapt --lottery COL`" if by_adapting else "--lottery COL"
+        right = "" if accuracy is None else f", at an accuracy of about {accuracy:.3f}"
+        return (
+            f"Tied scores {cost}. With {flag}, where COL numbers the people, a rule splits the "
+            f"ties: it would meet the limit and select about {selection_rate:.0%}{right}."
+        )
 
     def few_for_epsilon(self, rarer: float, enough: float, can_share: bool) -> str:
         shared = ", or use --secure with honest_sites" if can_share else ""

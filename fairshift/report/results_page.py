@@ -11,6 +11,7 @@ from fairshift.metrics.values import Metrics
 from fairshift.report import privacy, shift, sites, training, translations
 from fairshift.report.advice import verdict_box
 from fairshift.report.axes import Axis
+from fairshift.report.changes import change_table
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.commands import Commands, bare_name
 from fairshift.report.document import read_results
@@ -64,6 +65,7 @@ def results_page(folder: Path) -> str:
         warnings=[opening.say(one) for one in results.warnings if one != IN_WORDS],
         standings=results.budget and Standings(results.budget),
         frontier=frontier(results, commands),
+        changes=change_table(opening),
         drift=drift,
         rate_axes={rate: sites.axis_for(results.test.groups.values(), rate) for rate in rates},
         impact_axis=_impact_axis(results.test),

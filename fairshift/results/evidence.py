@@ -10,6 +10,7 @@ from fairshift.criteria import Budget, Criterion
 from fairshift.explaining.swaps import Swap
 from fairshift.metrics.compute import Outputs, Ranking
 from fairshift.metrics.tally import Tally
+from fairshift.models.rule import Rule
 from fairshift.notices import Message
 from fairshift.packing import Arrays
 from fairshift.postprocessing.fitted import FittedRules
@@ -108,6 +109,12 @@ class Evidence:
     """For each tested fit, the test rows' answer to its rules' `alternatives`."""
     with_own_rules: Tally | None = None
     """The total of the test rows, as rules that stay at their sites decide them."""
+    changes: Sequence[Arrays] = ()
+    """For each tested fit, the test rows' answer to a `ChangeQuery`."""
+    source_rule: Rule | None = None
+    """That of the run which is adapted, for these groups. None if its sites have their own."""
+    lottery: str | None = None
+    """The column whose values split ties."""
     changed: float | None = None
     """The share of decisions that differ from those under no limit."""
     final_fit: Tally | None = None

@@ -8,7 +8,9 @@ from pydantic import BaseModel
 
 from fairshift.metrics.compute import headline
 from fairshift.metrics.tally import Tally
+from fairshift.models.rule import Lot
 from fairshift.postprocessing.fitted import FittedRules
+from fairshift.results.changes import Changes, changes_of
 from fairshift.results.evidence import Evidence
 from fairshift.sites.splits import Part
 
@@ -45,6 +47,11 @@ class RuleSummary(BaseModel):
     selection_rate: float | None = None
     on_training_rows: bool = False
     """These three are for `adapt` and `repair`."""
+    changes: Changes | None = None
+    lottery: str | None = None
+    """The column that splits ties, if any is split."""
+    lot: Lot | None = None
+    """That of the threshold."""
 
     @property
     def unlimited(self) -> FrontierPoint | None:
@@ -67,7 +74,10 @@ def describe(evidence: Evidence, width: Callable[[Tally], float] | None) -> Rule
         frontier=_frontier(evidence, width) if evidence.alternatives else [],
         confident=not (doubt or evidence.on_training_rows) if last.goal.confidence else None,
         doubt=doubt,
+        changes=changes_of(evidence),
     )
+    if any(rule.lots for rule in rules):
+        summary.lottery, summary.lot = evidence.lottery, last.shared.rule.of_group(-1)[1]
     if any(rule.estimates_group for rule in rules):
         summary.group = "estimated"
     if evidence.kind != "run":

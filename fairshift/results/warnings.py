@@ -80,6 +80,8 @@ def _of_rule(evidence: Evidence, results: Results, rule: RuleSummary) -> Iterato
         and any(Part.TRAIN not in one.parts for one in evidence.rules)
     ):
         yield Notice.of("overfits")
+    if (by_lot := evidence.rules[-1].shared.by_lot) and not rule.own_rules:
+        yield Notice.of("costly_ties", **by_lot.model_dump(), by_adapting=not _draws_lots(evidence))
     selected, ends = results.test.selection_rate, results.test.intervals.get("selection_rate")
     if not (rule.select and ends and selected is not None):
         return
@@ -92,6 +94,11 @@ def _of_rule(evidence: Evidence, results: Results, rule: RuleSummary) -> Iterato
             selected=selected,
             select=rule.select,
         )
+
+
+def _draws_lots(evidence: Evidence) -> bool:
+    """Whether this very command could. It takes rows that lie in one file."""
+    return evidence.kind != "run" and not evidence.privacy
 
 
 def _of_new_rule(evidence: Evidence, rule: RuleSummary) -> Iterator[Notice]:

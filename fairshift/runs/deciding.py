@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairshift.errors import InputError, listing, pasteable
 from fairshift.models.rule import Rule, decide_by_site
+from fairshift.runs.lottery import Lottery
 from fairshift.runs.saved_model import SavedModel
 from fairshift.tables.columns import Column, band_names, named_by, split_cuts
 from fairshift.tables.groups import positions
@@ -25,6 +26,7 @@ class Decider:
     model: SavedModel
     threshold: float | None = None
     site: str | None = None
+    warns: bool = True
 
     def __post_init__(self) -> None:
         if self.site is not None and not self.model.sites:
@@ -52,6 +54,10 @@ class Decider:
     def estimates_group(self) -> bool:
         return any(rule.estimates_group for rule in self.rules)
 
+    @property
+    def lottery(self) -> Lottery | None:
+        return self.model.lottery if any(rule.lots for rule in self.rules) else None
+
     def site_columns(self, present: Iterable[str]) -> list[str]:
         model = self.model
         if not model.sites or self.site is not None:
@@ -68,8 +74,13 @@ class Decider:
         )
 
     def decide(
-        self, table: Table, scores: np.ndarray, memberships: np.ndarray | None
+        self,
+        table: Table,
+        scores: np.ndarray,
+        memberships: np.ndarray | None,
+        draws: np.ndarray | None = None,
     ) -> np.ndarray:
+        """`draws` are those of its `lottery`."""
         groups = self._groups(table) if self.group_columns else None
         if self.threshold is not None and any(rule.cuts for rule in self.rules):
             log.warning(
@@ -77,8 +88,8 @@ class Decider:
                 "unverified. `fairshift adapt` fits one there."
             )
         if not self.model.sites:
-            return self.rules[-1].decide(scores, groups, memberships)
-        return decide_by_site(self.rules, self._owners(table), scores, groups, memberships)
+            return self.rules[-1].decide(scores, groups, memberships, draws)
+        return decide_by_site(self.rules, self._owners(table), scores, groups, memberships, draws)
 
     def turned(self, scores: np.ndarray, decisions: np.ndarray) -> pd.api.extensions.ExtensionArray:
         """A sentence for each row that one threshold for everyone would decide the other way."""
@@ -87,6 +98,7 @@ class Decider:
             "site": any(rule != self.rules[-1] for rule in self.rules),
             "group": bool(self.group_columns),
             "estimated group": self.estimates_group,
+            "draw in the lottery": bool(self.lottery),
         }
         by = " and ".join(name for name, applies in grounds.items() if applies)
         rule = f"the decision rule, which goes by the person's {by},"
@@ -102,7 +114,7 @@ class Decider:
     def _groups(self, table: Table) -> np.ndarray:
         group = table.groups([table.banded(spec) for spec in self.model.sensitive])
         found = positions(group, self.model.groups)
-        if strangers := np.count_nonzero(found < 0):
+        if self.warns and (strangers := np.count_nonzero(found < 0)):
             log.warning(
                 f"{strangers:,} rows have a blank or unknown '{group.name}', and get the "
                 f"threshold {self.rules[-1].threshold:g}, which the budget does not cover."
@@ -115,7 +127,7 @@ class Decider:
         else:
             column = Column.of_names("site", np.zeros(table.rows, int), [self.site])
         found = positions(column, self.model.sites)
-        if len(strangers := np.flatnonzero(found < 0)):
+        if self.warns and len(strangers := np.flatnonzero(found < 0)):
             log.warning(
                 f"{len(strangers):,} rows are of a site that the rule has not seen "
                 f"({column.take(strangers).counted()}; it knows {listing(self.model.sites)}). They "

@@ -113,7 +113,7 @@ class AcrossSites(Privacy, FileSettings):
 
     def plan(self) -> Plan:
         """What the sites are told. A budget is part of it only if a rule is to meet it."""
-        values = self.model_dump(mode="json", exclude={"threshold", "against"})
+        values = self.model_dump(mode="json", exclude={"threshold", "against", "lottery", "seed"})
         if not isinstance(self, RuleOptions):
             del values["budget"]
         if not self.data:

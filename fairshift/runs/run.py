@@ -141,7 +141,9 @@ class Run:
             raise InputError(f"The threshold is {threshold}, and scores lie from 0 to 1.")
         decider = Decider(self._model, threshold, None if site is None else str(site))
         reader = self._model.reader(self._with_format_1_decimal(form), decider.group_columns)
-        rows, text, source = predictions.read_rows(reader, data)
+        lottery = decider.lottery
+        with_lottery = reader.also(lottery.column) if lottery else reader
+        rows, text, source = predictions.read_rows(with_lottery, data)
         needed = [*reader.also_needed, *decider.site_columns(text.columns)]
         reader = replace(reader, also_needed=needed, backbone=str(backbone or ""))
         table = self._model.table(reader, text, source)
@@ -152,7 +154,8 @@ class Run:
             logging.getLogger("fairshift").warning(
                 f"{blanks:,} rows have a blank '{self._model.score_column}', and get no prediction."
             )
-        decisions = decider.decide(table, scores, memberships)
+        draws = lottery.draws(text, ~np.isnan(scores), reader.roles.missing) if lottery else None
+        decisions = decider.decide(table, scores, memberships, draws)
         if threshold is None:
             self._warn_of_drift(decisions, table, decider.site)
         if not reasons:

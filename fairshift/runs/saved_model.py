@@ -21,6 +21,7 @@ from fairshift.plan import Plan, read_config, validated
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.runs import predictions
 from fairshift.runs.folder import CONFIG, MODEL, WEIGHTS, RunFolder
+from fairshift.runs.lottery import Lottery
 from fairshift.runs.setup import Setup
 from fairshift.scorers import Scorer, build_scorer
 from fairshift.settings import Privacy, Roles
@@ -76,6 +77,8 @@ class SavedModel(Record):
     """The column that names a row's site, with any cut points."""
     sites: list[str] = []
     """With `each_site`, all that trained. Those with no rule of their own use the shared one."""
+    lottery: Lottery | None = None
+    """Only if a rule has lots."""
     threshold_replaces_cuts: bool = False
     """What `predict --threshold` does. Otherwise it moves them."""
     weights: bytes = Field(b"", exclude=True, repr=False)
@@ -95,6 +98,8 @@ class SavedModel(Record):
             estimated = 0, self.architecture.estimated_groups if self.architecture else 0
             if len(rule.cuts) > len(self.groups) or len(rule.slopes) not in estimated:
                 raise ValueError("a rule does not fit the groups")
+            if rule.lots and not self.lottery:
+                raise ValueError("a rule has lots, and no lottery")
         return self
 
     @classmethod

@@ -19,7 +19,7 @@ FIELDS = """sites nodes error fingerprint statistics estimates masked site_state
     rows held_out groups positive negative left_out shared_with_held_out subjects_repeat fits
     name kinds numbers total squared_deviations serial_numbers categories histogram level buckets
     backbone categorical decimals text_label suspects weight_total .
-    values noise_std sums loss obstacles raw/counts 0 1 2 3
+    values noise_std sums loss obstacles raw/counts 0 1 2 3 4
     $Array float32 float64 int32 int64 uint64"""
 IMPORTANCE = "tried", "mass", "moved", "pushed", "scores", "bands"
 MOST_LEVELS = 13 + 13 + 5
@@ -46,13 +46,14 @@ def assert_only_sums_and_model(reply, model, groups, rule_sums=()):
     assert set(reply.content) == {"fairshift", "arrays"}
     assert set(reply.content["fairshift"]) == {"version", "json"}
     content = json.loads(reply.content["fairshift"]["json"])
-    assert _words_in(content) <= {
+    unknown = _words_in(content) - {
         *FIELDS.split(),
         *AGREED.split(),
         *(f"change/{name}" for name in model),
         *IMPORTANCE,
         *rule_sums,
     }
+    assert not unknown, unknown
     assert _longest_list(content) <= 5
 
     answer = from_content(reply.content, FromNode)

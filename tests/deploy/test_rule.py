@@ -22,7 +22,10 @@ TRIED = 5, 12, 15
 SUMS = {
     "histogram": [(2, 2, BINS)],
     "rows": [(2,)],
+    "people": [(2, 2)],
     "squares": [(1, 2)],
+    "masses": [(2, 2, 2, 2)],
+    "counts": [(2, 2, 2, 2)],
     "cells": [(2, 2)],
     "selected": [(rules, 2, 2) for rules in TRIED],
     "scores": [(rules,) for rules in TRIED],

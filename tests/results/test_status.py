@@ -79,6 +79,9 @@ def audited(seed):
 
 def repaired(seed):
     rows, settings, options = problem(seed)
+    if np.random.default_rng([seed, 1]).random() < 0.3:
+        # Deciles or coarser, so that there are ties to split.
+        rows["x"], rows["id"], options["lottery"] = rows["x"].round(1), rows.index, "id"
     run = fairshift.repair(rows, score="x", **settings, **options)
     return run.metrics, *[decided(run, rows)] * 2
 
@@ -97,12 +100,26 @@ def trained(seed):
     return run.metrics, rows[parts != Part.TEST], rows[parts == Part.TEST]
 
 
+def assert_no_less_fair(judge, fitted, own_rules):
+    """A rule that misses its limit, beside the threshold of 0.5 that it replaces."""
+    missed = 0
+    for own in (
+        [fitted] if own_rules is None else [fitted[fitted["site"] == one] for one in own_rules]
+    ):
+        large = judge.large(own)
+        if judge.is_over(gap := judge.gap(own, large)):
+            today = judge.gap(own.assign(chosen=1 * (own["score"] >= 0.5)), large)
+            assert today is None or gap <= today + 1e-9
+            missed += 1
+    return missed
+
+
 @pytest.mark.parametrize(
     ("command", "solve", "count"),
     [("audit", audited, 80), ("repair", repaired, 160), ("train", trained, 60)],
 )
 def test_the_status_is_that_of_the_table(command, solve, count):
-    seen, borderline, seed = Counter(), 0, 0
+    seen, borderline, seed, over_limit, by_lot = Counter(), 0, 0, 0, 0
     while seen.total() < count:
         seed += 1
         try:
@@ -129,6 +146,11 @@ def test_the_status_is_that_of_the_table(command, solve, count):
         assert verdict["met"] or verdict["status"] != "met"
         seen[verdict["status"]] += 1
         borderline += len(expected) > 1
+        by_lot += bool(rule.get("lottery"))
+        if rule and not rule["select"]:
+            judge = Judge(kind, limit, 30, None, 1, of_rule=True)
+            over_limit += assert_no_less_fair(judge, fitted, own_rules)
+    assert command != "repair" or (over_limit >= 3 and by_lot >= 15)
     assert seen.keys() == STATUSES
     assert borderline <= count / 10
 

@@ -104,7 +104,9 @@ def repair(
         threshold: Where decisions change with no limit; 0.5 for probabilities.
         confidence: The probability with which the budget is to hold for new people.
         aim: The share of the budget to use if there is no `confidence`; 0.8.
-        min_group: Groups with fewer rows steer neither the rule nor the verdict; 30.
+        min_group: The fewest people behind a rate, for its group to steer and be judged; 30.
+        lottery: A column that tells people apart. Its hash decides among those at a threshold.
+        seed: Gives that hash its key; 0.
         each_site: Whether every value of `site` gets a rule of its own.
         label, positive, negative: The true outcome's column, and its values.
         favourable: The outcome that people want, if it is the negative; 0 without a label.

@@ -1,10 +1,12 @@
 """A file's rule, its frontier, and a rule for each of its sites; or what the file lacks for one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fairshift.criteria import Budget, by_rate, can_steer, labels_apart
 from fairshift.errors import InputError, listing, pasteable
-from fairshift.models.rule import Scored
+from fairshift.models.rule import Rule, Scored
 from fairshift.pipeline.adapting.rows import FileRows, absent_groups
 from fairshift.pipeline.adapting.settings import RuleSettings
 from fairshift.pipeline.adapting.source import ExistingModel
@@ -18,11 +20,9 @@ from fairshift.sites.outputs import are_probabilities, decision_threshold
 
 
 def fit(source: ExistingModel, rows: FileRows, given: Given, budget: Budget | None) -> FittedRules:
-    settings, scored, goal = (
-        rows.settings,
-        rows.scored,
-        goal_of(source, rows.settings, rows.scored.scores, budget),
-    )
+    settings, scored = rows.settings, rows.scored
+    goal = goal_of(source, settings, scored.scores, budget)
+    goal = replace(goal, today=_today(source, rows, given))
     _require_rows(source, rows, budget)
     heads = 0 if scored.memberships is None else scored.memberships.shape[1]
     (rules,) = fit_rules(given.scoring(rows.groups, by_site=False), [goal], heads)
@@ -61,9 +61,20 @@ def goal_of(
         confidence=settings.confidence,
         aim=settings.aim,
         min_group=settings.min_group,
+        lottery=bool(settings.lottery),
         calibrate=bool(settings.label),
         cost=None if column or source.origin.class_weight == "balanced" else threshold,
     )
+
+
+def _today(source: ExistingModel, rows: FileRows, given: Given) -> Rule | None:
+    """The rule of the run that is adapted, if it could stay. It need not fill a capacity."""
+    rule = source.rule_for(rows.groups) if source.folder and not rows.settings.select else None
+    if rule is None or (rule.lots and source.model.lottery != rows.lottery):
+        return None
+    if rule.estimates_group:
+        return None if rows.scored.memberships is None else rule
+    return rule if not rule.cuts or rows.groups == given.groups else None
 
 
 def _require_rows(source: ExistingModel, rows: FileRows, budget: Budget | None) -> None:

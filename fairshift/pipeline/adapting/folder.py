@@ -15,6 +15,7 @@ from fairshift.report.page import write_report
 from fairshift.results.context import Kind
 from fairshift.results.evaluation import evaluate
 from fairshift.runs.folder import METRICS, MODEL, WEIGHTS, RunFolder
+from fairshift.runs.lottery import Lottery
 from fairshift.runs.saved_model import SavedModel
 from fairshift.sites.outputs import Outputs, Values, score_reading
 from fairshift.storage import write_bytes, write_json
@@ -43,7 +44,7 @@ def refit(
     scores, column = rows.scored.scores, model.score_column
     readings = {column: score_reading(scores)} if column else {}
     outputs = Outputs(scores, None, values, readings, memberships=rows.scored.memberships)
-    given = Given(cohort, outputs, settings, rows.columns)
+    given = Given(cohort, outputs, settings, rows.columns, rows.scored.draws, rows.decided)
     rules = fit(source, rows, given, settings.limit(values.is_adverse(settings.favourable)))
     evidence = given.evidence(rules)
     evidence = replace(
@@ -51,6 +52,8 @@ def refit(
         kind=kind,
         method=model.method,
         origin=source.origin,
+        source_rule=source.rule_for(given.groups),
+        lottery=settings.lottery,
         absent_groups=absent_groups(source, cohort),
         on_training_rows=rows.trained_the_model,
         warnings=[*source.warnings(settings), *rows.warnings, *evidence.warnings],
@@ -70,6 +73,7 @@ def with_rule(
     sites: list[str],
 ) -> SavedModel:
     rule = rules.shared.rule
+    column = any(one.lots for one in (rule, *rules.site_rules.values())) and settings.lottery
     cuts = dict(zip(groups, rule.cuts, strict=False))
     changes: dict[str, object] = {
         "missing": list(dict.fromkeys([*model.missing, *settings.missing])),
@@ -83,6 +87,7 @@ def with_rule(
         "site_rules": rules.site_rules,
         "site": settings.site if rules.each_site else None,
         "sites": sites if rules.each_site else [],
+        "lottery": Lottery.of(column, settings.seed) if column else None,
         "threshold_replaces_cuts": False,
     }
     renamed = (settings.label, list(settings.positive)) != (model.label, model.positive)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from fairshift.errors import InputError
 from fairshift.models.rule import Scored
@@ -14,12 +15,14 @@ from fairshift.pipeline.adapting.settings import RuleSettings
 from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.runs import predictions
 from fairshift.runs.file_settings import NEEDS_NO_LABELS
+from fairshift.runs.lottery import Lottery
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.tables.columns import Column, key, named_by
 from fairshift.tables.groups import UNNAMED_GROUP, positions
 from fairshift.tables.table import Table
 
 OPTIONAL_ROLES = "label", "weight", "subject", "site"
+MOST_WITH_ONE_DRAW = 0.05
 MOST_UNLABELLED = 0.02
 """Labels are often known only for those who were selected. If more than this share lacks one, the
 others would misstate the selection rates."""
@@ -37,6 +40,9 @@ class FileRows:
     """All that were read."""
     warnings: list[Notice]
     trained_the_model: bool
+    lottery: Lottery | None
+    decided: np.ndarray | None
+    """By the run that is adapted."""
 
     @classmethod
     def read(
@@ -49,7 +55,7 @@ class FileRows:
         if model.score_column and key(model.score_column) == key(asked.label or ""):
             raise InputError(f"'{asked.label}' is the truth. Name the column of the scores.")
         at_least = replace(reader, also_needed=[*required, *reader.also_needed])
-        _, text, path = predictions.read_rows(at_least, data)
+        _, text, path = predictions.read_rows(at_least.also(asked.lottery), data)
 
         absent = [role for role in optional if not named_by([getattr(asked, role)], text.columns)]
         settings = _without(asked, absent)
@@ -70,6 +76,14 @@ class FileRows:
         cohort = Cohort.of(table, settings, blanks)
         if not cohort.site or len(cohort.site.keys) < 2:
             settings = settings.model_copy(update={"each_site": False})
+        decided = None
+        if source.folder:
+            decided = source.decide(text, table, scores, memberships)[cohort.rows]
+        lottery, draws = _lottery(settings, model.score_column, text), None
+        if lottery:
+            draws = lottery.draws(text, cohort.rows, reader.roles.missing)[cohort.rows]
+            warnings += _doubt_of_draws(lottery, draws)
+            memberships = None  # A tie is split at a group's threshold, so the group must be known.
         groups, memberships = _groups(source, cohort, memberships, settings.min_group)
         scored = Scored(
             scores[cohort.rows],
@@ -78,15 +92,37 @@ class FileRows:
             None if memberships is None else memberships[cohort.rows],
             cohort.weights,
             cohort.subject.codes.astype(np.int64) if cohort.subject else None,
+            draws,
         )
         columns = [table[name] for name in named_by(reader.needed, text.columns)]
         seen = source.was_trained_on(settings.data, text, table, cohort)
-        return cls(settings, cohort, scored, groups, columns, warnings, seen)
+        return cls(settings, cohort, scored, groups, columns, warnings, seen, lottery, decided)
 
 
 def _without(settings: RuleSettings, roles: Collection[str]) -> RuleSettings:
     nothing: dict[str, object] = dict.fromkeys(roles)
     return settings.model_copy(update=nothing)
+
+
+def _lottery(settings: RuleSettings, score: str | None, text: pd.DataFrame) -> Lottery | None:
+    if not settings.lottery:
+        return None
+    roles = filter(
+        None, [score, settings.label, *settings.sensitive, settings.site, settings.weight]
+    )
+    if named_by([settings.lottery], named_by(roles, text.columns)):
+        raise InputError(
+            f"'{settings.lottery}' has another role already, so it would not draw by chance. Give "
+            "--lottery a column that only tells people apart, such as their number."
+        )
+    return Lottery.of(settings.lottery, settings.seed)
+
+
+def _doubt_of_draws(lottery: Lottery, draws: np.ndarray) -> list[Notice]:
+    most = np.unique(draws, return_counts=True)[1].max()
+    if most <= max(MOST_WITH_ONE_DRAW * len(draws), 1):
+        return []
+    return [Notice.of("coarse_lottery", column=lottery.column, share=float(most / len(draws)))]
 
 
 def _doubt_of_labels(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from fairshift.errors import InputError
 from fairshift.rule_options import RuleOptions
@@ -16,6 +16,8 @@ class RuleSettings(RuleOptions, FileSettings):
     """The docstrings of `adapt` and `repair` explain each key."""
 
     min_group: PositiveInt = 30
+    lottery: str | None = None
+    seed: NonNegativeInt = 0
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -26,6 +28,9 @@ class RuleSettings(RuleOptions, FileSettings):
             "--each-site needs --site, the column of the sites": self.each_site
             and not self.site
             and len(self.data) < 2,
+            "--seed keys the lottery, and nothing else is drawn; give --lottery COL too": (
+                self.seed and not self.lottery
+            ),
         }
         for reason, refused in refusals.items():
             if refused:
@@ -47,6 +52,11 @@ class RepairSettings(RuleSettings, AcrossSites):
         settings.refuse_values_without_label()
         if not settings.has_goal:
             raise InputError(GIVE_A_GOAL)
+        if settings.is_across_sites and settings.lottery:
+            raise InputError(
+                "--lottery needs the rows of one file, without privacy settings. Repair without "
+                "it, and then let each site run `fairshift adapt --lottery COL` on its own file."
+            )
         if settings.is_across_sites:
             settings.require_label()
         return settings

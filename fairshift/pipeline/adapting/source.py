@@ -6,10 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from fairshift import seeds
 from fairshift.encoding.inputs import Encoding
 from fairshift.errors import InputError
+from fairshift.models.rule import Rule
 from fairshift.notices import Notice
 from fairshift.pipeline.adapting.settings import RepairSettings, RuleSettings
 from fairshift.pipeline.auditing.earlier import Direction
@@ -17,12 +20,14 @@ from fairshift.plan import read_yaml
 from fairshift.results.context import Origin
 from fairshift.results.results import Results
 from fairshift.results.stored import load_results
+from fairshift.runs.deciding import Decider
 from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import FORMAT_1, Roles
 from fairshift.sites.cohort import Cohort
 from fairshift.storage import read_json
-from fairshift.tables.columns import key, named_by, row_hashes
+from fairshift.tables.columns import Column, column_of, key, named_by, row_hashes
+from fairshift.tables.groups import positions
 from fairshift.tables.table import Table
 
 _SHARED_KEYS = "negative", "favourable", "site", "subject", "weight", "min_group"
@@ -132,6 +137,27 @@ class ExistingModel:
         hashes = row_hashes([cohort.label, cohort.group, *inputs])
         return f"{int(hashes.sum()):016x}" in origin.fingerprints
 
+    def rule_for(self, groups: Sequence[str]) -> Rule | None:
+        """Its rule, with known groups in this order. None if its sites have their own."""
+        model, rule = self.model, self.model.rule
+        if model.site_rules or not (rule and rule.needs_group):
+            return None if model.site_rules else rule
+        found = positions(Column.of_names("", np.arange(len(groups)), groups), model.groups)
+        return Rule.of_groups([rule.of_group(at) for at in (*found.tolist(), -1)])
+
+    def decide(
+        self, text: pd.DataFrame, table: Table, scores: np.ndarray, memberships: np.ndarray | None
+    ) -> np.ndarray:
+        """As `predict` would. Rows that lack a site get the shared rule, and a draw is made up."""
+        model, draws = self.model, None
+        lacks_site = model.sites and column_of(model.site or "", table) not in table
+        decider = Decider(model, site="" if lacks_site else None, warns=False)
+        if lottery := decider.lottery:
+            draws = seeds.stream(0, "lottery").random(table.rows)
+            if named_by([lottery.column], text.columns):
+                draws = lottery.draws(text, np.zeros(table.rows, bool), model.missing)
+        return decider.decide(table, scores, memberships, draws)
+
     def warnings(self, settings: RuleSettings) -> list[Notice]:
         replaces = self.model.sites and not settings.each_site
         return [Notice.of("replaces_site_rules")] if replaces else []
@@ -148,6 +174,8 @@ class ExistingModel:
         replaced = {old for new in chosen for old in _REPLACES[new]}
         if "budget" in given and not given["budget"]:
             replaced.add("confidence")
+        if "lottery" in given and not given["lottery"]:
+            replaced.add("seed")
         options = self._fixed | self._roles() | self._goal()
         options = {key: value for key, value in options.items() if key not in {*given, *replaced}}
         label = given.get("label")
@@ -187,6 +215,8 @@ class ExistingModel:
         if results and (rule := results.rule):
             goal |= {"select": rule.select, "confidence": rule.confidence}
             goal["aim"] = None if rule.confidence else self.config.get("aim")
+        if results and results.origin and self.config.get("lottery"):
+            goal |= {name: self.config.get(name) for name in ("lottery", "seed")}
         if not goal.get("select"):
             is_refitted = results and results.origin
             goal["threshold"] = (
