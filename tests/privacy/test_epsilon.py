@@ -198,7 +198,7 @@ def _rare_outcome():
         (lambda: applicants(12), "dp=0.05", "test rows are too few for the noise"),
         (lambda: applicants(300), "eo=0.05", "few for this epsilon"),
         (_rare_outcome, "eopp=0.05", "rarer label, which is few for this epsilon"),
-        (lambda: applicants(4000).assign(sex=["f"] * 15 + ["m"] * 3985), "ratio=0.8", "rows of f"),
+        (lambda: applicants(4000).assign(sex=["f"] * 15 + ["m"] * 3985), "ratio=0.8", "out f ("),
     ],
 )
 def test_too_few_rows_give_a_warning_and_no_promise(cli, seeded_noise, rows, budget, told):
