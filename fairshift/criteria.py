@@ -111,6 +111,10 @@ class Budget(NamedTuple):
         return GAP_KEYS[self.criterion]
 
     @property
+    def needs_labels(self) -> bool:
+        return self.kind not in ("dp", "ratio")
+
+    @property
     def window(self) -> Window:
         return Window(1, 1, self.gap)
 

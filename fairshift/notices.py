@@ -92,6 +92,12 @@ DriftCode = Literal[
     "own_threshold",
     "other_threshold",
     "other_positive",
+    "no_inputs_before",
+    "stuck_input",
+    "suppressed_before",
+    "people_before",
+    "limit_of_each_site",
+    "other_decisions",
 ]
 Code = Literal[DataCode, MetricCode, UndefinedCode, ResultCode, DriftCode]
 

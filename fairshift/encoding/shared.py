@@ -12,6 +12,7 @@ from fairshift.encoding import warnings
 from fairshift.encoding.backbone import BackboneInput
 from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput
 from fairshift.encoding.numbers import affordable_bins, robust_number
+from fairshift.encoding.profiles import InputProfile
 from fairshift.encoding.statistics import (
     FEWEST_FOR_A_CODE,
     FEWEST_FOR_A_WORD,
@@ -75,6 +76,8 @@ class Reading(Record):
     """The values that `negative` names. The first stands for them all in predictions."""
     decimals: dict[str, str] = {}
     text_label: bool = False
+    inputs: list[InputProfile] = []
+    """Over the training rows of the last fit."""
 
 
 def agree(
@@ -122,6 +125,7 @@ def agree(
         decimals=common_marks(statistics.decimals for statistics in per_site.values()),
         text_label=all(statistics.text_label for statistics in per_site.values()),
         columns=warnings.readings(encodings[-1], left_out),
+        inputs=_profiles(training, encodings[-1]),
         warnings=warnings.what_was_left_out(list(per_site.values()), left_out, one_source)
         + warnings.doubtful_columns(
             training, encodings[-1], settings, apart=len(per_site) == sites
@@ -210,6 +214,21 @@ def _encodings(
         encodings[-1].slots, limits.CATEGORIES, "categories", "Raise min_category_count."
     )
     return encodings, left_out
+
+
+def _profiles(per_site: dict[str, SiteStatistics], encoding: Encoding) -> list[InputProfile]:
+    by_column: dict[str, list[ColumnStatistics]] = {}
+    for sums in chain.from_iterable(statistics.fits[-1] for statistics in per_site.values()):
+        by_column.setdefault(key(sums.name), []).append(sums)
+
+    def rows(name: str) -> int:
+        return sum(sum(sums.kinds) for sums in by_column[key(name)])
+
+    numbers = [
+        InputProfile.of_number(one, rows(one.name), summed_histogram(by_column[key(one.name)]))
+        for one in encoding.numeric
+    ]
+    return numbers + [InputProfile.of_category(one, rows(one.name)) for one in encoding.categorical]
 
 
 def _number(sites: list[ColumnStatistics], bins: int, columns: int) -> NumberInput:

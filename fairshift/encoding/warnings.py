@@ -38,7 +38,8 @@ def readings(encoding: Encoding, left_out: dict[str, str]) -> dict[str, str]:
     found = {name: f"left out: {why}" for name, why in left_out.items()}
     for number in encoding.numeric:
         blanks = f", {number.blank_share:.1%} blank" if number.blank_share else ""
-        found[number.name] = f"number, mean {number.mean:.5g}, spread {number.spread:.5g}{blanks}"
+        moments = f"mean {number.mean:.5g}, standard deviation {number.spread:.5g}"
+        found[number.name] = f"number, {moments}{blanks}"
         found[number.name] += f", {len(number.knots)} knots" if number.knots else ""
     for category in encoding.categorical:
         count, pooled = len(category.categories), category.shares[-1]

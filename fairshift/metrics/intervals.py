@@ -22,11 +22,12 @@ def overall(tally: Tally, *, adverse: bool = False) -> Ends:
     rows, of_cell, of_group, of_all = tally.rows, tally.worth(), tally.worth(1), tally.worth(None)
     errors = _drawn_errors(random, tally.selected * of_cell, rows * of_cell, tally)
     by_group = _drawn_errors(random, tally.selected.sum(1) * of_group, rows.sum(1) * of_group)
-    of_correct = tally.worth(None, "correct")
+    of_correct, of_positive = tally.worth(None, "correct"), tally.worth(None, "positive")
     estimates = rates.count_metrics(rows, ratio(tally.selected, rows))
     found = _for_rate_gaps(estimates, rows, errors, by_group) | {
         "accuracy": wilson(tally.correct.sum() * of_correct, rows.sum() * of_correct),
         "selection_rate": wilson(tally.selected.sum() * of_all, rows.sum() * of_all),
+        "base_rate": wilson(rows[:, 1].sum() * of_positive, rows.sum() * of_positive),
         "observed_over_expected": _observed_over_expected(tally, None),
         "impact_ratio": for_impact_ratio(*favoured(tally, adverse=adverse)),
     }
@@ -60,6 +61,8 @@ def _overall_with_noise(tally: NoisyTally, *, adverse: bool) -> Ends:
         found[name] = around(estimates[name], values)
     share = pooled[..., 1].sum(-1) / pooled.sum((1, 2))
     found["selection_rate"] = around(selected.sum() / rows.sum(), share)
+    positive = pooled[:, 1].sum(-1) / pooled.sum((1, 2))
+    found["base_rate"] = around(rows[:, 1].sum() / rows.sum(), positive)
     if adverse:
         own, drawn_own = 1 - own, 1 - drawn_own
     padded = own.clip(0.5 / rows.sum(1))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 from statistics import NormalDist
 from typing import Literal, NamedTuple, Self
 
@@ -17,6 +18,8 @@ SMALLEST_MOVE = 0.1
 class Share(NamedTuple):
     value: float
     rows: float
+    noise: float = 0
+    """The standard deviation of any error beyond that of sampling so many rows."""
 
     @classmethod
     def of(cls, value: float, rows: float, interval: Sequence[float] | None = None) -> Self:
@@ -52,7 +55,45 @@ class Move(NamedTuple):
             sum(one.value * (1 - one.value) / one.rows for one in (before, now)),
             pooled * (1 - pooled) * (1 / before.rows + 1 / now.rows),
         )
-        return cls(figure, of, before.value, now.value, math.sqrt(variance), size)
+        error = math.sqrt(variance + before.noise**2 + now.noise**2)
+        return cls(figure, of, before.value, now.value, error, size)
+
+    @classmethod
+    def of_gap(cls, figure: str, groups: Sequence[Self]) -> Self:
+        """From the moves of a rate in each group.
+
+        A gap cannot change by more than the difference between the two groups that are at its
+        ends when it is widest. So their errors serve, as one pair among all.
+        """
+        before, now = (_ends(groups, when) for when in ("before", "now"))
+        old, new = before[1].before - before[0].before, now[1].now - now[0].now
+        low, high = now if new >= old else before
+        rate = (low.before + low.now + high.before + high.now) / 4
+        size = abs(new - old) / (math.sqrt(rate * (1 - rate)) or 1)
+        error = math.hypot(low.error, high.error)
+        return cls(figure, None, old, new, error, size, among=math.comb(len(groups), 2))
+
+    @classmethod
+    def of_ratio(cls, figure: str, before: Sequence[Share], now: Sequence[Share]) -> Self | None:
+        """From each group's rate of the favourable decision. Its logarithm is a gap."""
+        if not all(any(one.value for one in shares) for shares in (before, now)):
+            return None
+        logs = []
+        for pair in zip(before, now, strict=True):
+            # Half an imagined row keeps the logarithm of a rate of 0 finite.
+            rates = [(one.value * one.rows + 0.5) / (one.rows + 1) for one in pair]
+            variance = sum(
+                (1 - rate) / (rate * one.rows) for rate, one in zip(rates, pair, strict=True)
+            )
+            logs.append(cls("", None, math.log(rates[0]), math.log(rates[1]), variance**0.5, 0))
+        widths = [_ends(logs, when) for when in ("before", "now")]
+        old, new = (min(one).value / max(one).value for one in (before, now))
+        low, high = widths[new < old]
+        change = (widths[1][1].now - widths[1][0].now) - (widths[0][1].before - widths[0][0].before)
+        # An error on the ratio's own scale, which gives the evidence that its logarithm has.
+        scale = abs((new - old) / change) if change * (old - new) > 0 else max(old, new)
+        error, pairs = scale * math.hypot(low.error, high.error), math.comb(len(logs), 2)
+        return cls(figure, None, old, new, error, 2 * abs(new - old), among=pairs)
 
     @property
     def evidence(self) -> float:
@@ -78,11 +119,16 @@ def plainest(moves: Sequence[Move]) -> Move:
     return max(moves, key=lambda move: move.evidence)._replace(among=len(moves))
 
 
-def judge_moves(moves: Sequence[Move]) -> list[JudgedMove]:
-    """If nothing has changed, all are `steady` with a probability of at least 0.95."""
+def _ends(groups: Sequence[Move], when: str) -> tuple[Move, Move]:
+    low, *_, high = sorted(groups, key=attrgetter(when))
+    return low, high
+
+
+def judge_moves(moves: Sequence[Move], chance: float = 0.05) -> list[JudgedMove]:
+    """If nothing has changed, the probability that any is not `steady` is at most `chance`."""
     judged = []
     for move in moves:
-        clear = move.evidence > NormalDist().inv_cdf(1 - 0.025 / (len(moves) * move.among))
+        clear = move.evidence > NormalDist().inv_cdf(1 - chance / (2 * len(moves) * move.among))
         change, reach = move.now - move.before, Z * move.error
         finding = "moved" if move.size >= SMALLEST_MOVE else "slight"
         found = {

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fairshift.encoding.inputs import Encoding
+from fairshift.encoding.profiles import InputProfile
 from fairshift.models.rule import Rule
 from fairshift.packing import Arrays, Record
 
@@ -23,6 +24,7 @@ class NoisyProfile(Record):
     logit_std: float
     outside_range: list[str]
     """The numbers that seem to lie outside the schema's range."""
+    inputs: list[InputProfile] = []
     listed: np.ndarray | None = None
     """The logits of given scores, if the schema lists a few."""
 

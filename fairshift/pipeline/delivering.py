@@ -100,7 +100,7 @@ def _delivery(
     return Delivery(
         run=setup.run or secrets.token_hex(16),
         # Warnings may describe other sites.
-        reading=setup.reading.model_copy(update={"warnings": [], "fingerprint": ""}),
+        reading=setup.reading.model_copy(update={"warnings": [], "fingerprint": "", "inputs": []}),
         adverse=setup.adverse,
         models=[model.model_copy(update={"profile": None}) for model in scoring.models],
         rules=[

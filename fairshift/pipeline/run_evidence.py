@@ -28,7 +28,7 @@ def run_evidence(
         scoring, deciding, rules, seen=bool(budget), explained=explained and is_whole
     )
     measured.alternatives = measured.alternatives if is_whole else []
-    data = Data(**setup.reading.model_dump(exclude={"warnings"}))
+    data = Data(**setup.reading.model_dump(exclude={"warnings", "inputs"}))
     if len(settings.data) == len(setup.sites) > 1 and data.fingerprint:
         by_site = dict(zip(setup.sites, setup.fingerprints, strict=True))
         data.site_fingerprints = [f"{by_site[site] % 2**64:016x}" for site in setup.training_sites]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fairshift.criteria import Budget
 from fairshift.notices import Notice
 from fairshift.report import gaps
 from fairshift.report.commands import Command, Commands
@@ -36,6 +37,8 @@ class Box(NamedTuple):
     warns: bool = True
     advice: Advice = Advice()
     table: list[list[str]] = []
+    action: str = ""
+    """What to do."""
 
 
 def verdict_box(opening: Opening, commands: Commands) -> Box:
@@ -87,10 +90,12 @@ class Adviser:
         results, test, gap = self._results, self.opening.test, self.opening.gap
         if results.origin:
             return self._predict()
+        if results.drift and (results.drift.limits or results.drift.action in ("adapt", "train")):
+            return Advice()  # What to do is said of the drift.
         budget = f"{results.criterion or 'eo'}={EXAMPLE_LIMIT}"
         if results.kind == "audit":
             is_wide = test.intervals.get(gap, (0, 0))[0] > EXAMPLE_LIMIT and not test.near_constant
-            return self._repair("To set a limit", budget) if is_wide else Advice()
+            return self.new_rule("To set a limit", budget) if is_wide else Advice()
         if is_no_better_than_chance(test):
             return self._at_chance()
         if test.near_constant and not (results.rule and results.rule.select):
@@ -140,7 +145,7 @@ class Adviser:
                     f"the labels differ too: {percent(high)} of {named(ends.high)} are positive, "
                     f"and {percent(low)} of {named(ends.low)}."
                 )
-        return self._repair("To work to this limit", str(verdict.budget))._replace(cause=cause)
+        return self.new_rule("To work to this limit", str(verdict.budget))._replace(cause=cause)
 
     def _without_small_groups(self, small: list[str]) -> Advice:
         """--min-group counts rows, and a group may be small in one label alone."""
@@ -237,14 +242,19 @@ class Adviser:
         method = {} if self._results.rule else {"method": "rule"}
         return Advice(cause, purpose, self.commands.again(**method, **changes))
 
-    def _repair(self, purpose: str, budget: str) -> Advice:
+    def new_rule(self, purpose: str, budget: str | None) -> Advice:
         """For an audit. A rule needs scores, and on a scale of their own their threshold."""
         results, settings = self._results, self.commands.settings
-        if results.drift and results.drift.kind != "audit":
-            command = self.commands.on_these_rows("adapt", results.drift.against, budget=budget)
+        outcome = ["label", "positive", "negative", "favourable"]
+        if (drift := results.drift) and drift.model and not drift.lacking:
+            needed = outcome if budget and Budget.parse(budget).needs_labels else []
+            own = {role: settings.get(role) for role in needed}
+            command = self.commands.on_these_rows("adapt", drift.model, **own, budget=budget)
             return Advice("", f"{purpose} for these people, with no more training", command)
         are_probabilities = results.test.mean_over_groups("mean_score") is not None
-        if not settings["score"] or not (are_probabilities or settings["threshold"] is not None):
+        if not (budget and settings["score"]) or not (
+            are_probabilities or settings["threshold"] is not None
+        ):
             return Advice()
         roles = ["score", "threshold", "sensitive", "label", "subject", "weight", "missing"]
         if results.labelled:

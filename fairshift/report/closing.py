@@ -14,6 +14,7 @@ from fairshift.report.drift import DriftReport, in_order
 from fairshift.report.gaps import as_shown
 from fairshift.report.names import GroupNames
 from fairshift.report.opening import Opening
+from fairshift.report.series import timeline
 from fairshift.report.standings import Standings
 from fairshift.report.training import kept
 from fairshift.report.wording import METRICS, capitalized, counted, number, sentences, span
@@ -57,7 +58,7 @@ def print_results(folder: Path, told: Collection[Message] = ()) -> None:
         _print_attribute(opening, column, metrics)
     if results.budget:
         _print_pairs(opening, results.budget)
-    drift = DriftReport(results.drift, opening.names) if results.drift else None
+    drift = DriftReport.of(opening, commands)
     if drift:
         _print_drift(opening, drift)
 
@@ -165,6 +166,9 @@ def _print_drift(opening: Opening, drift: DriftReport) -> None:
     lines = [line for part in drift.parts().values() for line in part]
     rows = ([line.name, line.finding, line.before, line.now] for line in lines)
     print_table([f"Since {drift.since}", "Finding", "Before", "Now"], rows, left=2)
+    if (chain := timeline(opening)) and len(drift.stored.series) > 2:
+        print_table(chain.table[0], chain.table[1:])
+    say(drift.basis)
     for note in drift.stored.notes:
         say(opening.say(note))
 
@@ -176,6 +180,8 @@ def _print_box(box: Box) -> None:
     terminal().print(box.heading, style="bold", soft_wrap=True)
     cause, purpose, command = box.advice
     say(sentences(box.finding, cause and f"Likely cause: {cause}"))
+    if box.action:
+        say(f"What to do: {box.action}")
     if command:
         say(f"{purpose}:\n  {command.text}\n{command.needs}".rstrip())
 

@@ -23,6 +23,14 @@ DOUBTS: dict[Doubt, str] = {
 }
 _ONE_SPELLING = "If they mean the same, give the files one spelling and one text encoding."
 _MOST_MARKED = 3
+INPUT_FIGURES = {
+    "input_mean": "mean of {of}",
+    "input_spread": "standard deviation of {of}",
+    "input_below": "share of {of} that is under about {at:,.4g}",
+    "input_blank": "share of {of} that is blank",
+    "input_share": "share of {of} that is {at}",
+}
+IN_OWN_UNITS = "input_mean", "input_spread"
 
 TEMPLATES: dict[Code, str] = {
     # The data.
@@ -134,6 +142,15 @@ TEMPLATES: dict[Code, str] = {
     "other_threshold": "The threshold differs from the earlier audit's, which alone can move a "
     "metric.",
     "other_positive": "The positive label differs from the earlier one.",
+    "no_inputs_before": "The earlier folder stores nothing of the inputs of its own rows, so they "
+    "were not compared. An audit against this one will compare them.",
+    "stuck_input": "'{column}' is {value:.6g} in every row that has it. Check where it comes from.",
+    "suppressed_before": "The earlier metrics of {groups:groups} were too noisy to report, so both "
+    "sides leave those rows out.",
+    "people_before": "The earlier metrics count each person once, and these count every row. They "
+    "differ if people with many rows are selected more or less often.",
+    "limit_of_each_site": "The earlier limit is for each site by itself. If the file holds several "
+    "sites, name their column with --site.",
 }
 """A notice that has no template here is worded by the method of `Notices` with its name."""
 
@@ -244,6 +261,23 @@ class Notices(Formatter):
             f"{text}: {DOUBTS[doubt]}. About {needed:,}{each} would do. Raise set_aside, add rows, "
             "or loosen the budget."
         )
+
+    def other_decisions(
+        self, before: float, now: float, inputs: list[tuple[str, str, object, float, float]]
+    ) -> str:
+        """For `predict`. Each input is a move's figure, input, place, and two values."""
+        text = (
+            f"The model selects {now:.1%} of these rows, and selected {before:.1%} in training, so "
+            "its accuracy and gaps may differ too."
+        )
+        moved = []
+        for figure, of, at, old, new in inputs:
+            what, form = INPUT_FIGURES[figure], ".4g" if figure in IN_OWN_UNITS else ".0%"
+            place = "rare or new" if at is None else f"'{at}'" if isinstance(at, str) else at
+            moved.append(
+                f"the {what.format(of=repr(of), at=place)} went from {old:{form}} to {new:{form}}"
+            )
+        return f"{text} Moved most: {'; '.join(moved)}." if moved else text
 
     def with_own_rules(self, accuracy: float | None, selected: float) -> str:
         correct = "" if accuracy is None else f", at an accuracy of {accuracy:.3f}"

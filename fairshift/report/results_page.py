@@ -22,6 +22,7 @@ from fairshift.report.gaps import as_shown
 from fairshift.report.names import GroupNames
 from fairshift.report.opening import Opening
 from fairshift.report.rendering import render
+from fairshift.report.series import timeline
 from fairshift.report.standings import Standings
 from fairshift.report.wording import RATES, counted
 from fairshift.results.results import Results
@@ -47,7 +48,7 @@ def results_page(folder: Path) -> str:
     results = read_results(folder)
     opening, commands = Opening(results), Commands.of(folder, results)
     history = training.read_history(folder / HISTORY)
-    drift = DriftReport(results.drift, opening.names) if results.drift else None
+    drift = DriftReport.of(opening, commands)
     rates = RATES if results.labelled else ["selection_rate"]
     return render(
         "results.html",
@@ -67,6 +68,7 @@ def results_page(folder: Path) -> str:
         frontier=frontier(results, commands),
         changes=change_table(opening),
         drift=drift,
+        timeline=timeline(opening),
         rate_axes={rate: sites.axis_for(results.test.groups.values(), rate) for rate in rates},
         impact_axis=_impact_axis(results.test),
         attributes=[_attribute(opening, *one) for one in results.attributes.items()],

@@ -13,6 +13,8 @@ FOUR_FIFTHS = 0.8
 class Term(NamedTuple):
     name: str
     meaning: str
+    plain: str = ""
+    """What a headline calls it, for a reader who does not know the term."""
 
 
 PERFORMANCE = {
@@ -31,16 +33,25 @@ PERFORMANCE = {
     ),
 }
 GAPS = {
-    "demographic_parity_gap": Term("Demographic parity gap", "The gap in selection rates."),
-    "equal_opportunity_gap": Term("Equal opportunity gap", "The gap in true positive rates."),
-    "false_positive_rate_gap": Term("False positive rate gap", "The gap in false positive rates."),
+    "demographic_parity_gap": Term(
+        "Demographic parity gap", "The gap in selection rates.", "gap in the share selected"
+    ),
+    "equal_opportunity_gap": Term(
+        "Equal opportunity gap", "The gap in true positive rates.", "gap in missed cases"
+    ),
+    "false_positive_rate_gap": Term(
+        "False positive rate gap", "The gap in false positive rates.", "gap in false alarms"
+    ),
     "equalized_odds_gap": Term(
-        "Equalized odds gap", "The gap in true positive rates plus that in false positive rates."
+        "Equalized odds gap",
+        "The gap in true positive rates plus that in false positive rates.",
+        "gap in missed cases and false alarms",
     ),
     "equalized_odds_max": Term("Equalized odds, larger part", "The larger of those two gaps."),
     "impact_ratio": Term(
         "Impact ratio",
         "The lowest group's rate of the favourable decision over the highest's. 1 is parity.",
+        "impact ratio",
     ),
     "accuracy_gap": Term(
         "Spread of accuracies",

@@ -28,15 +28,7 @@ MOST_SITES_WITH_INTERVALS = 100
 
 def evaluate(evidence: Evidence) -> Results:
     """The metrics, the verdict and the warnings. It asks no site, and words nothing."""
-    criterion = _criterion(evidence)
-    meter = Meter(
-        evidence.groups,
-        criterion or "eo",
-        evidence.min_group,
-        evidence.adverse,
-        evidence.labelled,
-        evidence.outputs,
-    )
+    meter = meter_for(evidence)
     test, validation = evidence.test, evidence.validation
     sites = _listed_sites(evidence)
     few = len(sites) <= MOST_SITES_WITH_INTERVALS
@@ -50,12 +42,12 @@ def evaluate(evidence: Evidence) -> Results:
         sites={name: own for name, own in by_site.items() if name in test.sites},
         validation_sites={name: own for name, own in by_site.items() if name not in test.sites},
         calibration=None,
-        score_bands=_score_bands(evidence),
+        score_bands=_score_bands(evidence, test.total),
         shift=_shift(evidence, sites),
         budget=None,
         warnings=[],
         sensitive=list(evidence.sensitive),
-        criterion=criterion,
+        criterion=_criterion(evidence),
         data=evidence.data,
         versions=versions(),
     )
@@ -70,6 +62,8 @@ def evaluate(evidence: Evidence) -> Results:
         results.validation = meter.metrics(
             validation.total, validation.ranking, with_intervals=not in_folds
         )
+        if evidence.held_out:
+            results.validation_score_bands = _score_bands(evidence, validation.total)
     if evidence.with_own_rules:
         results.with_own_rules = meter.metrics(evidence.with_own_rules, test.ranking)
     _add_context(results, evidence, meter)
@@ -89,6 +83,17 @@ def evaluate(evidence: Evidence) -> Results:
             _add_counted_groups(results, results.budget, meter, test.total, sites if few else {})
     results.warnings = list(warnings(evidence, results))
     return results
+
+
+def meter_for(evidence: Evidence) -> Meter:
+    return Meter(
+        evidence.groups,
+        _criterion(evidence) or "eo",
+        evidence.min_group,
+        evidence.adverse,
+        evidence.labelled,
+        evidence.outputs,
+    )
 
 
 def versions() -> dict[str, str]:
@@ -128,8 +133,7 @@ def _metrics(
     return metrics
 
 
-def _score_bands(evidence: Evidence) -> histograms.ScoreBands | None:
-    total = evidence.test.total
+def _score_bands(evidence: Evidence, total: Tally) -> histograms.ScoreBands | None:
     rows = float(total.rows.sum() * total.worth(None))
     if evidence.score_masses:
         return histograms.score_bands(*evidence.score_masses, rows)

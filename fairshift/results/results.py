@@ -5,38 +5,14 @@ from pydantic import BaseModel
 from fairshift.criteria import Criterion
 from fairshift.explaining.drivers import Drivers
 from fairshift.metrics.histograms import CalibrationBand, ScoreBands
-from fairshift.metrics.moves import JudgedMove
 from fairshift.metrics.shift import Shift
 from fairshift.metrics.values import Metrics
 from fairshift.notices import Message
 from fairshift.results.context import Data, Kind, Origin, Privacy
+from fairshift.results.drift import Drift
 from fairshift.results.rules import RuleSummary
 from fairshift.results.verdict import Verdict
 from fairshift.storage import FORMAT
-
-
-class ScoreDrift(BaseModel):
-    """The shares of the scores in the earlier folder's bands."""
-
-    cuts: list[float]
-    before: list[float]
-    now: list[float]
-    stability_index: float
-
-
-class Drift(BaseModel):
-    """What has moved since an earlier folder."""
-
-    against: str
-    kind: Kind
-    rows: int
-    held_out: list[str]
-    """These three are the earlier folder's."""
-    moved: bool
-    moves: list[JudgedMove]
-    scores: ScoreDrift | None
-    notes: list[Message]
-    """What was not compared, or not on equal terms."""
 
 
 class Results(BaseModel):
@@ -57,6 +33,8 @@ class Results(BaseModel):
     """By each sensitive column alone, where the groups are their intersections."""
     calibration: dict[str, list[CalibrationBand]] | None = None
     score_bands: ScoreBands | None = None
+    validation_score_bands: ScoreBands | None = None
+    """Where sites were held out."""
     shift: Shift | None = None
     drivers: Drivers | None = None
     drift: Drift | None = None
@@ -83,6 +61,15 @@ class Results(BaseModel):
     @property
     def every_site(self) -> dict[str, Metrics]:
         return self.sites | self.validation_sites
+
+    @property
+    def baseline(self) -> Metrics:
+        """Those of rows like the ones that made the model, which a held-out site's are not."""
+        return (self.validation if self.held_out else None) or self.test
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [self.budget] if self.budget else []
 
     def site(self, name: str) -> Metrics:
         return self.sites.get(name) or self.validation_sites[name]

@@ -15,6 +15,8 @@ from fairshift.encoding.inputs import TableFeatures
 from fairshift.errors import InputError
 from fairshift.explaining.reasons import Reasons, check_reasons, find_reasons
 from fairshift.plan import read_yaml, validated
+from fairshift.report.names import GroupNames
+from fairshift.report.notices import Notices
 from fairshift.results.display import results_as_html, tables_of
 from fairshift.results.results import Results
 from fairshift.results.stored import load_results
@@ -185,7 +187,6 @@ class Run:
         if self._model.weighted or not self._has("metrics"):
             return
         results = self._results
-        like_training = results.validation if results.held_out else None
-        metrics = results.sites.get(site or "") or like_training or results.test
+        metrics = results.sites.get(site or "") or results.baseline
         if warning := drift_warning(metrics, decisions, self._model.encoding, table):
-            logging.getLogger("fairshift").warning(warning)
+            logging.getLogger("fairshift").warning(Notices(GroupNames([], []))(warning))

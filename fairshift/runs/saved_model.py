@@ -11,6 +11,7 @@ import safetensors.numpy
 from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
 from fairshift.encoding.inputs import CLIP, Encoding
+from fairshift.encoding.profiles import InputProfile
 from fairshift.encoding.unlabelled import Unlabelled
 from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
@@ -81,6 +82,8 @@ class SavedModel(Record):
     """Only if a rule has lots."""
     threshold_replaces_cuts: bool = False
     """What `predict --threshold` does. Otherwise it moves them."""
+    inputs: list[InputProfile] = []
+    """Over the training rows, or those that it was adapted to. A site's own folder has none."""
     weights: bytes = Field(b"", exclude=True, repr=False)
     """The content of model.safetensors, so that the model outlives its folder."""
     device: str = Field("auto", exclude=True)
@@ -142,6 +145,7 @@ class SavedModel(Record):
             rule=rule,
             site_rules=rules.site_rules if rules else {},
             threshold_replaces_cuts=by_thresholds,
+            inputs=model.profile.inputs if model.profile else reading.inputs,
             site=settings.site if each_site else None,
             sites=[site for site in setup.sites if each_site and site not in setup.held_out],
         )
@@ -287,8 +291,9 @@ class SavedModel(Record):
                 )
             elif len(column.keys) >= 20 and np.nanstd(values) < NARROW_SPREAD * number.spread:
                 log.warning(
-                    f"'{number.name}' has a spread of {np.nanstd(values):.3g} here, and had one of "
-                    f"{number.spread:.3g} in training. Check its unit, and --decimal."
+                    f"'{number.name}' has a standard deviation of {np.nanstd(values):.3g} here, "
+                    f"and had one of {number.spread:.3g} in training. Check its unit, and "
+                    "--decimal."
                 )
 
 

@@ -118,6 +118,7 @@ class AdditiveTrainer:
             logit_mean=label[0] + inputs.means @ label,
             logit_std=max(inputs.variance_of(label), 1e-4) ** 0.5,
             outside_range=inputs.outside_range,
+            inputs=inputs.profiles,
         )
         shape = Architecture.for_run(plan, self._setup.shared_encoding.using(inputs.encoding))
         weights = Effects(inputs.encoding).as_weights(effects["label"], effects.get("group"), shape)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from fairshift.encoding.inputs import CategoryInput, Encoding, NumberInput
+from fairshift.encoding.profiles import Cut, InputProfile, Portion, commonest
 from fairshift.metrics.noisy import without_negatives
 from fairshift.models.effects import Effects
 from fairshift.queries.bounded import InputHistograms
@@ -19,6 +20,8 @@ STDS_PER_BIN = 60
 """A curve has a bin for every so many people, counted in units of the training's noise."""
 ROWS_PER_BIN = 200
 AT_THE_ENDS = 0.85
+CLEAR_TOTAL = 5.0
+"""Shares of a total that is fewer of its standard deviations are too noisy to keep."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class NoisyInputs:
     """Of each effect's column of the design."""
     outside_range: list[str]
     """The numbers that seem to lie outside their range."""
+    profiles: list[InputProfile]
 
     def variance_of(self, effects: np.ndarray) -> float:
         """Of the logits, if inputs were independent."""
@@ -73,9 +77,10 @@ def read_histograms(
     counts, noise = sums * unit, noise * unit
     ends = np.cumsum([len(shares) for shares in grid.slot_shares])
     slots = np.split(counts[effects.slots], ends[:-1])
-    numeric, masses, outside_range = [], [], []
+    numeric, masses, outside_range, profiles = [], [], [], []
     for number, heights, (_, blanks) in zip(grid.numeric, effects.heights, slots, strict=False):
         blank_share = min(blanks / rows, 0.99) if blanks > CLEAR * noise else None
+        profiles.append(_profile(number, counts[heights], blanks, noise, rows))
         histogram = counts[heights].copy()
         histogram[0] -= rows * (blank_share or 0)
         masses.append(_shares(histogram, noise, rows * (1 - (blank_share or 0))))
@@ -89,7 +94,11 @@ def read_histograms(
         for category, own in zip(grid.categorical, slots[len(numeric) :], strict=True)
     ]
     encoding = Encoding(numeric=numeric, categorical=categorical)
-    return NoisyInputs(encoding, *_moments(encoding, grid, masses), outside_range)
+    for category, own in zip(grid.categorical, slots[len(numeric) :], strict=True):
+        portions = _portions(own[:-1], np.ones(len(own) - 1), own, noise)
+        listed = commonest(category.categories, portions) if portions else {}
+        profiles.append(InputProfile(name=category.name, rows=rows, categories=listed))
+    return NoisyInputs(encoding, *_moments(encoding, grid, masses), outside_range, profiles)
 
 
 def affordable_bins(bins: int, rows: float, noise: float, columns: int) -> int:
@@ -104,6 +113,33 @@ def _grid(low: float, high: float) -> list[float]:
     points = np.r_[np.linspace(low, high, EVEN_STEPS + 1), 0, halved, -halved]
     inside = (points[(points >= low) & (points <= high)] - low) / (high - low)
     return (low + (high - low) * np.unique(inside.round(4))).tolist()
+
+
+def _profile(
+    gridded: NumberInput, counts: np.ndarray, blanks: float, noise: float, rows: float
+) -> InputProfile:
+    """From the counts as they were released, whose errors are known and have no bias."""
+    known = np.r_[-blanks, counts]
+    below = _portions(known.cumsum()[1:-1], np.arange(2, len(known)), known, noise)
+    cuts = [
+        Cut(low=low, high=high, **dict(portion))
+        for (low, high), portion in zip(pairwise(gridded.knots), below, strict=False)
+    ]
+    # The number of rows is noisy too, by about as much as this histogram's total.
+    share = min(max(blanks / rows, 0), 1)
+    blank = Portion(share=share, noise=noise * (1 + len(known) * share**2) ** 0.5 / rows)
+    return InputProfile(name=gridded.name, rows=rows, blank=blank, cuts=cuts)
+
+
+def _portions(
+    parts: np.ndarray, terms: np.ndarray, counts: np.ndarray, noise: float
+) -> list[Portion]:
+    """Each part is the sum of so many `terms` among the counts, each with that noise."""
+    if (total := counts.sum()) < CLEAR_TOTAL * noise * len(counts) ** 0.5:
+        return []
+    shares = (parts / total).clip(0, 1)
+    errors = noise * np.sqrt(terms * (1 - shares) ** 2 + (len(counts) - terms) * shares**2) / total
+    return [Portion(share=share, noise=error) for share, error in zip(shares, errors, strict=True)]
 
 
 def _shares(counts: np.ndarray, noise: float, rows: float) -> np.ndarray:

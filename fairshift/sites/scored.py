@@ -48,7 +48,7 @@ class ScoredTable(NamedTuple):
     ) -> Self:
         """A value that a column's `listed` ones lack is read as a blank."""
         needed = role_columns(roles, needs_label=False) + given.columns
-        texts = [_text(one, needed, roles, given, deployed=deployed) for one in data]
+        texts = [read_text(one, needed, roles, given, deployed=deployed) for one in data]
         frames, names = [], dict[str, str]()
         for one, text in zip(data, texts, strict=True):
             used = blank_unlisted(text[named_by(needed, text.columns)], listed)
@@ -160,7 +160,7 @@ def _source(table: ScoredTable, settings: Settings, floor: int) -> ScoredSource:
     return ScoredSource.of(settings, cohort, outputs, table.columns, floor)
 
 
-def _text(
+def read_text(
     data: Path | pd.DataFrame,
     needed: list[str],
     roles: Roles,

@@ -127,7 +127,7 @@ def test_predictions_are_in_the_labels_own_values(values, positive, expected):
     [
         ({"degree": ["doctor", *NEW["degree"][1:]]}, "1 of 60 rows have a 'degree' that training"),
         ({"years": NEW["years"] * 12}, "'years' far from training's mean"),
-        ({"years": NEW["years"] / 100}, "'years' has a spread of 0.0"),
+        ({"years": NEW["years"] / 100}, "'years' has a standard deviation of 0.0"),
         ({"skill": None}, "60 of 60 rows have a blank 'skill'"),
     ],
 )

@@ -60,6 +60,7 @@ def refit(
     )
     sites = sorted(cohort.site.spellings) if cohort.site else []
     saved = with_rule(model, settings, rules, values, scores, rows.groups, sites)
+    saved.inputs = rows.inputs
     return saved, as_json(evaluate(evidence))
 
 

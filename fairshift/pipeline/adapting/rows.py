@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fairshift.encoding.profiles import InputProfile, profiles_of_table
 from fairshift.errors import InputError
 from fairshift.models.rule import Scored
 from fairshift.notices import Notice
@@ -43,6 +44,7 @@ class FileRows:
     lottery: Lottery | None
     decided: np.ndarray | None
     """By the run that is adapted."""
+    inputs: list[InputProfile]
 
     @classmethod
     def read(
@@ -95,8 +97,11 @@ class FileRows:
             draws,
         )
         columns = [table[name] for name in named_by(reader.needed, text.columns)]
+        inputs = profiles_of_table(model.encoding, table, cohort.rows)
         seen = source.was_trained_on(settings.data, text, table, cohort)
-        return cls(settings, cohort, scored, groups, columns, warnings, seen, lottery, decided)
+        return cls(
+            settings, cohort, scored, groups, columns, warnings, seen, lottery, decided, inputs
+        )
 
 
 def _without(settings: RuleSettings, roles: Collection[str]) -> RuleSettings:

@@ -85,20 +85,21 @@ def audit(
 def _audit_files(
     data: object, values: dict[str, object], out: str | Path | None, overwrite: bool
 ) -> Audit:
-    earlier = None
+    earlier, optional = None, set[str]()
     if against := values.get("against"):
-        from fairshift.pipeline.auditing.earlier import Earlier
+        from fairshift.pipeline.auditing.earlier import WHERE_PRESENT, Earlier
 
         folder = Path(str(getattr(against, "folder", against))).expanduser().absolute()
         if out is not None and Path(out).expanduser().resolve() == folder.resolve():
             raise InputError(f"{out} is the folder to compare with. Choose another --out.")
         recover(folder)
         earlier = Earlier.open(folder)
+        optional = set(WHERE_PRESENT) - values.keys()
         values = earlier.inherited(values) | values | {"against": str(folder)}
     checked = AuditSettings.of(values)
     with claim(out, "audit", overwrite=overwrite) as claimed:
         if not checked.is_across_sites:
-            return _audit(data, checked, earlier, claimed)
+            return _audit(data, checked, earlier, optional, claimed)
 
         from fairshift.pipeline import across_sites
 
@@ -108,9 +109,15 @@ def _audit_files(
 
 
 def _audit(
-    data: object, checked: AuditSettings, earlier: Earlier | None, folder: RunFolder
+    data: object,
+    checked: AuditSettings,
+    earlier: Earlier | None,
+    optional: set[str],
+    folder: RunFolder,
 ) -> Audit:
+    """The file may lack the columns of the `optional` roles, which nobody asked for."""
     from fairshift.pipeline.auditing.findings import measure
+    from fairshift.pipeline.auditing.reading import without_absent
     from fairshift.report.page import write_report
     from fairshift.tables.frames import as_pandas, type_name
 
@@ -121,7 +128,9 @@ def _audit(
             "Give one file, or one pandas, polars or Arrow frame, with the groups and the model's "
             f"output.{found}"
         )
-    metrics = measure(Path(checked.data[0]) if frame is None else frame, checked, earlier)
+    rows = Path(checked.data[0]) if frame is None else frame
+    checked = without_absent(checked, optional, rows)
+    metrics = measure(rows, checked, earlier)
     with folder.rewriting() as draft:
         checked.save(draft, "audit")
         write_json(draft / METRICS, metrics)

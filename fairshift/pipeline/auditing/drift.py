@@ -1,158 +1,194 @@
 """What has moved since a run or an earlier audit. Of that, only the stored sums are read."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from fairshift.encoding.inputs import Encoding
+from fairshift.encoding.profiles import profiles_of_table
 from fairshift.metrics.moves import Move, Share, judge_moves, plainest
-from fairshift.metrics.values import Estimates, GroupMetrics, Metrics
 from fairshift.notices import Notice
 from fairshift.pipeline.auditing.earlier import Earlier
 from fairshift.pipeline.auditing.reading import Audited
-from fairshift.results.results import Drift, Results, ScoreDrift
+from fairshift.pipeline.auditing.samples import Sample, Samples, matched, people_per_row
+from fairshift.pipeline.auditing.series import series, watch
+from fairshift.results.drift import Drift, ScoreDrift
+from fairshift.results.evaluation import meter_for
+from fairshift.results.evidence import Evidence
+from fairshift.results.results import Results
 from fairshift.runs.drift import input_moves
 from fairshift.runs.file_settings import AuditSettings
-from fairshift.tables.columns import Column, named_by, value_keys
-from fairshift.tables.groups import UNNAMED_GROUP, positions
+from fairshift.tables.columns import named_by, value_keys
+from fairshift.tables.table import Table
+
+FALSE_ALARMS = 0.05
+"""Half of it goes to the gaps, so that many inputs cannot drown them."""
 
 
-def drift(earlier: Earlier, audited: Audited, results: Results, settings: AuditSettings) -> Drift:
-    then = earlier.results
-    before, now = then.test, results.test
-    groups = _matched(now.groups, before.groups)
-    sites = _matched(results.sites, then.sites) if settings.site else {}
-    moves = list(_shares(["selection_rate", "base_rate", "accuracy"], None, before, now))
-    for name, old in groups.items():
-        moves += _shares(["selection_rate"], name, before.groups[old], now.groups[name], "group_")
-    moves += _mix(before, now, groups)
-    for name, old in sites.items():
-        moves += _shares(["selection_rate"], name, then.sites[old], results.sites[name], "site_")
-    scores, bands = _scores(then, audited, results)
-    inputs, lacking = _inputs(earlier, audited, settings)
-    judged = judge_moves(moves + scores + inputs)
-    return Drift(
-        against=str(earlier.folder),
-        kind=then.kind,
-        rows=before.rows,
-        held_out=then.held_out,
-        moved=any(move.finding == "moved" for move in judged),
-        moves=judged,
-        scores=bands,
-        notes=list(_notes(earlier, audited, results, settings, groups, lacking)),
-    )
+@dataclass(frozen=True)
+class Comparison:
+    """An audit beside the one baseline of an earlier folder."""
 
+    earlier: Earlier
+    audited: Audited
+    settings: AuditSettings
+    evidence: Evidence
+    results: Results
 
-def _matched(now: Mapping[str, Estimates], before: Mapping[str, Estimates]) -> dict[str, str]:
-    """Each name that had rows before, with its spelling then."""
-    known = [name for name, metrics in before.items() if metrics.rows]
-    found = positions(Column.of_names("", np.arange(len(now)), list(now)), known)
-    return {name: known[at] for name, at in zip(now, found, strict=True) if at >= 0}
+    def drift(self) -> Drift:
+        earlier, then, samples = self.earlier, self.earlier.results, self._samples
+        scores, bands = self._scores()
+        others = [
+            *samples.overall("selection_rate", "base_rate", "accuracy"),
+            *samples.ranking(),
+            *samples.by_group(),
+            *samples.mix(),
+            *self._sites(),
+            *scores,
+            *self._inputs(),
+        ]
+        judged = judge_moves(others, FALSE_ALARMS / 2)
+        judged += judge_moves(list(samples.gaps()), FALSE_ALARMS / 2)
+        limits = [watch(limit, self.evidence) for limit in earlier.limits]
+        rows = self.audited.cohort.rows
+        drift = Drift(
+            against=str(earlier.folder),
+            kind=then.kind,
+            rows=then.baseline.rows,
+            held_out=then.held_out,
+            part="test" if then.baseline is then.test else "validation",
+            moved=any(move.finding == "moved" for move in judged),
+            limits=limits,
+            moves=judged,
+            scores=bands,
+            notes=[],
+            series=series(earlier, self.results, limits),
+            run=str(earlier.head.folder) if earlier.head else None,
+            lacking=self._lacking,
+            capacity=earlier.capacity,
+            inputs=profiles_of_table(self._encoding, self._table, rows) if self._table else [],
+        )
+        drift.notes, drift.action = list(self._notes(drift)), drift.called_for()
+        return drift
 
+    @cached_property
+    def _suppressed(self) -> list[str]:
+        """The groups whose earlier metrics are unknown, though they may have had rows."""
+        then, groups = self.earlier.results, self.earlier.results.baseline.groups
+        known = matched(self.results.test.groups, groups).items()
+        return [name for name, old in known if then.is_noisy and not groups[old].rows]
 
-def _share(metrics: Estimates, name: str) -> Share | None:
-    if isinstance(metrics, Metrics) and name == "mean_score":
-        value = metrics.mean_over_groups(name)
-    else:
-        value = metrics[name]
-    if value is None or not metrics.rows:
-        return None
-    return Share.of(value, metrics.rows, metrics.intervals.get(name))
+    @cached_property
+    def _samples(self) -> Samples:
+        then, now = self.earlier.results, self.results.test
+        people = people_per_row(now) if self.settings.subject else 1
+        kept = ~np.isin(self.evidence.groups, self._suppressed)
+        if self._suppressed and kept.any():
+            now = meter_for(self.evidence).metrics(self.evidence.test.total.only(kept))
+        if then.counts_people:
+            before = Sample(then.baseline, is_noisy=True)
+        elif self.earlier.counted_people:
+            before = Sample(then.baseline, people_per_row(then.baseline))
+        else:
+            # Its rows are taken to repeat as these do.
+            before = Sample(then.baseline, people, ignores_people=True, is_noisy=then.is_noisy)
+        return Samples(before, Sample(now, people))
 
+    def _sites(self) -> Iterator[Move]:
+        then, now = self.earlier.results, self.results.sites
+        before = then.sites if then.baseline is then.test else then.validation_sites
+        for name, old in matched(now, before).items() if self.settings.site else ():
+            has_all_groups = not then.is_noisy or all(
+                group.rows for group in before[old].groups.values()
+            )
+            both = self._samples.shares("selection_rate", (before[old], now[name]))
+            if both and has_all_groups:
+                yield Move.of_share("site_selection_rate", name, *both)
 
-def _shares(
-    names: list[str], of: str | None, before: Estimates, now: Estimates, prefix: str = ""
-) -> Iterator[Move]:
-    for name in names:
-        if (old := _share(before, name)) and (new := _share(now, name)):
-            yield Move.of_share(prefix + name, of, old, new)
+    def _scores(self) -> tuple[list[Move], ScoreDrift | None]:
+        """By the earlier scores' bands. Where none were stored, that leaves their mean."""
+        then, samples, scores = self.earlier.results, self._samples, self.audited.outputs.scores
+        bands = then.score_bands if then.baseline is then.test else then.validation_score_bands
+        if scores is None or not self.results.score_bands:
+            return [], None
+        if not (bands and bands.cuts):
+            return samples.overall("mean_score"), None
+        cuts, old, weights = bands.cuts, np.array(bands.shares), self.audited.cohort.weights
+        masses = np.bincount(np.searchsorted(cuts, scores, "right"), weights, len(old))
+        new = masses / masses.sum()
+        earlier_rows = min(bands.rows, then.baseline.rows * samples.before.people)
+        rows = min(self.results.score_bands.rows, len(scores) * samples.now.people)
+        moves = []
+        for at, cut in enumerate(cuts, 1):
+            above = Share.of(old[at:].sum(), earlier_rows), Share.of(new[at:].sum(), rows)
+            moves.append(Move.of_share("scores_from", None, *above)._replace(at=cut))
+        # Half a row keeps an empty band's logarithm finite.
+        index = float((new - old) @ np.log(new.clip(0.5 / max(rows, 1)) / old))
+        moved = ScoreDrift(cuts=cuts, before=bands.shares, now=new.tolist(), stability_index=index)
+        return [plainest(moves)], moved
 
+    @cached_property
+    def _lacking(self) -> list[str]:
+        names = self.earlier.head.model.encoding.names if self.earlier.head else []
+        return [name for name in names if not named_by([name], self.audited.text.columns)]
 
-def _mix(before: Metrics, now: Metrics, groups: Mapping[str, str]) -> list[Move]:
-    """Each group's share of the rows, which is 0 where it is absent."""
+    @cached_property
+    def _encoding(self) -> Encoding:
+        """Of the model's inputs that the file has."""
+        whole = self.earlier.head.model.encoding if self.earlier.head else Encoding()
+        return Encoding(
+            numeric=[one for one in whole.numeric if one.name not in self._lacking],
+            categorical=[one for one in whole.categorical if one.name not in self._lacking],
+        )
 
-    def share(metrics: Metrics, name: str | None) -> Share:
-        group = GroupMetrics(rows=0) if name is None else metrics.groups[name]
-        value = group.share or group.rows / metrics.rows
-        return Share.of(value, metrics.rows, group.intervals.get("share"))
+    @cached_property
+    def _table(self) -> Table | None:
+        if not (self.earlier.head and self._encoding.names):
+            return None
+        model = self.earlier.head.model
+        reader = replace(model.reader(self.settings, []), encoding=self._encoding)
+        return model.table(reader, self.audited.text, self.audited.source)
 
-    gone = [name for name in before.groups if name not in (*groups.values(), UNNAMED_GROUP)]
-    pairs: list[tuple[str, str | None, str | None]]
-    pairs = [(name, groups.get(name), name) for name in now.groups]
-    pairs += [(name, name, None) for name in gone if before.groups[name].rows]
-    return [
-        Move.of_share("group_share", name, share(before, old), share(now, new))
-        for name, old, new in pairs
-        if groups
-    ]
+    def _inputs(self) -> list[Move]:
+        if not self._table:
+            return []
+        people = self._samples.before.people, self._samples.now.people
+        rows = self.audited.cohort.rows
+        return input_moves(self._encoding, self.earlier.inputs, self._table, rows, people)
 
-
-def _scores(then: Results, audited: Audited, now: Results) -> tuple[list[Move], ScoreDrift | None]:
-    """By the earlier scores' bands. Format 1 stored none, which leaves their mean."""
-    bands, scores = then.score_bands, audited.outputs.scores
-    if scores is None or not now.score_bands:
-        return [], None
-    if not (bands and bands.cuts):
-        return list(_shares(["mean_score"], None, then.test, now.test)), None
-    cuts, old, rows = bands.cuts, np.array(bands.shares), now.score_bands.rows
-    masses = np.bincount(np.searchsorted(cuts, scores, "right"), audited.cohort.weights, len(old))
-    new = masses / masses.sum()
-    moves = []
-    for at, cut in enumerate(cuts, 1):
-        above = Share.of(old[at:].sum(), bands.rows), Share.of(new[at:].sum(), rows)
-        moves.append(Move.of_share("scores_from", None, *above)._replace(at=cut))
-    # Half a row keeps an empty band's logarithm finite.
-    stability = float((new - old) @ np.log(new.clip(0.5 / rows) / old))
-    moved = ScoreDrift(cuts=cuts, before=bands.shares, now=new.tolist(), stability_index=stability)
-    return [plainest(moves)], moved
-
-
-def _inputs(
-    earlier: Earlier, audited: Audited, settings: AuditSettings
-) -> tuple[list[Move], list[str]]:
-    """The moves of those that the file has, and the names of the others."""
-    if not (model := earlier.model):
-        return [], []
-    encoding, columns = model.encoding, audited.text.columns
-    lacking = [name for name in encoding.names if not named_by([name], columns)]
-    present = {
-        kind: [one for one in getattr(encoding, kind) if one.name not in lacking]
-        for kind in ("numeric", "categorical")
-    }
-    encoding = encoding.model_copy(update=present)
-    if not encoding.names:
-        return [], lacking
-    reader = replace(model.reader(settings, []), encoding=encoding)
-    table = model.table(reader, audited.text, audited.source)
-    # The training rows are more than those tested, so this errs towards chance.
-    return input_moves(encoding, table, earlier.results.test.rows), lacking
-
-
-def _notes(
-    earlier: Earlier,
-    audited: Audited,
-    results: Results,
-    settings: AuditSettings,
-    groups: Mapping[str, str],
-    lacking: list[str],
-) -> Iterator[Notice]:
-    """What was not compared, or not on equal terms."""
-    config, then = earlier.config, earlier.results
-    if not groups:
-        yield Notice.of("no_shared_groups", earlier=list(then.test.groups))
-    if audited.outputs.scores is None:
-        yield Notice.of("no_scores_now")
-    elif not then.score_bands and then.test.mean_over_groups("mean_score") is None:
-        yield Notice.of("no_scores_before")
-    if lacking:
-        yield Notice.of("lacks_inputs", columns=lacking)
-    weighted = earlier.model.weighted if earlier.model else config.get("weight")
-    if bool(weighted) != bool(settings.weight):
-        yield Notice.of("other_weights")
-    if earlier.model and not settings.prediction:
-        yield Notice.of("own_threshold")
-    elif not earlier.model and config.get("threshold") != settings.threshold:
-        yield Notice.of("other_threshold")
-    positives = (set(value_keys(one.data.positive)) for one in (then, results))
-    if results.labelled and then.labelled and set.isdisjoint(*positives):
-        yield Notice.of("other_positive")
+    def _notes(self, drift: Drift) -> Iterator[Notice]:
+        """What was not compared, or not on equal terms."""
+        earlier, settings, results = self.earlier, self.settings, self.results
+        config, then = earlier.config, earlier.results
+        if not self._samples.groups:
+            yield Notice.of("no_shared_groups", earlier=list(then.test.groups))
+        if self._suppressed:
+            yield Notice.of("suppressed_before", groups=self._suppressed)
+        if self.audited.outputs.scores is None:
+            yield Notice.of("no_scores_now")
+        elif not then.score_bands and then.test.mean_over_groups("mean_score") is None:
+            yield Notice.of("no_scores_before")
+        if self._lacking:
+            yield Notice.of("lacks_inputs", columns=self._lacking)
+        if self._table and not earlier.inputs:
+            yield Notice.of("no_inputs_before")
+        for one in drift.inputs:
+            if one.name in drift.far_inputs and one.mean is not None and not one.cuts:
+                yield Notice.of("stuck_input", column=one.name, value=one.mean)
+        if then.counts_people and self._samples.now.people < 0.99:
+            yield Notice.of("people_before")
+        if any(limit.each_site for limit in drift.limits) and not settings.site:
+            yield Notice.of("limit_of_each_site")
+        weighted = earlier.model.weighted if earlier.model else config.get("weight")
+        if bool(weighted) != bool(settings.weight):
+            yield Notice.of("other_weights")
+        cuts = [(one.get("threshold"), one.get("select")) for one in (config, dict(settings))]
+        if earlier.model and not settings.prediction:
+            yield Notice.of("own_threshold")
+        elif not earlier.model and cuts[0] != cuts[1]:
+            yield Notice.of("other_threshold")
+        positives = (set(value_keys(one.data.positive)) for one in (then, results))
+        if results.labelled and then.labelled and set.isdisjoint(*positives):
+            yield Notice.of("other_positive")

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+from fairshift.encoding.profiles import InputProfile, profiles_of_encoding
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml, validated
 from fairshift.report.document import read_results
+from fairshift.results.drift import Limit
 from fairshift.results.results import Results
 from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.predictions import PREDICTION, SCORE
@@ -19,6 +22,17 @@ from fairshift.tables.columns import key, value_keys
 
 _YES_AND_NO = Values([yes for yes, _ in YES_NO_PAIRS], [no for _, no in YES_NO_PAIRS])
 """How a column is read if nobody names its values."""
+
+
+WHERE_PRESENT = "weight", "subject"
+"""Roles that are inherited only if the new file has their columns."""
+
+
+class Head(NamedTuple):
+    """The model with which a chain of audits began."""
+
+    folder: Path
+    model: SavedModel
 
 
 @dataclass(frozen=True)
@@ -38,11 +52,59 @@ class Earlier:
         model = SavedModel.open(folder) if (folder / MODEL).exists() else None
         return cls(folder, read_results(folder), read_yaml(folder / CONFIG), model)
 
+    @cached_property
+    def head(self) -> Head | None:
+        """An earlier audit's is used if it is still there. It only says how to read the inputs."""
+        if self.model:
+            return Head(self.folder, self.model)
+        run = self.results.drift and self.results.drift.run
+        if run and (Path(run) / MODEL).is_file():
+            return Head(Path(run), SavedModel.open(Path(run)))
+        return None
+
+    @property
+    def limits(self) -> list[Limit]:
+        """Its own budgets, and those of other kinds that it was handed."""
+        results, least = self.results, self._setting("min_group")
+        handed = results.drift.limits if results.drift else []
+        found = {one.parsed.kind: Limit.model_validate(one.model_dump()) for one in handed}
+        for verdict in results.verdicts:
+            found[verdict.criterion] = Limit(
+                budget=str(verdict.budget),
+                min_group=least if isinstance(least, int) else 1,
+                of_rule=bool(results.rule),
+                each_site=verdict.each_site,
+            )
+        return list(found.values())
+
+    @property
+    def capacity(self) -> float | None:
+        results = self.results
+        if results.rule:
+            return results.rule.select
+        return results.drift.capacity if results.drift else None
+
+    @cached_property
+    def inputs(self) -> list[InputProfile]:
+        """Of the baseline's people. An older run's encoding serves, unless it is noisy."""
+        model, results = self.model, self.results
+        if not model:
+            return results.drift.inputs if results.drift else []
+        is_of_site = results.privacy and results.privacy.of_site
+        if model.inputs or results.kind != "run" or results.is_noisy or is_of_site:
+            return model.inputs
+        # The training rows are more than these, so this errs towards chance.
+        return profiles_of_encoding(model.encoding, results.baseline.rows)
+
+    @property
+    def counted_people(self) -> bool:
+        """Whether its intervals allow for people with several rows."""
+        return self.results.format > 2 and bool(self._setting("subject"))
+
     def inherited(self, given: Mapping[str, object]) -> dict[str, object]:
         """How to read new rows of the same model. They seldom have labels, so none is assumed."""
         found = {"sensitive": self.config["sensitive"]} | self._outputs(given)
-        if self.results.kind == "audit" and self.results.format > 1:
-            found["weight"] = self.config.get("weight")
+        found |= {role: self._setting(role) for role in WHERE_PRESENT}
         found |= self._values(found | dict(given))
         return {name: value for name, value in found.items() if value is not None}
 

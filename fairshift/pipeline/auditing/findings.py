@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairshift.pipeline.auditing.drift import drift
+from fairshift.pipeline.auditing.drift import Comparison
 from fairshift.pipeline.auditing.earlier import Earlier
 from fairshift.pipeline.auditing.reading import Audited
 from fairshift.pipeline.given import Given
@@ -17,6 +17,9 @@ def measure(
     data: Path | pd.DataFrame, settings: AuditSettings, earlier: Earlier | None = None
 ) -> dict[str, object]:
     audited = Audited.read(data, settings)
-    results = evaluate(Given(audited.cohort, audited.outputs, settings, audited.columns).evidence())
-    results.drift = drift(earlier, audited, results, settings) if earlier else None
+    evidence = Given(audited.cohort, audited.outputs, settings, audited.columns).evidence()
+    results = evaluate(evidence)
+    results.drift = None
+    if earlier:
+        results.drift = Comparison(earlier, audited, settings, evidence, results).drift()
     return as_json(results)
