@@ -112,6 +112,11 @@ class GivenScores(Method):
         return False
 
 
+def how_to_go_on(settings: Settings) -> str:
+    """After a fault. An audit or a repair has no checkpoint."""
+    return "repeat the command" if settings.method == GIVEN else "go on with --resume"
+
+
 def require_two_groups(method: str, groups: Sequence[str]) -> None:
     if len(groups) != 2:
         raise InputError(

@@ -8,6 +8,7 @@ from fairshift.aggregation.accountant import Accountant, cost_of
 from fairshift.aggregation.aggregator import Aggregator
 from fairshift.aggregation.estimate import Estimate, describe_absences
 from fairshift.errors import InputError, Refusal, RunError
+from fairshift.methods import how_to_go_on
 from fairshift.packing import Record
 from fairshift.queries.bounded import Ready
 from fairshift.queries.query import Charge, Request, Stage
@@ -72,8 +73,8 @@ class GaussianSum(Aggregator):
             if estimate.left_out:
                 raise RunError(
                     "A run with epsilon needs every site, and stops without "
-                    f"{describe_absences(estimate.left_out)}. Once all are ready, go on with "
-                    "--resume."
+                    f"{describe_absences(estimate.left_out)}. Once all are ready, "
+                    f"{how_to_go_on(self.connection.settings)}."
                 )
             sites = 1 if request.by_site else len(request.sites)
             sensitivity = request.queries[0].l2_sensitivity or 0

@@ -13,6 +13,7 @@ from fairshift.aggregation.messages import FromNode, Masked, Masking
 from fairshift.aggregation.plain import screen
 from fairshift.encoding.statistics import SiteStatistics
 from fairshift.errors import InputError, RunError, listing, one_line
+from fairshift.methods import how_to_go_on
 from fairshift.packing import Arrays
 from fairshift.queries.columns import ColumnHistograms, ColumnSums
 from fairshift.queries.fixed_point import OUT_OF_RANGE, from_words, word_count
@@ -109,7 +110,7 @@ class SecureSum(Aggregator):
         }
         if not absent:
             return
-        remedy = "Once all are ready, go on with --resume."
+        remedy = f"Once all are ready, {how_to_go_on(self.connection.settings)}."
         if {DIVERGED, OUT_OF_RANGE} & {*absent.values()}:
             remedy = "Try a lower learning_rate, or mark numbers beyond 1e38 with --missing."
         raise RunError(

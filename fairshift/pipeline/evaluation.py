@@ -9,6 +9,7 @@ from fairshift import limits, seeds
 from fairshift.aggregation.estimate import Estimate, describe_absences
 from fairshift.errors import RunError
 from fairshift.explaining.swaps import Swap, swaps
+from fairshift.methods import how_to_go_on
 from fairshift.metrics.compute import Ranking
 from fairshift.metrics.noisy import NoisyTally
 from fairshift.metrics.site_tallies import SiteTallies
@@ -102,8 +103,8 @@ def measure(
     testing = set(setup.sites_with(Part.TEST))
     if not (tested := found.test.of(site for site in heard if site in testing)):
         raise RunError(
-            f"No site tallied the test rows: {describe_absences(found.missing)}. The model is in "
-            "the checkpoint; go on with --resume."
+            f"No site tallied the test rows: {describe_absences(found.missing)}. Once they are "
+            f"ready, {how_to_go_on(scoring.settings)}."
         )
     by_site = setup.lists_sites and not scoring.settings.secure  # Otherwise a "site" is a total.
     return Measured(

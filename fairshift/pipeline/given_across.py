@@ -8,6 +8,7 @@ from fairshift.aggregation.aggregator import Aggregator
 from fairshift.aggregation.gaussian import GaussianSum
 from fairshift.client.private_scores import listed_decisions, scale_of
 from fairshift.encoding.inputs import Encoding
+from fairshift.errors import InputError, RunError
 from fairshift.models.trained import MOST_BINS, NoisyProfile, Trained
 from fairshift.notices import Notice
 from fairshift.pipeline.encoding import set_up
@@ -63,7 +64,10 @@ def _privately(aggregator: GaussianSum, plan: Plan, settings: FileSettings) -> G
     setup.shared_encoding = setup.shared_encoding.using(Encoding())
     setup.reading.warnings.append(Notice.of("not_fitted_here"))
     aggregator.connection.share(setup.shared_encoding)
-    aggregator.begin(setup.run, setup.sites, lambda: None)
+    try:
+        aggregator.begin(setup.run, setup.sites, lambda: None)
+    except RunError as refusal:  # Masks report any refusal so. Nothing has begun or been spent.
+        raise InputError(str(refusal)) from None
 
     scoring, groups = Scoring(aggregator, setup, [Trained()]), len(setup.shared_encoding.groups)
     query = ScoreCounts(cells=(groups, 2), edges=np.zeros((groups, 0)))

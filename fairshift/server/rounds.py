@@ -7,6 +7,7 @@ from typing import Protocol
 from fairshift.aggregation.aggregator import Aggregator
 from fairshift.aggregation.estimate import DIVERGED, Estimate, describe_absences
 from fairshift.errors import RunError
+from fairshift.methods import how_to_go_on
 from fairshift.models.architecture import Architecture
 from fairshift.models.trained import Trained
 from fairshift.plan import Plan
@@ -69,5 +70,9 @@ def require_enough(estimate: Estimate, settings: Settings, rounds_done: int) -> 
             f"After round {rounds_done}, {len(estimate.sites)} of {asked} sites gave "
             f"a usable reply, and min_sites is {needed}. Left out: "
             f"{describe_absences(estimate.left_out)}. "
-            + ("Try a lower learning_rate." if diverged else "Go on with --resume.")
+            + (
+                "Try a lower learning_rate."
+                if diverged
+                else f"{how_to_go_on(settings).capitalize()}."
+            )
         )

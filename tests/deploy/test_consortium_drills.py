@@ -140,7 +140,7 @@ def test_a_runs_name_cannot_leave_the_sites_runs(consortium, tmp_path):
 def test_an_audit_past_a_sites_limit_is_refused_before_any_site_spends(consortium):
     audit = "audit", "--score", "skill", "--threshold", 0, "--budget", "dp=0.5"
     before = spent(consortium)
-    refused = consortium.deploy(*audit, "--epsilon", 2)
+    refused = consortium.deploy(*audit, "--epsilon", 2.5)
     assert (refused.wait(), "past its max_epsilon of 2" in refused.output) == (2, True)
     assert spent(consortium) == before
     consortium.deploy(*audit, "--epsilon", 0.5).succeed()

@@ -128,7 +128,9 @@ def test_only_model_arrays_sums_and_agreed_names_cross_the_wire(trained):
     assert b"college" in trained.tap.sent_bytes()
     assert not ANYONE.search(trained.tap.sent_bytes())
     messages = trained.tap.sent_messages()
-    assert len(messages) == len(["survey", "count", "round", "round", "closing", "test"])
+    assert len(messages) == len(
+        ["survey", "count", "round", "round", "closing", "test", "delivery"]
+    )
     for message in messages:
         assert_only_sums_and_model(message, safetensors.numpy.load(model_bytes(trained.out)), 2)
 

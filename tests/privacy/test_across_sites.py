@@ -199,7 +199,12 @@ def test_a_deployed_audit_is_masked_and_keeps_within_each_sites_limit(members, t
     grid = members(require_secure=False, max_epsilon=1.2)
     grid.serve(private, tmp_path / "first", command="audit")
     assert all(value for reply in grid.received[6:] for value in noisy_values(reply)[:1])
-    for asked, refusal in ((private, "past its max_epsilon"), (settings, "only runs with --eps")):
+    refusals = {
+        "past its max_epsilon": private,
+        "max_epsilon.*repeat the command": private | {"secure": True},
+        "only runs with --epsilon": settings,
+    }
+    for refusal, asked in refusals.items():
         with pytest.raises(InputError, match=refusal):
             grid.serve(asked, tmp_path / "second", command="audit")
     spent = [Ledger(tmp_path / site / LEDGER, None, 1e-6).epsilon_spent() for site in SITES]
