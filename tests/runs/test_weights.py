@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fairshift
-from fairshift.client.draws import Stack, draw_batches
+from fairshift.client.draws import TrainingRows, draw_batches
 from fairshift.encoding.weights import TICKS, lengths, line
 from fairshift.settings import Settings
 
@@ -34,7 +34,7 @@ def test_batches_stand_for_the_weighted_mean(batches):
         np.array([[[1, 0], [0, 0]], [[2, 1], [0, 3]]]),
     )
     ticks = line(weights)
-    stack = Stack(["b"], np.array([1]), lengths(ticks, counts)[1:] / TICKS, ticks)
+    stack = TrainingRows(["b"], np.array([1]), lengths(ticks, counts)[1:] / TICKS, ticks)
     settings = Settings(batches=batches, batch_size=600, local_steps=100)
     rows, cells, importance = draw_batches(stack, settings, 1)
     assert (np.repeat([0, 0, 1, 3], [1, 2, 1, 3])[rows] == cells).all()
