@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 Criterion = Literal["dp", "eopp", "eo", "fpr"]
+Compared = Literal[Criterion, "ppv"]
+"""An audit may also compare precisions. They are not linear in the decisions, so no rule can."""
+PRECISION_GAP = "precision_gap"
 GAP_KEYS: dict[Criterion, str] = {
     "dp": "demographic_parity_gap",
     "eopp": "equal_opportunity_gap",
@@ -85,12 +88,14 @@ class Budget(NamedTuple):
         limit = float(number) if number.replace(".", "", 1).isdecimal() else np.nan
         if kind == "ratio" and 0 < limit <= 1:
             return Ratio("dp", 1 - limit)
+        if kind == "ppv" and limit <= 1:
+            return _Precision("dp", limit)
         for criterion in GAP_KEYS:
             if kind == criterion and limit <= 1:
                 return Budget(criterion, limit)
         raise ValueError(
             "write it as dp, eopp, fpr or eo, then = and a gap from 0 to 1, as in eo=0.05; "
-            "or as ratio=0.8"
+            "or as ratio=0.8. An audit also takes ppv"
         )
 
     def __str__(self) -> str:
@@ -109,6 +114,10 @@ class Budget(NamedTuple):
     def figure(self) -> str:
         """The key, in metrics.json, of the figure that it limits."""
         return GAP_KEYS[self.criterion]
+
+    @property
+    def compared(self) -> Compared:
+        return self.criterion
 
     @property
     def needs_labels(self) -> bool:
@@ -156,10 +165,8 @@ class Budget(NamedTuple):
         return (per_rate / self.shares(cells)).T @ RATE_LABELS[self.criterion]
 
 
-class Ratio(Budget):
-    """The lowest selection rate is at least `limit` of the highest. Its gap is 1 − their ratio."""
-
-    # As tuples, a ratio would equal the dp budget of the same gap, and its own adverse form.
+class _OfAnotherKind(Budget):
+    # As tuples, these would equal the dp budget of the same gap, and each other.
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and super().__eq__(other)
 
@@ -168,6 +175,26 @@ class Ratio(Budget):
 
     def __hash__(self) -> int:
         return hash((self.kind, self.is_adverse, self.gap))
+
+
+class _Precision(_OfAnotherKind):
+    """A limit on the gap in precision. As with dp, all of a group's rows count towards its size."""
+
+    @property
+    def kind(self) -> str:
+        return "ppv"
+
+    @property
+    def compared(self) -> Compared:
+        return "ppv"
+
+    @property
+    def figure(self) -> str:
+        return PRECISION_GAP
+
+
+class Ratio(_OfAnotherKind):
+    """The lowest selection rate is at least `limit` of the highest. Its gap is 1 − their ratio."""
 
     @property
     def kind(self) -> str:

@@ -63,7 +63,9 @@ def _as_numbers(value: Any) -> Any:
 
 
 def _as_budget(text: str) -> str:
-    return str(Budget.parse(text))
+    if (budget := Budget.parse(text)).kind == "ppv":
+        raise ValueError("only an audit takes ppv; to meet a limit, give dp, eopp, fpr or eo")
+    return str(budget)
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]

@@ -27,14 +27,18 @@ Threshold = Annotated[
     float | None, _option("T", "The decision is score >= T; 0.5 for probabilities.")
 ]
 Limit = Annotated[
-    str | None,
-    _option("KIND=GAP", "Exit with 3 if dp, eopp, fpr or eo is larger, or ratio smaller."),
+    list[str] | None,
+    _option(
+        "KIND=GAP", "Exit with 3 if dp, eopp, fpr, eo or ppv is larger, or ratio less. May repeat."
+    ),
 ]
+Select = Annotated[float | None, _option("SHARE", "Audit this top share of the ranking.")]
+Reference = Annotated[str | None, _option("GROUP", "Give each group's impact ratio over this one.")]
 FLAGS = *_ROLES, "favourable", "min_group", "set", *PRIVACY, *FILE_FORMAT
 
 
 def given(**own: object) -> dict[str, object]:
-    return {name: value for name, value in own.items() if value is not None}
+    return {name: value for name, value in own.items() if value not in (None, [])}
 
 
 @with_flags(*FLAGS)
@@ -49,7 +53,9 @@ def audit(
     score: Score = None,
     prediction: Prediction = None,
     threshold: Threshold = None,
+    select: Select = None,
     budget: Limit = None,
+    reference: Reference = None,
     against: Annotated[
         Path | None, _option("DIR", "A run or an earlier audit: say what has moved since.")
     ] = None,
@@ -66,6 +72,7 @@ def audit(
     settings |= given(
         score=score, prediction=prediction, threshold=threshold, budget=budget, against=against
     )
+    settings |= given(select=select, reference=reference)
     result = auditing.audit(file or None, out=out, config=config, overwrite=overwrite, **settings)
 
     from fairshift.report.closing import print_results

@@ -231,7 +231,9 @@ def audit(
     score: auditing.Score = None,
     prediction: auditing.Prediction = None,
     threshold: auditing.Threshold = None,
+    select: auditing.Select = None,
     budget: auditing.Limit = None,
+    reference: auditing.Reference = None,
     out: Out = None,
     config: Config = None,
     overwrite: Overwrite = False,
@@ -249,6 +251,7 @@ def audit(
     settings |= auditing.given(
         score=score, prediction=prediction, threshold=threshold, budget=budget
     )
+    settings |= auditing.given(select=select, reference=reference)
     done = submit_given(layout, "audit", settings, config, out, overwrite=overwrite)
     if not Audit(done, read_json(done / METRICS), settings).passed:
         raise typer.Exit(auditing.OVER_BUDGET)

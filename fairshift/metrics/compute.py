@@ -7,7 +7,15 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from fairshift.criteria import GAP_KEYS, Criterion, by_rate, impact_ratio, ratio
+from fairshift.criteria import (
+    GAP_KEYS,
+    PRECISION_GAP,
+    Compared,
+    by_rate,
+    impact_ratio,
+    ratio,
+    value_range,
+)
 from fairshift.metrics import histograms, intervals
 from fairshift.metrics.noisy import NoisyTally, noisy_auroc
 from fairshift.metrics.rates import count_metrics, group_fractions, score_gaps, score_metrics
@@ -18,8 +26,8 @@ from fairshift.notices import Notice
 SMALL_CELL = 30
 NEAR_CONSTANT_SHARE = 0.1
 """A model is near constant if its rarer decision is below this share of that label's rate."""
-CRITERION_OF: dict[str, Criterion] = {gap: criterion for criterion, gap in GAP_KEYS.items()}
-CRITERION_OF["impact_ratio"] = "dp"
+CRITERION_OF: dict[str, Compared] = {gap: criterion for criterion, gap in GAP_KEYS.items()}
+CRITERION_OF |= {"impact_ratio": "dp", PRECISION_GAP: "ppv"}
 
 Outputs = Literal["probabilities", "scores", "decisions"]
 Values = dict[str, float | None]
@@ -82,7 +90,7 @@ class Meter:
     """Computes the metrics of tallies that have these groups."""
 
     groups: Sequence[str]
-    criterion: Criterion = "eo"
+    criterion: Compared = "eo"
     """A group is small if a rate that this compares rests on few of its rows."""
     min_group: int = 1
     """It is also small with fewer rows than this."""
@@ -90,6 +98,10 @@ class Meter:
     """Whether the favourable decision is the negative one."""
     labelled: bool = True
     outputs: Outputs = "probabilities"
+    reference: str | None = None
+    """The group that the others' impact ratios are over, if it is not the most favoured."""
+    has_capacity: bool = False
+    """Whether the share selected was chosen, so that a small one is no fault."""
 
     def metrics(
         self, tally: Tally, ranking: Ranking | None = None, *, with_intervals: bool = True
@@ -100,6 +112,7 @@ class Meter:
         values = headline(tally) | _plain(
             {
                 "impact_ratio": impact_ratio(rates),
+                PRECISION_GAP: value_range(tally.rates("ppv")[0]),
                 "base_rate": ratio(tally.rows[:, 1].sum(), tally.rows.sum()),
                 "selection_rate": ratio(tally.selected.sum(), tally.rows.sum()),
             }
@@ -141,11 +154,11 @@ class Meter:
             about["impact_reference"] = self.groups[reference]
         return Metrics.model_validate(values | about)
 
-    def among(self, tally: Tally, without: Mapping[Criterion, list[str]]) -> dict[str, Among]:
+    def among(self, tally: Tally, without: Mapping[Compared, list[str]]) -> dict[str, Among]:
         """Each gap and the impact ratio, where its criterion leaves groups out and two remain."""
         found, measured = {}, dict[tuple[str, ...], Metrics]()
         for metric, criterion in CRITERION_OF.items():
-            names = without[criterion]
+            names = without.get(criterion)
             if not names or (kept := ~np.isin(self.groups, names) & tally.rows.any(1)).sum() < 2:
                 continue
             if (key := tuple(names)) not in measured:
@@ -159,14 +172,20 @@ class Meter:
         """Judged against the labels, so that a model of a rare outcome may rarely say yes."""
         negatives, positives = tally.rows.sum(0)
         selected, refused = tally.selected.sum(), (tally.rows - tally.selected).sum()
+        if self.has_capacity:
+            return not (selected and refused)
         if not self.labelled and not (selected and refused):
             return True
         return bool(
             selected < NEAR_CONSTANT_SHARE * positives or refused < NEAR_CONSTANT_SHARE * negatives
         )
 
-    def small_groups(self, tally: Tally, criterion: Criterion) -> list[str]:
-        rows, thinnest = tally.counts.sum(1), by_rate(tally.headcounts(criterion), criterion).min(0)
+    def small_groups(self, tally: Tally, criterion: Compared) -> list[str]:
+        rows = tally.counts.sum(1)
+        if criterion == "ppv":
+            thinnest = tally.headcounts("dp").sum(1) * np.nan_to_num(tally.rates("dp")[0])
+        else:
+            thinnest = by_rate(tally.headcounts(criterion), criterion).min(0)
         return self.named(((thinnest < SMALL_CELL) | (rows < self.min_group)) & (rows > 0))
 
     def named(self, marked: np.ndarray) -> list[str]:
@@ -177,6 +196,9 @@ class Meter:
         favoured = np.nan_to_num(rates)
         if np.count_nonzero(rows) < 2 or not favoured.any():
             return None
+        if self.reference and self.reference in self.groups:
+            at = self.groups.index(self.reference)
+            return at if favoured[at] else None
         among_large = favoured * (rows >= max(self.min_group, SMALL_CELL))
         return int((among_large if among_large.any() else favoured).argmax())
 
@@ -227,6 +249,10 @@ def why_undefined(metric: str, tally: Tally) -> Notice:
     for label in next((labels for of, labels in _COMPARED_LABELS.items() if metric in of), ()):
         if np.count_nonzero(tally.rows[:, label]) < 2:
             return Notice.of("one_group_with_label", label=_LABELS[label])
+    if metric == "precision":
+        return Notice.of("nobody_selected")
+    if metric == PRECISION_GAP:
+        return Notice.of("one_group_selected")
     if metric == "brier":
         return Notice.of("errors_not_summed")
     if metric == "observed_over_expected":

@@ -5,7 +5,7 @@ A noisy tally's allow for its noise as well as for the chance of sampling.
 
 import numpy as np
 
-from fairshift.criteria import GAP_KEYS, impact_ratio, ratio, value_range
+from fairshift.criteria import GAP_KEYS, PRECISION_GAP, impact_ratio, ratio, value_range
 from fairshift.metrics import people, rates
 from fairshift.metrics.histograms import placements
 from fairshift.metrics.noisy import DRAWS, NoisyTally, around
@@ -40,7 +40,15 @@ def overall(tally: Tally, *, adverse: bool = False) -> Ends:
     drawn = random.gamma(outcomes * tally.worth(0) + 0.5, size=(DRAWS, 2, 2)) / tally.worth(0)
     for name, values in rates.performance(drawn.sum(1), drawn[:, 1]).items():
         found.setdefault(name, around(estimates[name], values))
-    return found
+    selected = tally.selected.sum(0) * tally.worth(None, "precision")
+    found["precision"] = wilson(selected[1], selected.sum())
+    errors = _drawn_errors(random, *rates.group_fractions(tally)["precision"])
+    return found | _for_precision_gap(tally.rates("ppv")[0], errors)
+
+
+def _for_precision_gap(precisions: np.ndarray, errors: np.ndarray) -> Ends:
+    estimate, reaches = value_range(precisions), value_range(errors)
+    return _centred({PRECISION_GAP: estimate}, {PRECISION_GAP: reaches}, len(precisions))
 
 
 def _overall_with_noise(tally: NoisyTally, *, adverse: bool) -> Ends:
@@ -63,6 +71,8 @@ def _overall_with_noise(tally: NoisyTally, *, adverse: bool) -> Ends:
     found["selection_rate"] = around(selected.sum() / rows.sum(), share)
     positive = pooled[:, 1].sum(-1) / pooled.sum((1, 2))
     found["base_rate"] = around(rows[:, 1].sum() / rows.sum(), positive)
+    precisions = tally.rates("ppv")[0, kept]
+    found |= _for_precision_gap(precisions, drawn[..., 1, 1] / drawn[..., 1].sum(-1) - precisions)
     if adverse:
         own, drawn_own = 1 - own, 1 - drawn_own
     padded = own.clip(0.5 / rows.sum(1))

@@ -21,6 +21,8 @@ def performance(rows: np.ndarray, selected: np.ndarray) -> dict[str, np.ndarray]
     return {
         "accuracy": ratio(true_positives + negatives - false_positives, negatives + positives),
         "balanced_accuracy": (recalls[0] + recalls[1]) / 2,
+        "precision": ratio(true_positives, true_positives + false_positives),
+        "recall": recalls[0],
         "f1": ratio(2 * true_positives, true_positives + false_positives + positives),
     }
 

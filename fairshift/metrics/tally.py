@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import field_validator
 
-from fairshift.criteria import Criterion, by_rate, ratio, value_range
+from fairshift.criteria import Compared, Criterion, by_rate, ratio, value_range
 from fairshift.metrics import people as by_person
 from fairshift.packing import Record
 
@@ -191,8 +191,10 @@ class Tally(Record):
     def correct(self) -> np.ndarray:
         return np.where([False, True], self.selected, self.rows - self.selected)
 
-    def rates(self, criterion: Criterion) -> np.ndarray:
+    def rates(self, criterion: Compared) -> np.ndarray:
         """The rates that a criterion compares, as (..., rate, group). NaN where undefined."""
+        if criterion == "ppv":
+            return ratio(self.selected[..., 1], self.selected.sum(-1))[..., None, :]
         return ratio(by_rate(self.selected, criterion), by_rate(self.rows, criterion))
 
     def gap(self, criterion: Criterion) -> float:

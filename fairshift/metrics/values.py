@@ -15,6 +15,7 @@ class Estimates(BaseModel):
     base_rate: float | None = None
     selection_rate: float | None = None
     accuracy: float | None = None
+    precision: float | None = None
     brier: float | None = None
     observed_over_expected: float | None = None
     impact_ratio: float | None = None
@@ -32,7 +33,6 @@ class GroupMetrics(Estimates):
     mean_score: float | None = None
     true_positive_rate: float | None = None
     false_positive_rate: float | None = None
-    precision: float | None = None
 
 
 class Among(BaseModel):
@@ -47,6 +47,7 @@ class Metrics(Estimates):
     """Those of all the groups together, and of each."""
 
     balanced_accuracy: float | None = None
+    recall: float | None = None
     f1: float | None = None
     cross_entropy: float | None = None
     auroc: float | None = None
@@ -56,6 +57,7 @@ class Metrics(Estimates):
     false_positive_rate_gap: float | None = None
     equalized_odds_gap: float | None = None
     equalized_odds_max: float | None = None
+    precision_gap: float | None = None
     accuracy_gap: float | None = None
     mean_distance: float | None = None
     mean_distance_opportunity: float | None = None

@@ -11,6 +11,7 @@ from fairshift.pipeline.adapting.across import repair_evidence, save_repair
 from fairshift.pipeline.adapting.fitting import goal_of
 from fairshift.pipeline.adapting.settings import RepairSettings
 from fairshift.pipeline.adapting.source import ExistingModel
+from fairshift.pipeline.auditing.asked import as_asked, reference_among
 from fairshift.pipeline.delivering import deliver, without_own_rules
 from fairshift.pipeline.given import GivenScoring
 from fairshift.pipeline.given_across import score_across
@@ -23,9 +24,10 @@ from fairshift.report.page import write_report
 from fairshift.results.evaluation import evaluate
 from fairshift.results.evidence import Evidence
 from fairshift.runs import privacy
-from fairshift.runs.file_settings import AcrossSites
+from fairshift.runs.file_settings import AcrossSites, AuditSettings
 from fairshift.runs.folder import METRICS, RunFolder
-from fairshift.sites.outputs import decision_threshold
+from fairshift.sites.outline import Outline
+from fairshift.sites.outputs import decision_threshold, threshold_for
 from fairshift.sites.score_scale import ScoreScale
 from fairshift.storage import write_json
 
@@ -33,6 +35,8 @@ from fairshift.storage import write_json
 def run(settings: AcrossSites, folder: RunFolder, engine: Engine | None = None) -> None:
     """Without an engine, the files are read in this process."""
     plan = settings.plan()
+    if isinstance(settings, AuditSettings) and settings.epsilon and settings.reference:
+        reference_among(Outline.of(plan.settings).groups, settings)  # Before any site spends.
     aggregator = aggregator_over(engine or StackedEngine.simulating(plan), plan)
     given = score_across(aggregator, plan, settings)
     scale = scale_of(plan) if plan.settings.epsilon else None
@@ -40,7 +44,8 @@ def run(settings: AcrossSites, folder: RunFolder, engine: Engine | None = None) 
         if isinstance(settings, RepairSettings):
             evidence = _repair(given, plan, settings, scale, draft)
         else:
-            evidence = _audit(given, plan, scale)
+            assert isinstance(settings, AuditSettings)
+            evidence = as_asked(_audit(given, plan, scale, settings.select), settings)
         accountant = given.scoring.private[0].accountant if given.scoring.private else None
         told = privacy.describe(
             plan, aggregator.members, accountant, one_source=aggregator.one_source
@@ -50,12 +55,17 @@ def run(settings: AcrossSites, folder: RunFolder, engine: Engine | None = None) 
         write_report(draft)
 
 
-def _audit(given: GivenScoring, plan: Plan, scale: ScoreScale | None) -> Evidence:
+def _audit(
+    given: GivenScoring, plan: Plan, scale: ScoreScale | None, top: float | None
+) -> Evidence:
     assert plan.given
     if plan.given.prediction:
         return given.evidence()
     assert plan.given.score and given.typical is not None
-    threshold = decision_threshold(plan.given.score, given.typical, plan.given.cut)
+    if top and given.spread:
+        threshold = threshold_for(top, given.spread.starts, given.spread.masses)
+    else:
+        threshold = decision_threshold(plan.given.score, given.typical, plan.given.cut)
     given.data.columns[plan.given.score] += f"; {threshold:g} or more is a positive decision"
     return given.evidence(
         rule=Rule(threshold=scale.unit_threshold(threshold) if scale else threshold)

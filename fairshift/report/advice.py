@@ -7,7 +7,7 @@ from fairshift.criteria import Budget
 from fairshift.notices import Notice
 from fairshift.report import gaps
 from fairshift.report.commands import Command, Commands
-from fairshift.report.headline import cost_table, headline
+from fairshift.report.headline import budgets_table, cost_table, headline
 from fairshift.report.notices import RARE_OUTCOME
 from fairshift.report.opening import Opening
 from fairshift.report.verdict import VerdictWords
@@ -47,7 +47,7 @@ def verdict_box(opening: Opening, commands: Commands) -> Box:
         # The command for a repair would read the files, and without this audit's protection.
         is_protected = told.secure or told.epsilon or told.setting == "deployment"
         advice = Advice(advice.cause) if is_protected else advice
-    return Box(*headline(opening), advice, cost_table(opening))
+    return Box(*headline(opening), advice, budgets_table(opening) or cost_table(opening))
 
 
 @dataclass(frozen=True)
@@ -245,18 +245,20 @@ class Adviser:
     def new_rule(self, purpose: str, budget: str | None) -> Advice:
         """For an audit. A rule needs scores, and on a scale of their own their threshold."""
         results, settings = self._results, self.commands.settings
+        if budget and Budget.parse(budget).kind == "ppv":
+            return Advice()  # No rule can aim at it.
         outcome = ["label", "positive", "negative", "favourable"]
         if (drift := results.drift) and drift.model and not drift.lacking:
             needed = outcome if budget and Budget.parse(budget).needs_labels else []
-            own = {role: settings.get(role) for role in needed}
+            own = {role: settings.get(role) for role in [*needed, "select"]}
             command = self.commands.on_these_rows("adapt", drift.model, **own, budget=budget)
             return Advice("", f"{purpose} for these people, with no more training", command)
         are_probabilities = results.test.mean_over_groups("mean_score") is not None
-        if not (budget and settings["score"]) or not (
-            are_probabilities or settings["threshold"] is not None
-        ):
+        has_cut = are_probabilities or results.top or settings["threshold"] is not None
+        if not (budget and settings["score"] and has_cut):
             return Advice()
-        roles = ["score", "threshold", "sensitive", "label", "subject", "weight", "missing"]
+        roles = ["score", "threshold", "select", "sensitive", "label", "subject", "weight"]
+        roles += ["missing"]
         if results.labelled:
             roles += ["positive", "negative", "favourable"]
         own = {role: settings.get(role) for role in roles}

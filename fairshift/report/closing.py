@@ -36,6 +36,7 @@ PER_SITE = {
     "equal_opportunity_gap": "TPR gap",
     "equalized_odds_gap": "EO gap",
     "false_positive_rate_gap": "FPR gap",
+    "precision_gap": "Precision gap",
 }
 
 

@@ -20,6 +20,8 @@ def as_json(results: Results) -> dict[str, object]:
     worded = results.model_dump(
         mode="json", exclude_unset=True, context=lambda notice: say(opening, notice)
     )
+    for verdict, own in zip(results.budgets, worded.get("budgets", ()), strict=True):
+        own["summary"] = str(headline(Opening(results.model_copy(update={"budget": verdict}))))
     return worded | {"notices": results.model_dump(mode="json", include={"warnings"})["warnings"]}
 
 

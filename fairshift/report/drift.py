@@ -35,7 +35,7 @@ STANDINGS: dict[Standing, str] = {
     "kept": "kept",
 }
 _PARTS = {
-    "Fairness": {figure: GAPS[figure].plain for figure in ("impact_ratio", *GAP_KEYS.values())},
+    "Fairness": {figure: term.plain for figure, term in GAPS.items() if term.plain},
     "The model": {
         "selection_rate": "share selected",
         "scores_from": "share that scores {at:.3g} or more",

@@ -13,6 +13,7 @@ COMPARED_RATES = {
     "equal_opportunity_gap": [_FOUND],
     "false_positive_rate_gap": [_ALARMS],
     "equalized_odds_gap": [_FOUND, _ALARMS],
+    "precision_gap": ["precision"],
 }
 _RESTING_ON = COMPARED_RATES | {
     "equalized_odds_max": [_FOUND, _ALARMS],

@@ -5,7 +5,7 @@ from fairshift.report.changes import moved_share
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings
 from fairshift.report.verdict import NEAR_CONSTANT, Headline, VerdictWords
-from fairshift.report.wording import number, percent, sentences
+from fairshift.report.wording import GAPS, capitalized, number, percent, sentences
 from fairshift.results.gaps import is_no_better_than_chance
 from fairshift.results.rules import RuleSummary
 
@@ -40,6 +40,21 @@ def _finding(opening: Opening) -> Headline:
     low, high = map(opening.names.quoted, (ends.low, ends.high))
     heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
     return Headline(heading, finding, warns=False)
+
+
+def budgets_table(opening: Opening) -> list[list[str]]:
+    """Of an audit that has several, under a row of headers."""
+    if len(verdicts := opening.results.budgets) < 2:
+        return []
+    rows = [
+        [
+            f"{capitalized(GAPS[one.budget.figure].plain)} ({one.budget})",
+            number(Standings(one).shown(one.test).value),
+            one.status,
+        ]
+        for one in verdicts
+    ]
+    return [["Budget", "Measured", "Verdict"], *rows]
 
 
 def cost_table(opening: Opening) -> list[list[str]]:

@@ -6,7 +6,7 @@ from string import Formatter
 from typing import Any
 
 from fairshift.aggregation.estimate import describe_absences
-from fairshift.criteria import Criterion
+from fairshift.criteria import Compared
 from fairshift.errors import listing, marking, pasteable
 from fairshift.metrics.compute import SMALL_CELL
 from fairshift.notices import Code, Message
@@ -71,6 +71,8 @@ TEMPLATES: dict[Code, str] = {
     "errors_not_summed": "the errors were not summed",
     "scores_all_zero": "every score is 0",
     "nobody_favoured": "no one gets the favourable decision",
+    "nobody_selected": "no one is selected",
+    "one_group_selected": "fewer than two groups have anyone selected",
     "no_labels": "there are no labels",
     "no_scores": "there are decisions, and no scores",
     "no_probabilities": "the scores are not probabilities",
@@ -98,6 +100,10 @@ TEMPLATES: dict[Code, str] = {
     "{select:.1%}. Fit it again on the people it is for, with `fairshift adapt`.",
     "tied_at_capacity": "The rule selects {selected:.1%} of these rows, not {select:.1%}: rows "
     "with equal scores are decided alike.",
+    "tied_at_the_top": "The top {selected:.1%} were audited, not {select:.1%}: rows with equal "
+    "scores are decided alike.",
+    "unfavoured_reference": "No one in {groups:groups} gets the favourable decision, so there are "
+    "no ratios over it.",
     "estimates_group": "This rule uses an estimate of each person's {sensitive:and}, which some "
     "laws treat as using it. --method constrained does not.",
     "needs_group": "The rule is a threshold for each group, so the model needs "
@@ -223,7 +229,7 @@ class Notices(Formatter):
         return text
 
     def small_groups(
-        self, groups: list[str], criterion: Criterion, min_group: int, of_people: bool = False
+        self, groups: list[str], criterion: Compared, min_group: int, of_people: bool = False
     ) -> str:
         rows = plural(self.unit)
         kinds = {
@@ -231,6 +237,7 @@ class Notices(Formatter):
             "eopp": f"positive {rows}",
             "fpr": f"negative {rows}",
             "eo": f"{rows} of a label",
+            "ppv": f"selected {rows}",
         }
         least = f"{SMALL_CELL} {kinds[criterion]}"
         if of_people:

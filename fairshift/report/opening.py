@@ -36,6 +36,7 @@ _RATE_PHRASES = {
     "selection_rate": "It predicts {positive} for {rates}.",
     "true_positive_rate": "Where the truth is {positive}, it says so for {rates}.",
     "false_positive_rate": "Where it is not, it wrongly says so for {rates}.",
+    "precision": "Where it says {positive}, it is right for {rates}.",
 }
 
 
@@ -82,6 +83,8 @@ class Opening:
     def gaps(self) -> list[str]:
         """The gap that was aimed at. An audit without a budget aims at none, and leads with two."""
         criterion = self.results.criterion
+        if (verdict := self.results.budget) and verdict.criterion == "ppv":
+            return [verdict.budget.figure]
         return [GAP_KEYS[criterion]] if criterion else [PARITY, GAP_KEYS["eo"]]
 
     @property

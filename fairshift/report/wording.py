@@ -22,6 +22,8 @@ PERFORMANCE = {
     "balanced_accuracy": Term(
         "Balanced accuracy", "The mean of the two labels' accuracies. Guessing gives 0.5."
     ),
+    "precision": Term("Precision", "Of those selected, the share who are truly positive."),
+    "recall": Term("Recall", "Of those who are truly positive, the share selected."),
     "auroc": Term("AUROC", "How often a positive row outscores a negative. Guessing gives 0.5."),
     "auprc": Term("AUPRC", "Average precision. Guessing gives the share of positive rows."),
     "f1": Term("F1", "The harmonic mean of precision and the true positive rate."),
@@ -48,6 +50,7 @@ GAPS = {
         "gap in missed cases and false alarms",
     ),
     "equalized_odds_max": Term("Equalized odds, larger part", "The larger of those two gaps."),
+    "precision_gap": Term("Precision gap", "The gap in precisions.", "gap in precision"),
     "impact_ratio": Term(
         "Impact ratio",
         "The lowest group's rate of the favourable decision over the highest's. 1 is parity.",

@@ -12,7 +12,7 @@ import numpy as np
 from fairshift.criteria import GAP_KEYS, Criterion
 from fairshift.explaining.drivers import drivers
 from fairshift.metrics import histograms, shift
-from fairshift.metrics.compute import Meter, Ranking
+from fairshift.metrics.compute import CRITERION_OF, Meter, Ranking
 from fairshift.metrics.noisy import NoisyTally
 from fairshift.metrics.tally import EDGES, Tally
 from fairshift.metrics.values import Metrics
@@ -28,6 +28,17 @@ MOST_SITES_WITH_INTERVALS = 100
 
 def evaluate(evidence: Evidence) -> Results:
     """The metrics, the verdict and the warnings. It asks no site, and words nothing."""
+    results = _evaluate(evidence)
+    if evidence.kind != "audit":
+        return results
+    each = [results, *(_evaluate(replace(evidence, budget=one)) for one in evidence.other_budgets)]
+    missed = [one for one in each if one.budget and not one.budget.met]
+    results = next(iter(missed), results)
+    results.budgets, results.top = [one.budget for one in each if one.budget], evidence.top
+    return results
+
+
+def _evaluate(evidence: Evidence) -> Results:
     meter = meter_for(evidence)
     test, validation = evidence.test, evidence.validation
     sites = _listed_sites(evidence)
@@ -88,11 +99,15 @@ def evaluate(evidence: Evidence) -> Results:
 def meter_for(evidence: Evidence) -> Meter:
     return Meter(
         evidence.groups,
-        _criterion(evidence) or "eo",
+        "ppv"
+        if evidence.budget and evidence.budget.kind == "ppv"
+        else _criterion(evidence) or "eo",
         evidence.min_group,
         evidence.adverse,
         evidence.labelled,
         evidence.outputs,
+        evidence.reference,
+        has_capacity=bool(evidence.top),
     )
 
 
@@ -128,7 +143,7 @@ def _metrics(
 ) -> Metrics:
     metrics = meter.metrics(tally, ranking, with_intervals=in_full)
     if in_full:
-        small = {criterion: meter.small_groups(tally, criterion) for criterion in GAP_KEYS}
+        small = {one: meter.small_groups(tally, one) for one in (*GAP_KEYS, meter.criterion)}
         metrics.large_groups = meter.among(tally, small)
     return metrics
 
@@ -180,4 +195,4 @@ def _add_counted_groups(
             places.append((results.site(name), sites[name], site.left_out))
     for metrics, tally, left_out in places:
         without = [one.group for one in left_out if not one.counted and one.group in meter.groups]
-        metrics.counted_groups = meter.among(tally, dict.fromkeys(GAP_KEYS, without))
+        metrics.counted_groups = meter.among(tally, dict.fromkeys(CRITERION_OF.values(), without))

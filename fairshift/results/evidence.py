@@ -73,6 +73,12 @@ class Evidence:
     budget: Budget | None = None
     capacity: float | None = None
     """The share to select, where training fills it and no rule does."""
+    other_budgets: Sequence[Budget] = ()
+    """An audit may have several."""
+    top: float | None = None
+    """The share of the ranking that an audit takes for selected."""
+    reference: str | None = None
+    """The group that the impact ratios are over."""
     adverse: bool = False
     """Whether the positive label is the unfavourable one."""
     min_group: int = 1

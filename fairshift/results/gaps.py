@@ -49,7 +49,7 @@ class GapMeter:
 
     def width(self, tally: Tally, counted: np.ndarray) -> float:
         """NaN where undefined."""
-        return self.budget.gap_of(np.where(counted, tally.rates(self.budget.criterion), np.nan))
+        return self.budget.gap_of(np.where(counted, tally.rates(self.budget.compared), np.nan))
 
     def gap(
         self, tally: Tally, counted: np.ndarray, *, with_interval: bool = True, places: int = 1
@@ -78,7 +78,7 @@ class GapMeter:
     ) -> Gap:
         """Among the groups that `counts`, by (group, label), make large enough."""
         gap = self.gap(tally, self.counted(counts), with_interval=with_interval, places=places)
-        lost = self._covered(counts) & np.isnan(tally.rates(self.budget.criterion))
+        lost = self._covered(counts) & np.isnan(tally.rates(self.budget.compared))
         gap.unmeasured = self.meter.named(lost.any(0))
         return gap
 
@@ -105,7 +105,7 @@ class GapMeter:
 
     def left_out(self, tally: Tally, counts: np.ndarray) -> list[LeftOut]:
         """The groups that have rows, and a rate that the limit does not cover."""
-        counted, rates = self.counted(counts), tally.rates(self.budget.criterion)
+        counted, rates = self.counted(counts), tally.rates(self.budget.compared)
         present = (counts + tally.counts).any(1) | isinstance(tally, NoisyTally)
         lacking = np.flatnonzero(present & ~self._covered(counts).all(0)).tolist()
         widths = {

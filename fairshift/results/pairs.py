@@ -28,7 +28,7 @@ def breaches(gaps: GapMeter, tally: Tally, small_groups: list[str]) -> Breaches:
         own = gap.model_dump(include={"gap", "ratio", "interval", "met"}, exclude_unset=True)
         return Pair(groups=(groups[one], groups[other]), **own)
 
-    rates = tally.rates(gaps.budget.criterion).sum(0)
+    rates = tally.rates(gaps.budget.compared).sum(0)
     pairs = [measured(*sorted(pair, key=lambda at: -rates[at])) for pair in over[:MOST_PAIRS]]
     for pair in pairs:
         pair.refuted = refutes(pair, gaps.budget, len(compared))

@@ -39,6 +39,10 @@ class Results(BaseModel):
     drivers: Drivers | None = None
     drift: Drift | None = None
     budget: Verdict | None = None
+    budgets: list[Verdict] = []
+    """All of an audit's. Its `budget` is the first that is missed, or else the first."""
+    top: float | None = None
+    """The share of the ranking that an audit took for selected."""
     rule: RuleSummary | None = None
     warnings: list[Message]
 
@@ -69,7 +73,12 @@ class Results(BaseModel):
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return [self.budget] if self.budget else []
+        return self.budgets or ([self.budget] if self.budget else [])
+
+    @property
+    def capacity(self) -> float | None:
+        """The share of people that was to be selected."""
+        return self.rule.select if self.rule else self.top
 
     def site(self, name: str) -> Metrics:
         return self.sites.get(name) or self.validation_sites[name]

@@ -29,6 +29,7 @@ def warnings(evidence: Evidence, results: Results) -> Iterator[Message]:
         yield Notice.of("with_own_rules", accuracy=own.accuracy, selected=own.selection_rate)
     if not evidence.training:
         yield from _of_direction(results)
+    yield from _of_audit(evidence, results)
     yield from results.test.notes
     if evidence.training and not evidence.training.calibrated:
         yield Notice.of("uncalibrated")
@@ -51,6 +52,14 @@ def unlike_the_folds(saved: Tally, tested: Tally) -> Iterator[Notice]:
     error = math.sqrt(rarer * (1 - rarer) / min(saved.rows.sum(), tested.rows.sum()))
     if abs(own - measured) > max(UNLIKE_SHARE * rarer, UNLIKE_ERRORS * error):
         yield Notice.of("unlike_the_folds", own=own, measured=measured)
+
+
+def _of_audit(evidence: Evidence, results: Results) -> Iterator[Notice]:
+    top, selected = evidence.top, results.test.selection_rate or 0
+    if top and not top / CAPACITY_PLAY <= selected <= top * CAPACITY_PLAY:
+        yield Notice.of("tied_at_the_top", selected=selected, select=top)
+    if evidence.reference in evidence.groups and not results.test.impact_reference:
+        yield Notice.of("unfavoured_reference", groups=[evidence.reference])
 
 
 def _of_direction(results: Results) -> Iterator[Notice]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
 import yaml
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from fairshift.criteria import Budget
 from fairshift.datasets.staging import staged
@@ -19,6 +19,7 @@ from fairshift.settings import BudgetText, Names, Privacy, Roles
 from fairshift.storage import FORMAT, write_text
 
 NEEDS_NO_LABELS = "or limit dp or ratio, which need no labels"
+_OF_THE_AUDITOR = "budget", "select", "reference"
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,12 +61,18 @@ class FileSettings(Roles):
 
     @property
     def needs_labels(self) -> bool:
-        return self.budget is not None and Budget.parse(self.budget).criterion != "dp"
+        return any(one.needs_labels for one in self.budgets)
+
+    @property
+    def budgets(self) -> list[Budget]:
+        texts = [self.budget] if isinstance(self.budget, str) else self.budget or ()
+        return list(map(Budget.parse, texts))
 
     def require_label(self, remedy: str = "Name their column with --label") -> None:
         if self.needs_labels and not self.label:
+            budget = next(one for one in self.budgets if one.needs_labels)
             raise InputError(
-                f"The budget {self.budget} compares error rates, so it needs the true labels. "
+                f"The budget {budget} compares error rates, so it needs the true labels. "
                 f"{remedy}, {NEEDS_NO_LABELS}."
             )
 
@@ -77,7 +84,7 @@ class FileSettings(Roles):
             )
 
     def limit(self, adverse: bool) -> Budget | None:
-        return Budget.parse(self.budget).turned(adverse) if self.budget else None
+        return self.budgets[0].turned(adverse) if self.budget else None
 
     def save(self, folder: Path, command: str) -> None:
         text = yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
@@ -115,7 +122,7 @@ class AcrossSites(Privacy, FileSettings):
         """What the sites are told. A budget is part of it only if a rule is to meet it."""
         values = self.model_dump(mode="json", exclude={"threshold", "against", "lottery", "seed"})
         if not isinstance(self, RuleOptions):
-            del values["budget"]
+            values = {key: values[key] for key in values if key not in _OF_THE_AUDITOR}
         if not self.data:
             raise InputError("Give the files, with the groups and the model's output.")
         if len(self.data) > 1 and self.site:
@@ -126,6 +133,20 @@ class AcrossSites(Privacy, FileSettings):
 class AuditSettings(AcrossSites):
     prediction: str | None = None
     against: str | None = None
+    budget: str | tuple[str, ...] | None = None  # type: ignore[assignment]
+    """One or several, all of which must hold."""
+    select: float | None = Field(None, gt=0, lt=1)
+    reference: str | None = None
+
+    @field_validator("budget", mode="before")
+    @classmethod
+    def _as_budgets(cls, given: object) -> str | tuple[str, ...] | None:
+        listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+        budgets = [Budget.parse(str(one)) for one in listed]
+        if len({one.kind for one in budgets}) < len(budgets):
+            raise ValueError("give one limit of each kind")
+        texts = tuple(map(str, budgets))
+        return texts if texts[1:] else next(iter(texts), None)
 
     @property
     def given(self) -> GivenScores:
@@ -148,6 +169,12 @@ class AuditSettings(AcrossSites):
     def _check_combination(self) -> Self:
         if self.prediction and self.threshold is not None:
             raise ValueError("--prediction holds the decisions already; leave out --threshold")
+        if self.select and self.prediction:
+            raise ValueError("--prediction holds the decisions already; leave out --select")
+        if self.select and self.threshold is not None:
+            raise ValueError("--select finds the threshold that fills it; leave out --threshold")
+        if self.select and self.epsilon:
+            raise ValueError("with --epsilon the ranking is not known; give --threshold instead")
         if self.against and self.is_across_sites:
             raise ValueError("--against compares the rows of one file, without privacy settings")
         return self

@@ -60,8 +60,10 @@ class Outputs:
         settings: Roles,
         cohort: Cohort,
         threshold: float | None,
+        top: float | None = None,
     ) -> Self:
-        """The columns cover the cohort's rows. Without decisions of its own, a score is cut."""
+        """The columns cover the cohort's rows. Without decisions of its own, a score is cut:
+        at the threshold, or where that selects the `top` share."""
         values = Values.of(cohort.label, cohort.positive) if cohort.labelled else BITS
         scores = score.numbers[score.codes] if score else None
         readings = {score.name: score_reading(score.numbers)} if score else {}
@@ -77,6 +79,9 @@ class Outputs:
             return cls(scores, positive[prediction.codes], values, readings, spelled)
 
         assert score and scores is not None, "the settings name a score or a prediction"
+        if top:
+            distinct, ranks = np.unique(scores, return_inverse=True)
+            threshold = threshold_for(top, distinct, np.bincount(ranks, cohort.weights))
         threshold = decision_threshold(score.name, score.numbers, threshold)
         readings[score.name] += f"; {threshold:g} or more is a positive decision"
         return cls(scores, scores >= threshold, values, readings)
@@ -89,6 +94,13 @@ def are_probabilities(scores: np.ndarray) -> bool:
 def score_reading(scores: np.ndarray) -> str:
     kind = "probabilities" if are_probabilities(scores) else "scores, not probabilities,"
     return f"{kind} from {scores.min():.4g} to {scores.max():.4g}"
+
+
+def threshold_for(share: float, scores: np.ndarray, masses: np.ndarray) -> float:
+    """The one of some ascending scores from which the nearest to that share is selected."""
+    scores, masses = scores[masses > 0], masses[masses > 0]
+    selected = masses[::-1].cumsum()[::-1] / masses.sum()
+    return float(scores[abs(selected - share).argmin()])
 
 
 def decision_threshold(name: str, scores: np.ndarray, given: float | None) -> float:

@@ -33,7 +33,7 @@ class Audit:
 
     @property
     def passed(self) -> bool:
-        """False if there is a budget, and the gap is over it or undefined."""
+        """False if any budget's gap is over its limit, or undefined."""
         return bool(self.metrics["budget"] is None or self.metrics["budget"]["met"])
 
     @property
@@ -71,8 +71,10 @@ def audit(
         config: A file of settings, such as the config.yaml of an earlier audit.
         overwrite: Whether to replace what is in `out`.
         **settings: The keys of docs/audit.md: `sensitive`, and `score` or `prediction`, at least.
-            `label` adds accuracy and error rates. `against`, a run, an audit or the folder of
-            one, adds what has moved since. `secure`, `epsilon` and `schema` are as in `train`.
+            `label` adds accuracy and error rates. `budget` is one limit or a list, `select`
+            audits the top of the ranking, and `reference` names the ratios' denominator.
+            `against`, a run, an audit or the folder of one, adds what has moved since. `secure`,
+            `epsilon` and `schema` are as in `train`.
 
     Raises:
         InputError: For a mistake in the settings or in the data.

@@ -24,6 +24,8 @@ _YES_AND_NO = Values([yes for yes, _ in YES_NO_PAIRS], [no for _, no in YES_NO_P
 """How a column is read if nobody names its values."""
 
 
+_CUTS = "threshold", "select"
+"""The ways to turn scores into decisions."""
 WHERE_PRESENT = "weight", "subject"
 """Roles that are inherited only if the new file has their columns."""
 
@@ -111,10 +113,12 @@ class Earlier:
     def _outputs(self, given: Mapping[str, object]) -> dict[str, object]:
         if given.get("prediction") or (self.model and given.get("score")):
             return {}
+        found = {name: self.config.get(name) for name in ("score", "prediction", *_CUTS)}
         if self.model:
-            return {"score": self.model.score_column or SCORE, "prediction": PREDICTION}
-        names = ["threshold"] if given.get("score") else ["score", "prediction", "threshold"]
-        return {name: self.config.get(name) for name in names}
+            found = {"score": self.model.score_column or SCORE, "prediction": PREDICTION}
+        if any(given.get(cut) is not None for cut in _CUTS):
+            return {"score": found["score"]}
+        return {cut: found[cut] for cut in _CUTS} if given.get("score") else found
 
     def _values(self, now: Mapping[str, object]) -> dict[str, object]:
         """Which outcome is the positive one, and which the favourable."""

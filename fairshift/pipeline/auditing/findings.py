@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairshift.pipeline.auditing.asked import as_asked
 from fairshift.pipeline.auditing.drift import Comparison
 from fairshift.pipeline.auditing.earlier import Earlier
 from fairshift.pipeline.auditing.reading import Audited
@@ -17,7 +18,8 @@ def measure(
     data: Path | pd.DataFrame, settings: AuditSettings, earlier: Earlier | None = None
 ) -> dict[str, object]:
     audited = Audited.read(data, settings)
-    evidence = Given(audited.cohort, audited.outputs, settings, audited.columns).evidence()
+    given = Given(audited.cohort, audited.outputs, settings, audited.columns)
+    evidence = as_asked(given.evidence(), settings)
     results = evaluate(evidence)
     results.drift = None
     if earlier:

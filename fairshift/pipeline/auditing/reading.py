@@ -25,7 +25,8 @@ class Audited(NamedTuple):
     def read(cls, data: Path | pd.DataFrame, settings: AuditSettings) -> Self:
         table = ScoredTable.read([data], settings, settings.given)
         cohort, source = table.cohort, data if isinstance(data, Path) else Path("the DataFrame")
-        outputs = Outputs.of(table.score, table.prediction, settings, cohort, settings.threshold)
+        cut = settings.threshold, settings.select
+        outputs = Outputs.of(table.score, table.prediction, settings, cohort, *cut)
         return cls(cohort, outputs, table.columns, table.texts[0], source)
 
 

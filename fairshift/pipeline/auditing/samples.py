@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fairshift.criteria import GAP_KEYS
+from fairshift.criteria import GAP_KEYS, PRECISION_GAP
 from fairshift.metrics.intervals import Z
 from fairshift.metrics.moves import Move, Share
 from fairshift.metrics.values import Estimates, GroupMetrics, Metrics
@@ -105,7 +105,7 @@ class Samples:
 
     def gaps(self) -> Iterator[Move]:
         """Among the same groups both times, and without small ones if two others remain."""
-        for gap in GAP_KEYS.values():
+        for gap in (*GAP_KEYS.values(), PRECISION_GAP):
             parts = [
                 Move.of_gap(gap, [Move.of_share("", None, *both) for both in groups])
                 for rate in COMPARED_RATES[gap]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from fairshift.criteria import GAP_KEYS, Budget
+from fairshift.criteria import Budget
+from fairshift.metrics.compute import CRITERION_OF
 from fairshift.metrics.values import Metrics
 from fairshift.notices import Notice
 from fairshift.pipeline.auditing.earlier import Earlier
@@ -14,7 +15,7 @@ from fairshift.results.gaps import GapMeter, refutes
 from fairshift.results.results import Results
 from fairshift.results.verdict import Gap, Verdict
 
-HEADLINES = "selection_rate", "accuracy", "auroc", *GAP_KEYS.values(), "impact_ratio"
+HEADLINES = "selection_rate", "accuracy", "auroc", *CRITERION_OF
 
 
 def watch(limit: Limit, evidence: Evidence) -> WatchedLimit:
