@@ -74,6 +74,16 @@ class Move(NamedTuple):
         return cls(figure, None, old, new, error, size, among=math.comb(len(groups), 2))
 
     @classmethod
+    def of_sum(cls, parts: Sequence[Self]) -> Self:
+        """It has the evidence of the plainest part that moves its way, and at most that size."""
+        before, now = sum(one.before for one in parts), sum(one.now for one in parts)
+        along = [one for one in parts if (one.now - one.before) * (now - before) > 0]
+        lead = max(along or parts, key=lambda one: one.evidence)
+        scale = abs((now - before) / (lead.now - lead.before)) if along else 1
+        among, size = sum(one.among for one in parts), lead.size * min(scale, 1) if along else 0
+        return cls(lead.figure, None, before, now, lead.error * scale, size, among=among)
+
+    @classmethod
     def of_ratio(cls, figure: str, before: Sequence[Share], now: Sequence[Share]) -> Self | None:
         """From each group's rate of the favourable decision. Its logarithm is a gap."""
         if not all(any(one.value for one in shares) for shares in (before, now)):

@@ -27,7 +27,7 @@ from fairshift.runs import privacy
 from fairshift.runs.file_settings import AcrossSites, AuditSettings
 from fairshift.runs.folder import METRICS, RunFolder
 from fairshift.sites.outline import Outline
-from fairshift.sites.outputs import decision_threshold, threshold_for
+from fairshift.sites.outputs import cut_reading, decision_threshold, threshold_for
 from fairshift.sites.score_scale import ScoreScale
 from fairshift.storage import write_json
 
@@ -66,7 +66,7 @@ def _audit(
         threshold = threshold_for(top, given.spread.starts, given.spread.masses)
     else:
         threshold = decision_threshold(plan.given.score, given.typical, plan.given.cut)
-    given.data.columns[plan.given.score] += f"; {threshold:g} or more is a positive decision"
+    given.data.columns[plan.given.score] += cut_reading(threshold)
     return given.evidence(
         rule=Rule(threshold=scale.unit_threshold(threshold) if scale else threshold)
     )

@@ -18,7 +18,7 @@ from fairshift.results.results import Results
 EXAMPLE_LIMIT = 0.05
 FOR_NEW_ROWS = {"confidence": 0.9, "set_aside": 0.3}
 FOLDS = 5
-_NOISE = "the rows are too few for the noise of this epsilon."
+_NOISE = "the rows are too few for the privacy noise of this epsilon."
 _TIES = "too many rows share a score for a finer cut."
 
 
@@ -98,7 +98,7 @@ class Adviser:
             return self.new_rule("To set a limit", budget) if is_wide else Advice()
         if is_no_better_than_chance(test):
             return self._at_chance()
-        if test.near_constant and not (results.rule and results.rule.select):
+        if test.near_constant and not results.capacity:
             return self._near_constant(overall=True)
         if not self.opening.proven_ends() or (test[gap] or 0) <= EXAMPLE_LIMIT:
             return Advice()
@@ -136,14 +136,14 @@ class Adviser:
         if gap.met:
             return self._without_small_groups(verdict.small_groups)
         if gap.interval and gap.interval[0] <= verdict.budget.gap:
-            cause = "chance, since the interval spans the limit."
+            cause = "chance, since other rows could fall within the limit."
         elif self._results.labelled and (ends := gaps.widest(test, verdict.budget.figure)):
             low, high = (test.groups[name].base_rate or 0 for name in (ends.low, ends.high))
             if high - low >= ends.width / 2:
                 named = self.opening.names.quoted
                 cause = (
-                    f"the labels differ too: {percent(high)} of {named(ends.high)} are positive, "
-                    f"and {percent(low)} of {named(ends.low)}."
+                    f"the true outcomes differ too: {percent(high)} of {named(ends.high)} are "
+                    f"positive, and {percent(low)} of {named(ends.low)}."
                 )
         return self.new_rule("To work to this limit", str(verdict.budget))._replace(cause=cause)
 
@@ -189,8 +189,12 @@ class Adviser:
     def _for_single_sites(self, site: str) -> Advice:
         cause, purpose = self._how_it_differs(site), "To give each site its own rule"
         if self._results.is_noisy:
-            return Advice(cause, f"To fit a rule for {quoted(site)}", self.commands.adapt(site))
+            return self._rule_for(site, cause)
         return self._with_a_rule(cause, purpose, each_site=True)
+
+    def _rule_for(self, site: str, cause: str) -> Advice:
+        others = ", and for each other site" if self.commands.has_sites_in_one_table else ""
+        return Advice(cause, f"To fit a rule for {quoted(site)}{others}", self.commands.adapt(site))
 
     def _on_new_rows(self, words: VerdictWords) -> Advice:
         """Rows that fitted nothing miss the limit or the capacity, clearly or not."""
@@ -200,7 +204,7 @@ class Adviser:
         if site and site in results.held_out:
             if verdict.reason == "refuted" and site in verdict.sites:
                 cause = self._how_it_differs(site)
-            return Advice(cause, f"To fit a rule for {quoted(site)}", self.commands.adapt(site))
+            return self._rule_for(site, cause)
         cause = cause or "the rule was fitted to chance patterns in the training rows."
         gap = words.held_out
         if verdict.reason == "off_capacity" or (results.rule and results.rule.confidence):

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from fairshift.postprocessing.worth import FAR
 from fairshift.report.opening import Opening
-from fairshift.report.wording import number, percent, quoted, sentences
+from fairshift.report.wording import number, percent, quoted, roughly, sentences
 from fairshift.results.changes import Decisions, Since
 
 NOTABLE = 0.1
@@ -75,10 +74,8 @@ def _threshold(decisions: Decisions) -> str:
     if decisions.threshold is None:
         return "varied"
     if lot := decisions.lot:
-        return f"{lot.score:.4g} ({percent(lot.share)} by lot)"
-    if abs(decisions.threshold) >= FAR:
-        return "no one" if decisions.threshold > 0 else "everyone"
-    return f"{decisions.threshold:.4g}"
+        return f"{roughly(lot.score)} ({percent(lot.share)} by lot)"
+    return roughly(decisions.threshold)
 
 
 def _moved(before: float | None, after: float | None) -> str:

@@ -22,10 +22,10 @@ from fairshift.results.verdict import IN_WORDS, Verdict
 
 MOST_SITES = 45
 PER_GROUP = {
-    "base_rate": "Base rate",
+    "base_rate": "Truly positive",
     "selection_rate": "Selected",
-    "true_positive_rate": "TPR",
-    "false_positive_rate": "FPR",
+    "true_positive_rate": "Found (TPR)",
+    "false_positive_rate": "False alarms (FPR)",
     "accuracy": "Accuracy",
     "impact_ratio": "Impact ratio (95% interval)",
 }
@@ -74,7 +74,7 @@ def print_results(folder: Path, told: Collection[Message] = ()) -> None:
     say(f"Saved in {folder}")
     boxes = in_order(verdict_box(opening, commands), drift, results.budget)
     for box in reversed(boxes.values()):
-        _print_box(box)
+        print_box(box)
 
 
 def _print_readings(opening: Opening, label: object) -> None:
@@ -87,7 +87,10 @@ def _print_readings(opening: Opening, label: object) -> None:
 def _print_overall(opening: Opening) -> None:
     test, whole = opening.test, opening.results.test
     table = [[counted(test.rows, opening.tested), "Value", "95% interval", "With all groups"]]
-    for key in ("accuracy", "balanced_accuracy", "auroc", *opening.listed_gaps, "impact_ratio"):
+    first = ["precision", "recall"] if opening.leads_with_precision else []
+    limited = [verdict.budget.figure for verdict in opening.results.verdicts]
+    gaps = dict.fromkeys([*opening.listed_gaps, *limited, "impact_ratio"])
+    for key in (*first, "accuracy", "balanced_accuracy", "auroc", *gaps):
         if test.has(key) and (opening.results.labelled or key in opening.fairness_metrics):
             ends = test.intervals.get(key)
             interval = span(ends) if ends else opening.say(test.undefined.get(key, ""))
@@ -174,7 +177,7 @@ def _print_drift(opening: Opening, drift: DriftReport) -> None:
         say(opening.say(note))
 
 
-def _print_box(box: Box) -> None:
+def print_box(box: Box) -> None:
     say("")
     if box.table:
         print_table(box.table[0], box.table[1:])

@@ -46,6 +46,10 @@ class Commands:
 
     def adapt(self, site: str | None = None, **changes: object) -> Command:
         """On the rows of one site, or else on those of the whole run."""
+        if site and self.has_sites_in_one_table:
+            site, changes = None, changes | {"each_site": True}
+        if not site and len(self.data) < 2 and _were_frames(self.data):
+            return _python("adapt", [repr(str(self.folder))], self.data, changes)
         at_hand = [] if self._federation or _were_frames(self.data) else self.data
         if site:
             own = [file for file in at_hand if site == bare_name(file)]
@@ -73,6 +77,11 @@ class Commands:
     @property
     def data(self) -> list[str]:
         return _listed(self.settings.get("data"))
+
+    @property
+    def has_sites_in_one_table(self) -> bool:
+        """A column then tells them apart, and no site has a file of its own."""
+        return bool(self.settings.get("site")) and len(self.data) < 2 and not self._federation
 
     @property
     def _federation(self) -> Path | None:
@@ -112,8 +121,12 @@ def _shell(words: list[str], settings: Mapping[str, object]) -> str:
         if key in _WITHOUT_A_FLAG or value is None:
             words = [*words, "--set", f"{key}={'null' if value is None else value}"]
             continue
+        flag = key.replace("_", "-")
+        if isinstance(value, bool):
+            words = [*words, f"--{flag}" if value else f"--no-{flag}"]
+            continue
         for one in value if isinstance(value, list) else [value]:
-            words = [*words, f"--{key.replace('_', '-')}", *([] if one is True else [str(one)])]
+            words = [*words, f"--{flag}", str(one)]
     return pasteable("fairshift", *words)
 
 

@@ -193,7 +193,7 @@ class DriftReport:
                 return f"{check} If so, train the model again on recent rows. {why}."
             return f"Train the model again on recent rows. {why}."
         if stored.action == "adapt":
-            return sentences("Fit the decision rule again. That needs no training.", check)
+            return sentences("Adapt the decision rule to these people, with no training.", check)
         if not stored.action:
             return ""
         standings = {one.standing for one in stored.limits}

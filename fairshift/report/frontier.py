@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fairshift.criteria import Budget
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.commands import Command, Commands
+from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings
 from fairshift.report.wording import METRICS
 from fairshift.results.results import Results
@@ -23,6 +24,11 @@ class Option(NamedTuple):
     chosen: bool = False
 
 
+class Offer(NamedTuple):
+    promise: str
+    command: Command
+
+
 @dataclass(frozen=True)
 class Frontier:
     options: list[Option]
@@ -30,37 +36,61 @@ class Frontier:
     costs: list[str]
     """The names of each option's."""
     chart: Chart
-    command: Command
+    offers: list[Offer]
 
 
-def frontier(results: Results, commands: Commands) -> Frontier | None:
-    verdict, rule, test = results.budget, results.rule, results.test
+def frontier(opening: Opening, commands: Commands) -> Frontier | None:
+    results = opening.results
+    verdict, rule = results.budget, results.rule
     if not (verdict and rule) or verdict.test.gap is None:
         return None
     budget, value, others = verdict.budget, Standings(verdict).value, {}
-    aim = commands.settings.get("aim")
+    aim, costs = commands.settings.get("aim"), _costs(opening)
+    aim = aim if isinstance(aim, int | float) else USUAL_AIM
     for point in rule.frontier:
         if point.gap is not None:
-            asked = _budget_for(point, budget, aim if isinstance(aim, int | float) else USUAL_AIM)
-            costs = (
-                [point.accuracy, point.balanced_accuracy] if results.labelled else [point.changed]
-            )
-            others[asked] = Option(str(asked or "no limit"), value(point.gap), costs, asked)
+            asked, own = _budget_for(point, budget, aim), [getattr(point, key) for key in costs]
+            others[asked] = Option(str(asked or "no limit"), value(point.gap), own, asked)
     if len(others) < 2:
         return None
-    names, costs = ["Accuracy", "Balanced"], [test.accuracy, test.balanced_accuracy]
-    if not results.labelled:
-        names, costs = ["Share of decisions changed"], [rule.changed]
-    chosen = Option(str(budget), value(verdict.test.gap), costs, budget, chosen=True)
+    own = [rule.changed if key == "changed" else results.test[key] for key in costs]
+    chosen = Option(str(budget), value(verdict.test.gap), own, budget, chosen=True)
     options = sorted([*others.values(), chosen], key=lambda one: (not one.budget, one.budget))
     limits = [asked for asked in others if asked]
     tighter = [asked for asked in limits if 0 < asked.gap < budget.gap]
-    # The other limits leave no room for sampling error, and the rows might not suffice for it.
-    plain = {"confidence": None} if rule.confidence else {}
-    command = commands.adapt(budget=str(max(tighter, default=max(limits))), **plain)
-    rows = "test" if results.kind == "run" else "rule's own"
+    offers = _offers(results, commands, max(tighter, default=max(limits)))
+    names, rows = list(costs.values()), "test" if results.kind == "run" else "rule's own"
     chart = _chart(list(others.values()), chosen, budget, names[0], rows)
-    return Frontier(options, names, chart, command)
+    return Frontier(options, names, chart, offers)
+
+
+def _costs(opening: Opening) -> dict[str, str]:
+    """The metrics by which a limit's cost is told, with their names."""
+    if not opening.results.labelled:
+        return {"changed": "Share of decisions changed"}
+    if opening.leads_with_precision:
+        return {"precision": "Precision", "recall": "Recall"}
+    return {"accuracy": "Accuracy", "balanced_accuracy": "Balanced"}
+
+
+def _offers(results: Results, commands: Commands, budget: Budget) -> list[Offer]:
+    """A row is of one rule for all sites, which leaves no room for sampling error."""
+    assert results.rule and results.budget
+    changes: dict[str, object] = {"budget": str(budget)}
+    changes |= {"each_site": False} if results.budget.each_site else {}
+    changes |= {"confidence": None} if results.rule.confidence else {}
+    row = f"To get the row {budget}, give or take a few people. Any row's budget can take its place"
+    if results.kind != "run" and not (results.privacy and results.privacy.of_site):
+        return [Offer(row, commands.again(**changes))]
+    refitted = Offer(
+        f"To move to {budget} with no more training. This fits the rule on all the rows that it is "
+        "given, and keeps the limit on those, so its figures are not the table's",
+        commands.adapt(None, **changes),
+    )
+    # With a confidence, other rows train the model. A site cannot repeat the run.
+    if results.rule.confidence or (results.privacy and results.privacy.of_site):
+        return [refitted]
+    return [Offer(row, commands.again(**changes)), refitted]
 
 
 def _budget_for(point: FrontierPoint, budget: Budget, aim: float) -> Budget | None:

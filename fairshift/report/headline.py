@@ -5,7 +5,7 @@ from fairshift.report.changes import moved_share
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings
 from fairshift.report.verdict import NEAR_CONSTANT, Headline, VerdictWords
-from fairshift.report.wording import GAPS, capitalized, number, percent, sentences
+from fairshift.report.wording import GAPS, capitalized, exactly, number, percent, sentences
 from fairshift.results.gaps import is_no_better_than_chance
 from fairshift.results.rules import RuleSummary
 
@@ -67,10 +67,25 @@ def cost_table(opening: Opening) -> list[list[str]]:
     def gap(value: float | None) -> str:
         return number(None if value is None else standings.value(value))
 
+    test = opening.test
+    if opening.leads_with_precision:
+        table = [
+            ["The limit's cost", "Precision", "Recall", capitalized(standings.plain)],
+            ["With the limit", *_found(test.precision, test.recall), gap(verdict.test.gap)],
+        ]
+        if unlimited:
+            found = _found(unlimited.precision, unlimited.recall)
+            table.append(["Without it", *found, gap(unlimited.gap)])
+        table.append(["Picking at random", *_found(test.base_rate, test.selection_rate), ""])
+        return [row[:-1] for row in table] if verdict.each_site else table
     by_accuracy = cost.changed is None
     own, plain = (cost.accuracy, cost.unlimited_accuracy) if by_accuracy else (cost.changed, 0)
     table = [
-        ["The limit's cost", "Accuracy" if by_accuracy else "Decisions changed", standings.name],
+        [
+            "The limit's cost",
+            "Accuracy" if by_accuracy else "Decisions changed",
+            capitalized(standings.plain),
+        ],
         ["With the limit", percent(own or 0), gap(verdict.test.gap)],
     ]
     if unlimited:
@@ -79,6 +94,10 @@ def cost_table(opening: Opening) -> list[list[str]]:
         table.append(["Majority-class baseline", percent(cost.constant_accuracy), ""])
     # The sites' own rules are not asked to limit the gap of the pooled rows.
     return [row[:2] for row in table] if verdict.each_site else table
+
+
+def _found(*shares: float | None) -> list[str]:
+    return [number(None) if share is None else percent(share) for share in shares]
 
 
 def _of_capacity(rule: RuleSummary) -> Headline:
@@ -90,5 +109,7 @@ def _of_capacity(rule: RuleSummary) -> Headline:
         return Headline(heading, "Each site with rows enough has a threshold of its own.", is_off)
     if lot := rule.lot:
         drawn = f"by lot {percent(lot.share)} of those at it"
-        return Headline(heading, f"It selects a score over {lot.score:.4g}, and {drawn}.", is_off)
-    return Headline(heading, f"It selects a score of at least {rule.threshold:.4g}.", is_off)
+        return Headline(
+            heading, f"It selects a score over {exactly(lot.score)}, and {drawn}.", is_off
+        )
+    return Headline(heading, f"It selects a score of at least {exactly(rule.threshold)}.", is_off)

@@ -1,6 +1,6 @@
 """What differential privacy adds to a run's statement of privacy."""
 
-from fairshift.report.wording import percent
+from fairshift.report.wording import capitalized, percent, times
 from fairshift.results.context import Privacy
 
 _RELEASES = {
@@ -18,19 +18,26 @@ def noisy_sums(privacy: Privacy) -> str:
 
 
 def guarantees(privacy: Privacy) -> list[str]:
-    unit, spent = privacy.unit, privacy.spent
-    is_trained = "training" in spent
-    part = "train" if is_trained else "test"
-    shares = ", ".join(f"{kind} {percent(own[part])}" for kind, own in spent.items() if own[part])
-    whose = f"A {unit}'s share went to: {shares}."
-    if is_trained:
-        whose = f"A training {whose[2:]} A test {unit} counts only in the metrics."
+    unit, is_trained = privacy.unit, "training" in privacy.spent
+    tested = f"A test {unit} counts only in the metrics. " if is_trained else ""
     return [
         f"Differential privacy with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}: "
         f"adding or removing one {unit} at one site changes the chance of any outcome by at most a "
-        "factor of e^ε, plus δ. That covers the sites' answers, the model and this report.",
-        f"{whose} Every metric and count here carries noise, and the intervals allow for it.",
+        f"factor of e^ε, {times(privacy.epsilon or 0)}, plus δ. That covers the sites' answers, "
+        "the model and this report.",
+        f"{tested}Every metric and count here carries noise, and the intervals allow for it.",
     ]
+
+
+def spending(privacy: Privacy) -> list[list[str]]:
+    """Where one row's or person's privacy budget went, under a row of headers."""
+    part, whose = ("train", "training ") if "training" in privacy.spent else ("test", "")
+    rows = [
+        [capitalized(_RELEASES[kind].removeprefix("its ")), percent(own[part])]
+        for kind, own in privacy.spent.items()
+        if own[part]
+    ]
+    return [[f"What a {whose}{privacy.unit}'s privacy budget went to", "Share"], *rows]
 
 
 def limits(privacy: Privacy) -> list[str]:

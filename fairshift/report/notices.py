@@ -14,6 +14,7 @@ from fairshift.report.names import GroupNames
 from fairshift.report.wording import counted, plural
 from fairshift.results.rules import Doubt
 from fairshift.sites.cohort import rows_left_out
+from fairshift.tables.columns import split_cuts
 
 RARE_OUTCOME = 0.25
 DOUBTS: dict[Doubt, str] = {
@@ -86,7 +87,8 @@ TEMPLATES: dict[Code, str] = {
     "for the value given as --positive.",
     "inverted_decisions": "Negative rows get more positive decisions than positive ones. A "
     "positive decision must stand for the value given as --positive.",
-    "uncalibrated": "Classes were weighted equally, so the scores are not calibrated.",
+    "uncalibrated": "Both outcomes were weighted equally, so the scores are not calibrated: "
+    "they rank people, and are not their chances.",
     "missing_sites": "The metrics leave out {reasons:absences}.",
     "too_many_sites": "The sites are too many for metrics of their own.",
     "totals_only": "With --secure, the server never learns one site's metrics.",
@@ -179,7 +181,7 @@ class Notices(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
         formats: dict[str, Callable[[], str]] = {
             "list": lambda: listing(value),
-            "and": lambda: " and ".join(value),
+            "and": lambda: " and ".join(split_cuts(one)[0] for one in value),
             "groups": lambda: listing(map(self.names, value)),
             "absences": lambda: describe_absences(value),
             "drop": lambda: pasteable("--drop", value),

@@ -19,7 +19,6 @@ from fairshift.report.names import GroupNames
 from fairshift.report.notices import Notices
 from fairshift.report.wording import (
     GAPS,
-    RATES,
     counted,
     number,
     percent,
@@ -27,15 +26,20 @@ from fairshift.report.wording import (
     quoted,
     sentences,
     several,
-    span,
 )
 from fairshift.results.results import Results
 
 PARITY = GAP_KEYS["dp"]
+_MOST = {
+    "selection_rate": "Most often selected:",
+    "true_positive_rate": "Most often missed:",
+    "false_positive_rate": "Most false alarms:",
+    "precision": "Most often right:",
+}
 _RATE_PHRASES = {
     "selection_rate": "It predicts {positive} for {rates}.",
     "true_positive_rate": "Where the truth is {positive}, it says so for {rates}.",
-    "false_positive_rate": "Where it is not, it wrongly says so for {rates}.",
+    "false_positive_rate": "Where the truth is not {positive}, it wrongly says so for {rates}.",
     "precision": "Where it says {positive}, it is right for {rates}.",
 }
 
@@ -101,6 +105,11 @@ class Opening:
         """Those that come first."""
         return list(filter(self.test.has, dict.fromkeys([PARITY, *self.gaps, "impact_ratio"])))
 
+    @property
+    def leads_with_precision(self) -> bool:
+        """Under a capacity, accuracy would often lose to selecting nobody."""
+        return bool(self.results.capacity and self.test.precision is not None)
+
     def accuracy(self) -> str:
         results, test = self.results, self.test
         rows = counted(test.rows, self.tested)
@@ -115,9 +124,13 @@ class Opening:
             rows += f" from {listing(map(quoted, results.held_out), 5)}, where it never trained"
         if results.folds:
             rows = f"{counted(test.rows, self.unit)}, in {results.folds}-fold cross-validation"
+        if self.leads_with_precision:
+            return (
+                f"Measured on {rows}. Of those selected, {percent(test.precision or 0)} are truly "
+                f"{self.positive}, against {percent(test.base_rate or 0)} of everyone. That finds "
+                f"{percent(test.recall or 0)} of all who are."
+            )
         text = f"The model is right on {percent(test.accuracy)} of {rows}"
-        if ends := test.intervals.get("accuracy"):
-            text += f" (95% interval {percent(ends[0])} to {percent(ends[1])})"
         if test.near_constant:
             text += ", but it decides almost the same for everyone, so it is of little use"
         base_rate = test.base_rate or 0
@@ -127,10 +140,10 @@ class Opening:
         )
 
     def fairness(self, gap: str) -> str:
-        test, name = self.test, GAPS[gap].name.lower()
+        test, name = self.test, GAPS[gap].plain
         if test[gap] is None:
             return f"The {name} is undefined ({self.say(test.undefined[gap])})."
-        low, high = ends = test.intervals[gap]
+        low, high = test.intervals[gap]
         if test.near_constant:
             meaning = "A small gap means little for such a model."
         elif low > 0:
@@ -144,7 +157,7 @@ class Opening:
         small = self._sized(test, [name for name in thin_groups(test, gap) if name in at_ends])
         return sentences(
             self.rates(test, gap),
-            f"The {name} is {number(test[gap])} ({span(ends)}).",
+            f"The {name} is {number(test[gap])}.",
             meaning,
             small and f"It involves {small}, with too few {self.rows} to judge.",
         )
@@ -177,7 +190,7 @@ class Opening:
         gap = next((one for one in (*first, *metrics.leading) if one in metrics.leading), None)
         if not gap:
             return ""
-        with_all = f"With all groups, the {GAPS[gap].name.lower()} is {number(metrics[gap])}."
+        with_all = f"With all groups, the {GAPS[gap].plain} is {number(metrics[gap])}."
         return f"{self.left_out(metrics, names)} {with_all}"
 
     def direction(self, gap: str) -> str:
@@ -186,7 +199,8 @@ class Opening:
             return ""
         if gap == "impact_ratio":
             return f"Lowest for {self.names.quoted(ends.high if self.test.adverse else ends.low)}"
-        return f"{RATES[ends.rate].name} highest for {self.names.quoted(ends.high)}"
+        worst = ends.low if ends.rate == "true_positive_rate" else ends.high
+        return f"{_MOST[ends.rate]} {self.names.quoted(worst)}"
 
     def proven_ends(self) -> Ends | None:
         """The groups at the ends of the leading gap, if chance does not explain it."""
@@ -207,9 +221,8 @@ class Opening:
         large = [name for name in widths if not thin_groups(self.sites[name], gap)]
         name = max(large or widths, key=widths.__getitem__)
         among = " of those large enough to judge" if 0 < len(large) < len(widths) else ""
-        text = f"The least fair site{among} is {quoted(name)}, at {number(widths[name])}"
-        if ends := self.sites[name].intervals.get(gap):
-            text += f" ({span(ends)})"
+        text = f"The least fair site{among} is {quoted(name)}, with a gap of {number(widths[name])}"
+        ends = self.sites[name].intervals.get(gap)
         if name in self.results.validation_sites:
             text += " on its validation rows"
         if not large:

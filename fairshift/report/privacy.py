@@ -34,6 +34,7 @@ class Statement:
     left: list[str] = field(default_factory=list)
     guaranteed: list[str] = field(default_factory=list)
     not_guaranteed: list[str] = field(default_factory=list)
+    spending: list[list[str]] = field(default_factory=list)
 
 
 def statement(results: Results) -> Statement | None:
@@ -93,6 +94,7 @@ def _with_noise(told: Statement, privacy: Privacy) -> Statement:
         [f"{how}: {noise.noisy_sums(privacy)}.", "No name from its rows, and no checksum."],
         noise.guarantees(privacy) + told.guaranteed,
         noise.limits(privacy) + ([_UNAUDITED] if privacy.secure else []),
+        noise.spending(privacy),
     )
 
 

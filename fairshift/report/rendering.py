@@ -13,6 +13,8 @@ from fairshift.metrics.compute import SMALL_CELL
 from fairshift.report import charts, gaps, wording
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_CODE = re.compile(r"`((?:fairshift|predict)[\w -]*)`|(?<!\S)(--[a-z]+(?:-[a-z]+)*)")
+"""A command in backticks, or a flag."""
 
 
 def render(template: str, **values: object) -> str:
@@ -44,11 +46,19 @@ def _environment() -> jinja2.Environment:
         "percent": wording.percent,
         "several": wording.several,
         "listing": listing,
+        "with_code": _with_code,
+        "exactly": wording.exactly,
         "thousands": "{:,}".format,
         "text_width": charts.text_width,
         "yaml": _as_yaml,
     }
     return environment
+
+
+def _with_code(text: str) -> list[tuple[str, str]]:
+    """Each stretch of plain text, with the command or the flag that follows it."""
+    pieces = [*_CODE.split(text), "", ""]
+    return [(pieces[at], pieces[at + 1] or pieces[at + 2]) for at in range(0, len(pieces), 3)]
 
 
 def _as_yaml(content: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from fairshift.errors import listing
+from fairshift.errors import listing, pasteable
 from fairshift.metrics.histograms import CalibrationBand
 from fairshift.metrics.values import Metrics
 from fairshift.report import privacy, shift, sites, training, translations
@@ -24,14 +24,19 @@ from fairshift.report.opening import Opening
 from fairshift.report.rendering import render
 from fairshift.report.series import timeline
 from fairshift.report.standings import Standings
-from fairshift.report.wording import RATES, counted
+from fairshift.report.wording import RATES, counted, quoted
 from fairshift.results.results import Results
 from fairshift.results.verdict import IN_WORDS
 from fairshift.runs.folder import HISTORY, MODEL
 from fairshift.storage import read_json
 
 GROUPS_IN_A_CHART, TILES = 4, 4
-_OF_ONE_FILE = {"audit": "Audit of", "adapt": "A rule for", "repair": "A rule for the scores in"}
+_TITLES = {
+    "run": "A model's decisions",
+    "audit": "Audit of decisions",
+    "adapt": "A new rule for decisions",
+    "repair": "Repaired decisions",
+}
 
 
 class Attribute(NamedTuple):
@@ -63,9 +68,10 @@ def results_page(folder: Path) -> str:
         model=read_json(folder / MODEL) if (folder / MODEL).exists() else {},
         boxes=in_order(verdict_box(opening, commands), drift, results.budget),
         tiles=_tiles(opening),
+        assumption=_assumption(opening, commands),
         warnings=[opening.say(one) for one in results.warnings if one != IN_WORDS],
         standings=results.budget and Standings(results.budget),
-        frontier=frontier(results, commands),
+        frontier=frontier(opening, commands),
         changes=change_table(opening),
         drift=drift,
         timeline=timeline(opening),
@@ -87,17 +93,30 @@ def results_page(folder: Path) -> str:
 
 def _title(results: Results, commands: Commands) -> str:
     names = listing(map(bare_name, commands.data), 3)
-    if words := _OF_ONE_FILE.get(results.kind):
-        return f"{words} {names or 'a DataFrame'}"
-    return f"{results.method} on {names}"
+    label = commands.settings.get("label") if results.labelled else None
+    outcome = f" on {quoted(str(label))}" if label else ""
+    return f"{_TITLES[results.kind]}{outcome}, in {names or 'a DataFrame'}"
 
 
 def _tiles(opening: Opening) -> list[str]:
     fairness = opening.fairness_metrics
     if not opening.results.labelled:
         return fairness
+    if opening.leads_with_precision:
+        return ["precision", "recall", *fairness[-2:]]
     ranked = "balanced_accuracy" if opening.test.auroc is None else "auroc"
     return ["accuracy", ranked][: TILES - len(fairness)] + fairness
+
+
+def _assumption(opening: Opening, commands: Commands) -> str:
+    """An impact ratio depends on which outcome people want, and nobody may have said."""
+    results = opening.results
+    if commands.settings.get("favourable") is not None or results.test.adverse:
+        return ""
+    negative = next(iter(results.data.negatives), results.data.negative.split(" or ")[0])
+    other = negative if results.labelled and negative != "any other value" else "0"
+    flag = pasteable("--favourable", other)
+    return f"Assumes that people want {opening.positive}. If not, add {flag}."
 
 
 def _impact_axis(metrics: Metrics) -> Axis:

@@ -47,6 +47,11 @@ class Standings:
         return GAPS[self.verdict.budget.figure].name
 
     @property
+    def plain(self) -> str:
+        """The same, for a sentence."""
+        return GAPS[self.verdict.budget.figure].plain
+
+    @property
     def listed(self) -> dict[str, SiteVerdict]:
         """Those that clearly miss the limit come first, and then the widest gaps."""
         ranked = sorted(

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fairshift.report.charts import Chart, Point, Series
+from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.commands import repeat_study
+from fairshift.report.comparison import comparison_box, described
 from fairshift.report.rendering import render
 from fairshift.report.wording import Term, capitalized, number
 from fairshift.results.summary import CurveSeries, Roles, Summary
@@ -41,7 +42,9 @@ def study_page(folder: Path, summary: Summary) -> str:
         terms=_terms(summary),
         charts=charts,
         legend=_legend(charts),
-        finding=_finding(charts[0]) if charts else "",
+        finding=_finding(charts[0]) if charts and not summary.contenders else "",
+        box=comparison_box(summary),
+        methods=described(summary),
         command=repeat_study(folder.resolve(), settings.get("data")),
     )
 
@@ -100,6 +103,7 @@ def _charts(summary: Summary) -> list[Chart]:
             curve.x,
             curve.y,
             series,
+            guides=[] if curve.limit is None else [Guide("limit", x=curve.limit)],
             labelled=True,
             hollow_means="near-constant model",
             width=400,
@@ -142,7 +146,7 @@ def _finding(chart: Chart) -> str:
         )
         (_, first), (_, second) = useful[:2]
         if second.x - first.x < max(first.x_spread, second.x_spread):
-            text += " The two fairest differ by less than their spread over seeds."
+            text += " The two fairest differ by less than their standard deviation over seeds."
     return f"{text} Near-constant models are set aside." if chart.has_hollow else text
 
 

@@ -74,7 +74,8 @@ class VerdictWords:
         name = min(("balanced_accuracy", "auroc"), key=lambda name: self.metrics[name] or 1)
         return (
             f": the model is no better than chance{self._at}",
-            f"{METRICS[name].name} is {number(self.metrics[name])}, and guessing gives 0.5. "
+            f"At telling the outcomes apart ({METRICS[name].name}) it scores "
+            f"{number(self.metrics[name])}, and guessing gives 0.5. "
             f"{self._of_no_use()}",
         )
 
@@ -149,7 +150,7 @@ class VerdictWords:
     def too_wide(self) -> tuple[str, str]:
         return (
             f": within the limit, but on too few {self._rows} to be sure{self._at}",
-            sentences(self._measured(), self._would_settle()),
+            sentences(self._measured(), self._could_be(), self._would_settle()),
         )
 
     def not_for_new_rows(self) -> tuple[str, str]:
@@ -179,7 +180,7 @@ class VerdictWords:
             None if self.verdict.each_site or (rule and rule.confident) else self.held_out.interval
         )
         if ends and ends[1] > self.verdict.budget.gap:
-            spans = "The interval spans the limit, so other rows may be a little outside it."
+            spans = "Other people may fall a little outside the limit."
             return heading, f"{self._measured()} {spans}"
         return heading, self._measured()
 
@@ -231,11 +232,22 @@ class VerdictWords:
     def _shown(self, gap: Gap) -> str:
         if gap.gap is None:
             return f"undefined ({self.opening.say(gap.undefined or 'too few groups have rows')})"
-        return str(self._standings.shown(gap))
+        return number(self._standings.value(gap.gap))
 
     def _against(self, gap: Gap) -> str:
-        text = f"the {self._standings.name.lower()} is {self._shown(gap)}"
-        return text if gap.gap is None else f"{text}, against a limit of {self.verdict.limit:g}"
+        text = f"the {self._standings.plain} is {self._shown(gap)}"
+        if gap.gap is None:
+            return text
+        if self.verdict.criterion == "ratio":
+            return f"{text}, and must be at least {self.verdict.limit:g}"
+        return f"{text}, against a limit of {self.verdict.limit:g}"
+
+    def _could_be(self) -> str:
+        """The worse end of the held-out gap's interval."""
+        if not (ends := self.held_out.interval):
+            return ""
+        far = "low" if self.verdict.criterion == "ratio" else "large"
+        return f"For other people it could be as {far} as {number(self._standings.value(ends[1]))}."
 
     def _measured(self) -> str:
         """The held-out gap, and the rates at its ends. Under the sites' own rules, the widest."""
@@ -258,7 +270,8 @@ class VerdictWords:
     def _when_fitted(self) -> str:
         if not (self._is_run and self.fitted) or self.fitted.gap is None:
             return ""
-        return f"In training it was {number(self._standings.value(self.fitted.gap))}."
+        value = number(self._standings.value(self.fitted.gap))
+        return f"In training, the {self._standings.plain} was {value}."
 
     def _would_settle(self) -> str:
         if not (needed := self.verdict.rows_needed):
@@ -279,7 +292,7 @@ class VerdictWords:
         text = f"{self.opening.names.quoted(group.group)} has too few {lacking}{noise}"
         if group.gap is None:
             return f"{text}, and its rate cannot be measured."
-        name = self._standings.name.lower()
+        name = self._standings.plain
         return f"{text}, and with it the {name} is {number(self._standings.value(group.gap))}."
 
     def _over_in_an_audit(self) -> tuple[str, str]:

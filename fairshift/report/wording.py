@@ -1,10 +1,12 @@
 """What metrics are called and what they mean, and how numbers and users' names are written."""
 
+import math
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from fairshift.errors import listing
+from fairshift.postprocessing.worth import FAR
 from fairshift.results.verdict import Status
 
 FOUR_FIFTHS = 0.8
@@ -82,6 +84,20 @@ RATES = {
     "precision": Term("Precision", "Of selected rows, the share truly positive."),
     "accuracy": Term("Accuracy", "Of all rows, the share decided rightly."),
 }
+IN_A_LINE = {
+    "accuracy": "The share of decisions that are right.",
+    "balanced_accuracy": "Accuracy, if both outcomes were as common. 0.5 is guessing.",
+    "auroc": "How well the scores rank people. 0.5 is guessing, and 1 is perfect.",
+    "precision": "Of those selected, the share who should be.",
+    "recall": "Of those who should be selected, the share who are.",
+    "demographic_parity_gap": "How far the groups differ in the share selected. 0 is even.",
+    "equal_opportunity_gap": "How far the groups differ in missed cases. 0 is even.",
+    "false_positive_rate_gap": "How far the groups differ in false alarms. 0 is even.",
+    "equalized_odds_gap": "The gap in missed cases plus that in false alarms. 0 is even.",
+    "precision_gap": "How far the groups differ in how often a selection is right. 0 is even.",
+    "impact_ratio": "The least favoured group's chance over the most favoured's. 1 is even.",
+}
+"""What stands under a tile, for a reader who does not know the term."""
 WHY_NO_RATE = {
     "true_positive_rate": "no positive rows",
     "false_positive_rate": "no negative rows",
@@ -96,6 +112,30 @@ def number(value: float | None) -> str:
 def percent(value: float) -> str:
     """Keeps a rare event from reading as none, and a near certainty as all."""
     return f"{value:.3%}" if 0 < min(value, 1 - value) < 0.001 else f"{value:.1%}"
+
+
+def exactly(threshold: float) -> str:
+    """With all the digits that it takes to repeat the decisions."""
+    if abs(threshold) >= FAR:
+        return "no one" if threshold > 0 else "everyone"
+    return repr(float(threshold)).removesuffix(".0")
+
+
+def roughly(threshold: float) -> str:
+    """To four digits, which near 1 are those of its distance from 1."""
+    if abs(threshold) >= FAR:
+        return exactly(threshold)
+    nines = int(-math.log10(1 - threshold)) if 0.9 < threshold < 1 else 0
+    return f"{threshold:.{4 + nines}g}"
+
+
+def times(epsilon: float) -> str:
+    """The factor e^ε."""
+    if epsilon > math.log(1e6):
+        return "over a million times"
+    factor = math.exp(epsilon)
+    decimals = 0 if factor >= 10 else 1 if factor >= 1.25 else 1 - math.floor(math.log10(epsilon))
+    return f"about {factor:,.{decimals}f} times"
 
 
 def span(ends: Sequence[float]) -> str:

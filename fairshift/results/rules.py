@@ -26,6 +26,8 @@ class FrontierPoint(BaseModel):
     accuracy: float | None
     balanced_accuracy: float | None
     selection_rate: float
+    precision: float | None = None
+    recall: float | None = None
     changed: float | None = None
     """Without labels, the share of decisions that differ from those under no limit."""
 
@@ -129,5 +131,7 @@ def _frontier(evidence: Evidence, width: Callable[[Tally], float] | None) -> lis
         if not evidence.labelled:
             point.accuracy = point.balanced_accuracy = None
             point.changed = 1 - tally.accuracy()
+        else:
+            point.precision, point.recall = found["precision"], found["recall"]
         points.append(point)
     return points

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from fairshift.results.verdict import Status
+
 
 class Table(BaseModel):
     title: str
@@ -35,6 +37,8 @@ class Curve(BaseModel):
     x: str
     y: str
     series: list[CurveSeries]
+    limit: float | None = None
+    """The budget's, if it is one for all the runs and x is its gap."""
 
 
 class Failure(BaseModel):
@@ -47,6 +51,18 @@ class Roles(BaseModel):
 
     label: str | None = None
     sensitive: str | list[str] | None = None
+
+
+class Contender(BaseModel):
+    """One method of a comparison. Its metrics are means over its runs."""
+
+    method: str
+    accuracy: float | None
+    gap: float | None
+    """For a ratio's budget, the ratio."""
+    statuses: list[Status]
+    """Of those runs that have a verdict."""
+    near_constant: bool
 
 
 class Summary(BaseModel):
@@ -62,5 +78,9 @@ class Summary(BaseModel):
     tables: list[Table]
     curves: list[Curve]
     warnings: list[str]
+    budget: str | None = None
+    figure: str | None = None
+    """The key of the contenders' gap."""
+    contenders: list[Contender] = []
     fingerprints: list[str] = []
     versions: dict[str, str] = {}

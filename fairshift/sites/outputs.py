@@ -83,7 +83,7 @@ class Outputs:
             distinct, ranks = np.unique(scores, return_inverse=True)
             threshold = threshold_for(top, distinct, np.bincount(ranks, cohort.weights))
         threshold = decision_threshold(score.name, score.numbers, threshold)
-        readings[score.name] += f"; {threshold:g} or more is a positive decision"
+        readings[score.name] += cut_reading(threshold)
         return cls(scores, scores >= threshold, values, readings)
 
 
@@ -94,6 +94,10 @@ def are_probabilities(scores: np.ndarray) -> bool:
 def score_reading(scores: np.ndarray) -> str:
     kind = "probabilities" if are_probabilities(scores) else "scores, not probabilities,"
     return f"{kind} from {scores.min():.4g} to {scores.max():.4g}"
+
+
+def cut_reading(threshold: float) -> str:
+    return f"; {repr(float(threshold)).removesuffix('.0')} or more is a positive decision"
 
 
 def threshold_for(share: float, scores: np.ndarray, masses: np.ndarray) -> float:

@@ -124,6 +124,8 @@ def _conduct(
 ) -> StudyResult:
     from rich.progress import MofNCompleteColumn, Progress
 
+    from fairshift.report.closing import print_box
+    from fairshift.report.comparison import comparison_box
     from fairshift.report.console import print_summary, say, terminal
     from fairshift.report.page import read_summary
     from fairshift.studies import execution, records
@@ -160,4 +162,6 @@ def _conduct(
         summary = read_summary(folder)
     if progress:
         print_summary(summary, folder)
+        if box := comparison_box(summary):
+            print_box(box)
     return result

@@ -26,8 +26,9 @@ from fairshift.storage import (
     write_json,
     write_text,
 )
+from fairshift.studies import contenders
 from fairshift.studies.definition import Study
-from fairshift.studies.frame import RunFrame, joined
+from fairshift.studies.frame import RunFrame, heading, joined
 from fairshift.studies.jobs import Job
 from fairshift.studies.joining import gains_by_site
 from fairshift.studies.markup import latex, markdown
@@ -134,6 +135,10 @@ def sum_up(
     # What every run warns of belongs to the data, not to one setting.
     each = [[say(Opening(run), one) for one in run.warnings] for run in finished]
     shared = [warning for warning in next(iter(each), ()) if all(warning in own for own in each)]
+    budget, figure = contenders.shared_budget(finished), contenders.compared_figure(finished)
+    for curve in drawn if budget and budget.kind != "ratio" else ():
+        curve.limit = budget.limit if budget and curve.x == heading(budget.figure) else None
+    methods = contenders.by_method(jobs, records) if kind == "comparison" else {}
     write_csv(results.frame.round(6), folder / RESULTS)
     write_text(folder / MARKDOWN, "\n".join(map(markdown, made)))
     write_text(folder / LATEX, "\n".join(map(latex, made)))
@@ -148,7 +153,10 @@ def sum_up(
         failed=failed,
         tables=made,
         curves=drawn,
-        warnings=warnings + shared,
+        warnings=[*warnings, *shared, *contenders.own_warnings(methods, shared)],
+        budget=str(budget) if budget else None,
+        figure=figure,
+        contenders=contenders.contenders(methods, figure),
         fingerprints=sorted({run.data.fingerprint for run in finished}),
         versions=finished[0].versions if finished else {},
     )

@@ -28,6 +28,11 @@ UNCHANGED = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _quiet(caplog):
+    caplog.set_level("ERROR", "fairshift")
+
+
 def runs(kind, settings):
     """Each with the seeds of its audits."""
     if "epsilon" in settings:

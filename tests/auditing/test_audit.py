@@ -54,7 +54,7 @@ def test_the_command_prints_and_stores_the_figures_by_group_and_site(audit):
 def test_a_budget_sets_the_exit_status(audit, margin, status, word):
     result = audit("--score", "risk", "--budget", f"dp={GAP + margin / 1000:.4f}", "--out", "a")
     assert (result.status, word in result.out) == (status, True)
-    assert "interval spans the limit" in result.out
+    assert ("could fall within" if result.status else "may fall a little outside") in result.out
     assert Path("a/report.html").exists()
 
 

@@ -91,7 +91,7 @@ def test_a_mistake_gets_one_message_before_anything_starts(cli, table, arguments
     assert not Path("run").exists()
 
 
-@pytest.mark.parametrize("command", [["train"], ["audit", "--score", "skill"], ["deploy", "init"]])
+@pytest.mark.parametrize("command", [["train"], ["repair", "--score", "skill"], ["deploy", "init"]])
 def test_a_second_budget_is_refused_and_does_not_replace_the_first(cli, table, command):
     result = cli(*command, table, *ROLE_FLAGS, "--budget", "dp=0.01", "--budget", "eo=0.5")
     assert result.status == 2

@@ -30,7 +30,7 @@ def test_an_audit_measures_it_and_a_repair_meets_it(capsys):
     assert gap(run.predict(ROWS)["prediction"]) == pytest.approx(0.024, abs=0.001)
     print_results(run.folder)
     assert "False positive rate gap" in capsys.readouterr().out
-    assert "the false positive rate gap is 0.02" in Page(run.folder).says("verdict")
+    assert "the gap in false alarms is 0.02" in Page(run.folder).says("verdict")
     tighter = fairshift.adapt(run, ROWS, budget="fpr=0.01")
     assert gap(tighter.predict(ROWS)["prediction"]) <= 0.01
 

@@ -46,7 +46,11 @@ class Page(HTMLParser):
         return [[words(cell) for cell in row] for row in self.part(name).findall(".//tbody/tr")]
 
     def command(self, name):
-        return self.part(name).findtext(".//pre[@class='command']")
+        return next(iter(self.commands(name)), None)
+
+    def commands(self, name=None):
+        within = self.part(name) if name else self.root
+        return ["".join(one.itertext()) for one in within.findall(".//pre[@class='command']")]
 
     def chart(self, title):
         figures = self.root.iter("figure")

@@ -17,8 +17,11 @@ def scored():
 def test_a_risk_scale_shows_what_needs_no_probabilities(scored):
     audit = fairshift.audit(scored, out="a", score="risk", threshold=6, site="city", **ROLES)
     page, test = Page("a"), audit.metrics["test"]
-    assert f"The demographic parity gap is {test['demographic_parity_gap']:.3f}" in page.says()
-    assert f"The equalized odds gap is {test['equalized_odds_gap']:.3f}" in page.says()
+    assert f"The gap in the share selected is {test['demographic_parity_gap']:.3f}" in page.says()
+    assert (
+        f"The gap in missed cases and false alarms is {test['equalized_odds_gap']:.3f}"
+        in page.says()
+    )
     assert "Cross-entropyUndefined: the scores are not probabilities" in page.says("metrics")
     assert "Not measured: it needs scores that are probabilities" in page.says("calibration")
     assert "Bergen and Oslo" in page.says("shift")
@@ -40,7 +43,7 @@ def test_tiny_groups_do_not_make_the_headline_and_the_next_command_runs(cli):
     page = Page("a")
     for text in (result.out, page.says()):
         assert "Budget missed between “a” and “c”, and in 2 more pairs" in text
-        assert "the demographic parity gap is 0.525" in text
+        assert "the gap in the share selected is 0.525" in text
         assert "too small for it: “tiny” (8 rows)." in text
         assert "With the small groups that count, it is 0.825" in text
     pairs = [row[0] for row in page.rows("pairs")]
@@ -73,4 +76,4 @@ def test_each_attribute_and_what_has_moved_have_a_section_and_names_stay_text(sc
 
 
 def next_command(page):
-    return shlex.split(page.part("verdict").find("pre").text)[1:]
+    return shlex.split(page.command("verdict"))[1:]

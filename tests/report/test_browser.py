@@ -33,6 +33,17 @@ CLIPPED_LABELS = """() => [...document.querySelectorAll("figure > svg text")].fi
     const box = text.getBoundingClientRect(), frame = text.closest("svg").getBoundingClientRect();
     return box.left < frame.left - 2 || box.right > frame.right + 2;
 }).map(text => text.textContent)"""
+OVERPRINTED_HEADERS = """() => [...document.querySelectorAll("thead th")]
+    .filter(cell => cell.scrollWidth > cell.clientWidth + 1).map(cell => cell.innerText)"""
+BROKEN_FLAGS = """() => [...document.querySelectorAll(".command span, .word")]
+    .filter(word => word.innerText.startsWith("--"))
+    .filter(word => word.offsetHeight > 1.5 * parseFloat(getComputedStyle(word).lineHeight))
+    .map(word => word.innerText)"""
+TOUCHING_LIMITS = """() => [...document.querySelectorAll("td .bar .limit")].filter(line => {
+    const text = document.createRange(), cell = line.closest("td");
+    text.selectNodeContents(cell.firstChild);
+    return line.getBoundingClientRect().top < text.getBoundingClientRect().bottom + 1;
+}).length"""
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +73,11 @@ def reports(tmp_path_factory):
     fairshift.audit(
         home / "scored.csv", out=home / "audit", score="risk", budget="eo=0.05", **roles
     )
+    earlier = fairshift.audit(
+        rows, score="skill", threshold=0, budget=["dp=0.3", "ppv=0.5"], out=home / "first", **roles
+    )
+    later = rows.assign(skill=rows["skill"] + rows["sex"] - 1)
+    fairshift.audit(later, against=earlier, label="hired", site="city", out=home / "drift")
     shutil.copytree(Path(__file__).parents[1] / "stored/format-1/finished", home / "format 1")
     fairshift.write_report(home / "format 1")
     return home
@@ -86,15 +102,18 @@ def visit(browser, reports):
 
 
 @pytest.mark.parametrize("screen", SCREENS)
-@pytest.mark.parametrize("name", ["run", "audit", "comparison", "format 1"])
+@pytest.mark.parametrize("name", ["run", "audit", "drift", "comparison", "format 1"])
 def test_a_page_fits_its_screen_and_answers_on_the_first(visit, name, screen):
     page, size = visit(name, screen), SCREENS[screen]
     assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
-    answer = page.locator(".opening" if name == "comparison" else "#verdict > p").first
+    answer = page.locator(".verdict > p").first
     box = answer.bounding_box()
     assert box["y"] + box["height"] <= size["height"]
     assert page.evaluate(HIDDEN_ROW_NAMES) == []
     assert page.evaluate(CLIPPED_LABELS) == []
+    assert page.evaluate(OVERPRINTED_HEADERS) == page.evaluate(BROKEN_FLAGS) == []
+    assert page.evaluate(TOUCHING_LIMITS) == 0
+    assert "`" not in page.locator("main").inner_text()
     assert page.locator("script, img").count() == 0
 
 
@@ -111,3 +130,16 @@ def test_one_click_selects_a_whole_command_and_names_stay_text(visit):
     command.click()
     assert page.evaluate("getSelection().toString()").strip() == command.inner_text()
     assert MARKUP in page.locator("#drivers").inner_text()
+
+
+def test_the_keyboard_reaches_a_command(visit):
+    page = visit("run", "desktop")
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.className") == "command"
+
+
+def test_a_comparisons_gaps_are_on_a_phones_first_screen(visit):
+    box = visit("comparison", "phone").locator("#verdict td").first.bounding_box()
+    size = SCREENS["phone"]
+    assert box["x"] + box["width"] <= size["width"]
+    assert box["y"] + box["height"] <= size["height"]

@@ -24,8 +24,8 @@ TRAINING = ROLES | QUICK | {"method": "fedavg", "rounds": 2}
 def follow(cli, tmp_path, monkeypatch):
     """Runs the command in one part of a page, and gives the folder that it wrote."""
 
-    def run(folder, part="repeat", **given):
-        text = Page(folder).command(part)
+    def run(folder, part="repeat", at=0, **given):
+        text = Page(folder).commands(part)[at]
         (elsewhere := tmp_path / f"elsewhere-{len([*tmp_path.iterdir()])}").mkdir()
         with monkeypatch.context() as patch:
             patch.chdir(elsewhere)
@@ -132,7 +132,7 @@ def test_the_next_command_mends_a_held_out_site_and_the_frontiers_moves_the_limi
     assert stored(adapted)["budget"]["test"]["gap"] < 0.1
     assert stored(follow(adapted))["budget"] == stored(adapted)["budget"]
 
-    tighter = stored(follow(run.folder, "frontier", FILE=Path("ohio.csv").absolute()))["budget"]
+    tighter = stored(follow(run.folder, "frontier", 1, FILE=Path("ohio.csv").absolute()))["budget"]
     assert tighter["met"]
     assert f"dp={tighter['limit']}" in [row[0] for row in Page(run.folder).rows("frontier")[:2]]
     assert tighter["limit"] < 0.1

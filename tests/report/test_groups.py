@@ -54,8 +54,8 @@ def test_the_opening_gives_the_plain_guess_and_the_least_fair_site_that_can_be_j
     tiny = tally((3, 0, 3, 0), (3, 3, 3, 3))
     said = Page(run_folder({"a": FAIR, "b": UNFAIR, "c": tiny})).says()
     assert f"the commoner outcome, is right on {706 / 1212:.1%}" in said
-    assert "The least fair site of those large enough to judge is “b”, at 0.300" in said
-    assert "Selection rate highest for “m”" in said
+    assert "The least fair site of those large enough to judge is “b”, with a gap of 0.300" in said
+    assert "Most often selected: “m”" in said
 
 
 def test_the_darkest_pair_of_the_shift_heads_its_list():

@@ -25,7 +25,7 @@ def test_a_held_out_site_over_the_limit_comes_first_with_its_cause_and_remedy(fo
     page = page_of({"iowa": FAIR, "utah": UNFAIR}, held_out=["utah"], format_1=format_1)
     said = page.says("verdict")
     assert said.startswith("Budget missed at “utah”, where the model never trained")
-    assert "is 0.300 (0.237 to 0.363), against a limit of 0.05" in said
+    assert "is 0.300, against a limit of 0.05" in said
     assert "true outcomes differ more there, by 0.250 against 0.000" in said
     assert page.command("verdict").startswith("fairshift adapt ")
     assert page.says().index(said) < page.says().index("AUROC")
@@ -124,4 +124,6 @@ def test_the_frontier_marks_the_chosen_point_and_names_the_budget_behind_each_ot
         ["no limit", "0.300", "0.830"],
     ]
     assert tips(page.chart("Accuracy against"))[-1].endswith("gap 0, Accuracy 0.8")
-    assert page.command("frontier").endswith("people.csv --budget dp=0.02")
+    again, refitted = page.commands("frontier")
+    assert again.endswith("config.yaml --budget dp=0.02")
+    assert refitted.endswith("people.csv --budget dp=0.02")

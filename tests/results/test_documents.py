@@ -93,9 +93,9 @@ def test_a_headline_gap_is_of_the_verdicts_groups_in_every_table():
     site = tally((500, 50, 500, 400), (500, 70, 500, 400), (2, 2, 3, 3))
     page = Page(run_folder({"a": site, "b": site}, "fmx", budget="dp=0.05", min_group=30))
     assert page.says("verdict").startswith("Budget partial: it does not cover “x”")
-    assert "with it the demographic parity gap is 0.550" in page.says("verdict")
+    assert "with it the gap in the share selected is 0.550" in page.says("verdict")
     assert (
-        "The limit is on “f” and “m”. On the test rows, the demographic parity gap is 0.020"
+        "The limit is on “f” and “m”. On the test rows, the gap in the share selected is 0.020"
         in page.says()
     )
     assert "Demographic parity gap 0.020" in page.says()

@@ -87,13 +87,13 @@ class Comparison:
         kept = ~np.isin(self.evidence.groups, self._suppressed)
         if self._suppressed and kept.any():
             now = meter_for(self.evidence).metrics(self.evidence.test.total.only(kept))
+        # Where the baseline may have counted a person twice, its rows repeat as these do.
+        counted = people_per_row(then.baseline) if self.earlier.counted_people else 1
+        is_exact = self.earlier.counted_people and not then.privacy  # Sites count people apart.
+        worth = counted if is_exact else min(counted, people)
+        before = Sample(then.baseline, worth, worth / counted, then.is_noisy)
         if then.counts_people:
             before = Sample(then.baseline, is_noisy=True)
-        elif self.earlier.counted_people:
-            before = Sample(then.baseline, people_per_row(then.baseline))
-        else:
-            # Its rows are taken to repeat as these do.
-            before = Sample(then.baseline, people, ignores_people=True, is_noisy=then.is_noisy)
         return Samples(before, Sample(now, people))
 
     def _sites(self) -> Iterator[Move]:

@@ -23,8 +23,8 @@ class Sample:
     metrics: Metrics
     people: float = 1
     """How many independent rows a row is worth, if all of a person's rows agree."""
-    ignores_people: bool = False
-    """Whether its intervals took the rows for independent, though they were not."""
+    trust: float = 1
+    """The share of the independent rows that its intervals assume which there really were."""
     is_noisy: bool = False
 
     def share(self, of: Estimates, name: str) -> Share | None:
@@ -37,10 +37,8 @@ class Sample:
         return self.of(value, rows, interval)
 
     def of(self, value: float, rows: float, interval: tuple[float, float] | None) -> Share:
-        share = Share.of(value, rows, interval)
-        if interval and not self.ignores_people:
-            return share
-        return Share.of(value, share.rows * self.people)
+        worth = self.trust if interval else self.people
+        return Share.of(value, Share.of(value, rows, interval).rows * worth)
 
 
 def people_per_row(metrics: Metrics) -> float:
@@ -96,7 +94,7 @@ class Samples:
         variance = 0.0
         for side, area in zip(sides, (before, now), strict=True):
             reach = max(abs(end - area) for end in side.metrics.intervals["auroc"])
-            variance += (reach / Z) ** 2 / (side.people if side.ignores_people else 1)
+            variance += (reach / Z) ** 2 / side.trust
         # The distance between the two labels' scores, if both were normal.
         old, new = (
             2**0.5 * NormalDist().inv_cdf(min(max(one, 0.01), 0.99)) for one in (before, now)
@@ -112,10 +110,7 @@ class Samples:
                 if len(groups := self._compared(rate, gap)) > 1
             ]
             if len(parts) == len(COMPARED_RATES[gap]):
-                before, now, error = np.sum([one[2:5] for one in parts], 0).tolist()
-                size = min(sum(one.size for one in parts), abs(now - before) / _unit(parts))
-                among = math.prod(one.among for one in parts)
-                yield Move(gap, None, before, now, error, size, among=among)
+                yield Move.of_sum(parts)
         if len(groups := self._compared("selection_rate", "impact_ratio")) > 1:
             if self.now.metrics.adverse:
                 groups = [(_turned(before), _turned(now)) for before, now in groups]
@@ -144,11 +139,6 @@ class Samples:
             if not any(is_thin(group, one) for group in pair for one in COMPARED_RATES[gap])
         ]
         return large if len(large) > 1 else [both for _, both in found]
-
-
-def _unit(parts: list[Move]) -> float:
-    """The smallest standard deviation of the rates whose gaps are summed."""
-    return min((abs(one.now - one.before) / one.size for one in parts if one.size), default=1)
 
 
 def _turned(share: Share) -> Share:
