@@ -43,6 +43,8 @@ class Policy(FileFormat):
     allow_encoder: Names = ()
     allow_image: Names = ()
     allow_backbone: Names = ()
+    allow_audit: Names = ()
+    """The columns that an audit or a repair without noise may read as a model's output."""
     backbone_folder: str | None = None
     """This site's copy of the allowed backbone, so that it downloads nothing."""
 
@@ -79,6 +81,10 @@ class Policy(FileFormat):
         form = self.model_dump(include=set(FileFormat.model_fields), exclude_unset=True)
         plan = resolve({**asked, **form, "data": [self.data]}, simulate_sites=False)
         refuse_all(map(Refusal, self._unmet(plan.settings)))
+        if plan.given and not (plan.settings.epsilon or self.demo):
+            for column in plan.given.columns:
+                if name_key(column) not in map(name_key, self.allow_audit):
+                    _require_allowed("audit", column, ())
         backbone = plan.settings.backbone
         _require_allowed("backbone", backbone, list(map(full_name, self.allow_backbone)))
         if backbone and self.backbone_folder:

@@ -34,6 +34,7 @@ _SITE_OPTIONS = """
 # allow_encoder = "module:function"
 # allow_image = "the column that holds image paths"
 # allow_backbone = "resnet18"
+# allow_audit = "the column that holds a model's scores"
 """
 _SITE_README = f"""Install fairshift, and run this in this folder:
 

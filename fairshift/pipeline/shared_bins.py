@@ -9,6 +9,7 @@ from fairshift.metrics.compute import Ranking
 from fairshift.pipeline.given import Spread
 from fairshift.pipeline.scoring import Scoring
 from fairshift.queries.score_spread import ScoreSpread
+from fairshift.sites.loading import SMALLEST_COUNT
 from fairshift.sites.splits import Part
 
 PIECES, REFINEMENTS = 1024, 3
@@ -32,7 +33,7 @@ def agree_on_bins(scoring: Scoring) -> Spread:
     masses = histogram.sum(0)
     held = np.flatnonzero(masses > 0)
     starts, ends = edges[held], edges[held + 1]
-    means = starts + offsets[held] / masses[held] * (ends - starts)
+    means = starts + np.nan_to_num(ratio(*offsets[:, held]), nan=0.5) * (ends - starts)
     # A bin of one value should give that value, and not one that is a rounding error away.
     rounded = np.array([float(f"{mean:.13g}") for mean in means])
     values = rounded.clip(starts, np.nextafter(ends, starts))
@@ -46,9 +47,13 @@ def _ranking(histogram: np.ndarray, squares: np.ndarray) -> Ranking:
 
 
 def _refined(edges: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    """By their weight, and also evenly, so that a scorecard's rare values come apart too."""
+    """By their weight, and also evenly, so that a scorecard's rare values come apart too.
+
+    A bin is never cut into more pieces than it has tens of rows, or they would pin single scores.
+    """
     held = np.flatnonzero(masses > 0)
     pieces = 1 + (PIECES * masses[held] / masses.sum()).astype(int) + PIECES // len(held)
+    pieces = pieces.clip(1, np.maximum(masses[held] // SMALLEST_COUNT, 1).astype(int))
     finer = map(np.linspace, edges[held], edges[held + 1], pieces + 1)
     return np.unique(np.concatenate(list(finer)))
 

@@ -10,6 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 import fairshift
 from fairshift.aggregation.ledger import LEDGER, Ledger
+from fairshift.aggregation.messages import FromNode
+from fairshift.aggregation.wire import from_content
 from fairshift.errors import InputError
 from tests.deploy.disclosure import ANYONE, name_everyone, plant
 from tests.privacy.private_runs import noisy_values
@@ -93,8 +95,10 @@ def test_under_masks_five_files_give_the_pooled_files_figures(tmp_path, score):
     assert several["sites"] == {}
     assert several["data"]["fingerprint"] == one["data"]["fingerprint"]
     assert (several["calibration"] is None) == (one["calibration"] is None)
-    if score in ("decile", "points"):
+    if score == "decile":
         assert several["score_bands"] == one["score_bands"]
+    if score == "points":  # A value that few people have shares its bin with the next.
+        assert several["score_bands"]["cuts"] == pytest.approx(one["score_bands"]["cuts"], abs=2)
 
 
 @pytest.mark.slow
@@ -166,10 +170,35 @@ def test_each_site_gets_its_own_capacity_and_limit(files, privacy):
 
 
 @pytest.mark.slow
+def allowing(column, files):
+    policy = {"allow_audit": column}
+    return LocalGrid([{"site": f.stem, "data": str(f), "folder": f.stem} | policy for f in files])
+
+
+def test_a_site_lets_only_the_column_that_its_owner_names_be_audited(files, tmp_path):
+    with pytest.raises(InputError, match="audit=years is not allowed here"):
+        settings = ROLES | {"score": "years", "threshold": 12}
+        allowing("chance", files).serve(settings, tmp_path / "audit", command="audit")
+
+
+def test_the_shared_bins_give_no_one_persons_score_away(tmp_path):
+    files = written(tmp_path, 200)
+    grid = allowing("chance", files)
+    grid.serve(ROLES | {"score": "chance"}, tmp_path / "audit", command="audit")
+    answers = (from_content(one.content, FromNode).estimates.values() for one in grid.received)
+    spreads = [one.values[0] for own in answers for one in own if "offsets" in one.values[0]]
+    assert len(spreads) == 4 * len(files)
+    for sums in spreads:
+        offsets, rows = sums["offsets"].reshape(2, -1)
+        assert not offsets[rows < 10].any()
+    pooled_rows = sum(sums["histogram"].reshape(2, -1).sum(0) for sums in spreads[-3:])
+    assert pooled_rows[pooled_rows == 1].sum() < 0.02 * pooled_rows.sum()
+
+
 def test_deployed_sites_name_no_rare_group_and_get_the_repair(files, tmp_path):
     name_everyone(files[0])
     plant(files[0], "sex", rows=3)
-    grid = LocalGrid([{"site": one.stem, "data": str(one), "folder": one.stem} for one in files])
+    grid = allowing("Chance", files)
     grid.serve(ROLES | {"score": "chance"}, tmp_path / "audit", command="audit")
     groups = json.loads((tmp_path / "audit/metrics.json").read_text())["test"]["groups"]
     assert [(name, own["rows"]) for name, own in groups.items()][2:] == [("(rare groups)", 3)]
@@ -189,7 +218,7 @@ def test_deployed_sites_name_no_rare_group_and_get_the_repair(files, tmp_path):
 @pytest.mark.usefixtures("brief")
 def test_a_deployed_audit_is_masked_and_keeps_within_each_sites_limit(members, tmp_path):
     settings = ROLES | {"score": "points", "threshold": 600}
-    grid = members()
+    grid = members(allow_audit="points")
     grid.serve(settings | {"secure": True}, tmp_path / "secure", command="audit")
     assert sum(masked_words(one) is not None for one in grid.received) == len(grid.received) - 3
     with pytest.raises(InputError, match="require_secure"):
