@@ -69,6 +69,6 @@ def comparison_box(summary: Summary) -> Box | None:
 def _row(one: Contender) -> list[str]:
     """With the worst of its runs' verdicts."""
     order = "missed", "partial", "inconclusive", "met"
-    worst = next((status for status in order if status in one.statuses), "none set")
+    worst = next((status for status in order if status in one.statuses), "not aimed at")
     accuracy = number(None) if one.accuracy is None else percent(one.accuracy)
     return [one.method, number(one.gap), accuracy, worst]

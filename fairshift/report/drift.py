@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 from fairshift.criteria import GAP_KEYS
 from fairshift.metrics.moves import JudgedMove
-from fairshift.notices import Notice
 from fairshift.report.advice import EXAMPLE_LIMIT, Advice, Adviser, Box
 from fairshift.report.charts import Chart, Point, Series
 from fairshift.report.commands import Commands
@@ -108,11 +107,10 @@ class DriftReport:
         stored = self.stored
         lines = [*map(self._limit_line, stored.limits), *map(self._line, self._leading())]
         table = [[capitalized(one.name), one.before, one.now] for one in lines]
-        notes = [
-            one for one in stored.notes if isinstance(one, Notice) and one.code == "stuck_input"
-        ]
         finding = sentences(
-            *map(self._of_limit, stored.limits), self._of_moves(), *map(self.opening.say, notes)
+            *map(self._of_limit, stored.limits),
+            self._of_moves(),
+            *map(self.opening.say, stored.stuck),
         )
         warns = stored.moved or (stored.action or "nothing") != "nothing"
         table = [["", "Before", "Now"], *table] if table else []
@@ -184,13 +182,13 @@ class DriftReport:
 
     def _action(self) -> str:
         stored, far = self.stored, several(list(map(quoted, self.stored.far_inputs)), 3)
-        check = far and f"Check that {far} can be trusted."
+        check = far and f"Check that the data in {far} is right."
         if stored.action == "train":
             why = "The model tells the outcomes apart less well than it did"
             if not stored.ranks_worse:
                 why = "It has not met such inputs, and without labels nothing shows that it copes"
             if far:
-                return f"{check} If so, train the model again on recent rows. {why}."
+                return f"{check} If it is, train the model again on recent rows. {why}."
             return f"Train the model again on recent rows. {why}."
         if stored.action == "adapt":
             return sentences("Adapt the decision rule to these people, with no training.", check)

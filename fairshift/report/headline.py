@@ -36,7 +36,10 @@ def _finding(opening: Opening) -> Headline:
     if not gaps.widest(test, opening.gap, gaps.thin_groups(test, opening.gap)):
         return Headline(f"Too few {opening.rows} to judge fairness", finding)
     if not (ends := opening.proven_ends()):
-        return Headline("No gap between the groups is proven", finding, warns=False)
+        # An audit leads with two gaps, and the other may be plain.
+        other = any(test.intervals.get(gap, (0, 0))[0] > 0 for gap in opening.gaps[:-1])
+        which = "in error rates" if other else "between the groups"
+        return Headline(f"No gap {which} is proven", finding, warns=False)
     low, high = map(opening.names.quoted, (ends.low, ends.high))
     heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
     return Headline(heading, finding, warns=False)

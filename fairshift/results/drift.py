@@ -9,7 +9,7 @@ from fairshift.criteria import Budget
 from fairshift.encoding.profiles import InputProfile
 from fairshift.metrics.moves import JudgedMove
 from fairshift.metrics.values import Interval
-from fairshift.notices import Message
+from fairshift.notices import Message, Notice
 from fairshift.results.context import Kind
 from fairshift.results.verdict import Gap
 
@@ -117,6 +117,15 @@ class Drift(BaseModel):
     def far_inputs(self) -> list[str]:
         inputs = [move for move in self.changed if move.figure.startswith("input_")]
         return list(dict.fromkeys(str(move.of) for move in inputs if move.size >= LARGE_MOVE))
+
+    @property
+    def stuck(self) -> list[Notice]:
+        """Of the numbers that have moved far, and now have one value."""
+        return [
+            Notice.of("stuck_input", column=one.name, value=one.mean)
+            for one in self.inputs
+            if one.name in self.far_inputs and one.mean is not None and not one.cuts
+        ]
 
     @property
     def is_less_fair(self) -> bool:

@@ -102,6 +102,23 @@ def test_the_earlier_budget_comes_first_and_its_command_restores_it(cli):
     assert cli("audit", "new.csv", "--against", "repaired", "--budget", "ratio=0.8").status == 3
 
 
+def test_no_headline_denies_a_gap_that_another_proves():
+    rows = by_true_positive_rate(0, (0.75, 0.75))
+    rows = rows[(rows["group"] == "a") | (rows["y"] == 0) | (rows.index % 4 == 0)]
+    plain = fairshift.audit(rows, prediction="said", **ROLES)
+    assert Page(plain.folder).says("verdict").startswith("No gap in error rates is proven")
+    limited = fairshift.audit(rows, prediction="said", budget="dp=0.05", **ROLES)
+    page = Page(fairshift.audit(rows, against=limited, label="y").folder)
+    assert page.says("verdict").startswith("“a” gets “1” more often than “b”")
+
+
+def test_the_first_box_names_a_stuck_input(run):
+    audit = fairshift.audit(run.predict(people(2).assign(x=0.0)), against=run)
+    said = Page(audit.folder).says("moved")
+    assert "'x' is 0 in every row" in said
+    assert "What to do: Check that the data in “x” is right. If it is, train the model" in said
+
+
 def test_a_limit_on_error_rates_waits_for_labels():
     rows = by_true_positive_rate(0, (0.75, 0.75))
     earlier = fairshift.audit(rows, prediction="said", budget="eopp=0.1", **ROLES)
@@ -150,6 +167,32 @@ def test_weights_and_subjects_are_inherited_where_the_file_has_them():
         assert [settings["subject"], settings["weight"]] == roles
     with pytest.raises(fairshift.InputError, match="'w'"):
         fairshift.audit(now, against=earlier, weight="w")
+
+
+def test_a_private_runs_bins_are_within_their_stated_noise_and_show_a_stuck_input():
+    rows = people(7, 12000)
+    rows.loc[rows.index % 5 == 0, "other"] = np.nan
+    run = fairshift.train(rows, epsilon=2, schema=SCHEMA, **TRAINING)
+    earlier = Earlier.open(run.folder)
+    stored = {one.name: one for one in earlier.inputs}
+    truths = [(cut, cut.share_of(rows["other"].dropna())) for cut in stored["other"].cuts]
+    truths += [(stored["other"].blank, 0.2), (stored["kind"].categories["p"], 0.6)]
+    assert len(truths) > 12
+    for portion, truth in truths:
+        assert 0 < portion.noise < 0.05
+        assert portion.share == pytest.approx(truth, abs=5 * portion.noise + 0.015)
+    assert ("input_below", "x") in moved(drift_of(run.predict(people(8).assign(x=0.0)), earlier))
+
+
+def test_masked_totals_give_the_bins_that_plain_sums_give():
+    settings = TRAINING | {"clients": 3, "rounds": 1}
+    plain, masked = (
+        Earlier.open(fairshift.train(people(7, 900), secure=secure, **settings).folder).inputs
+        for secure in (False, True)
+    )
+    shares = [[cut.share for one in own for cut in one.cuts] for own in (plain, masked)]
+    assert len(shares[0]) > 20
+    assert shares[1] == pytest.approx(shares[0], abs=0.02)
 
 
 def test_a_suppressed_group_is_not_taken_for_an_absent_one():

@@ -107,7 +107,7 @@ def test_a_comparison_gives_a_verdict_its_methods_their_warnings_and_the_limit()
     assert page.says("verdict").startswith("Budget met by thresholds")
     assert page.rows("verdict") == [
         [method, f"{run['gap']:.3f}", f"{run['accuracy']:.1%}", status]
-        for (method, run), status in zip(runs.iterrows(), ["none set", "met"], strict=True)
+        for (method, run), status in zip(runs.iterrows(), ["not aimed at", "met"], strict=True)
     ]
     assert (
         "thresholds: The rule is a threshold for each group, so the model needs sex" in page.says()

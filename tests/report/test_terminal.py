@@ -62,7 +62,7 @@ def test_the_summary_has_impact_ratios_and_ends_with_the_verdict(table, capsys):
 @pytest.mark.parametrize("selection", ["validation", "last"])
 def test_the_kept_rounds_line_and_point_show_the_saved_model(table, capsys, selection):
     settings = (
-        ROLES | QUICK | {"seed": 1, "rounds": 8, "selection": selection, "server_learning_rate": 1}
+        ROLES | QUICK | {"seed": 2, "rounds": 8, "selection": selection, "server_learning_rate": 1}
     )
     run = fairshift.train(table, progress=True, **settings)
     (kept,), accuracy = run.metrics["chosen"], run.metrics["validation"]["accuracy"]

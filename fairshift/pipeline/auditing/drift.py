@@ -174,9 +174,7 @@ class Comparison:
             yield Notice.of("lacks_inputs", columns=self._lacking)
         if self._table and not earlier.inputs:
             yield Notice.of("no_inputs_before")
-        for one in drift.inputs:
-            if one.name in drift.far_inputs and one.mean is not None and not one.cuts:
-                yield Notice.of("stuck_input", column=one.name, value=one.mean)
+        yield from drift.stuck
         if then.counts_people and self._samples.now.people < 0.99:
             yield Notice.of("people_before")
         if any(limit.each_site for limit in drift.limits) and not settings.site:

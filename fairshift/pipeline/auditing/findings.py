@@ -1,5 +1,6 @@
 """The content of an audit's metrics.json."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -20,6 +21,9 @@ def measure(
     audited = Audited.read(data, settings)
     given = Given(audited.cohort, audited.outputs, settings, audited.columns)
     evidence = as_asked(given.evidence(), settings)
+    handed = [one.parsed for one in earlier.limits] if earlier and not settings.budget else []
+    if measurable := [one for one in handed if evidence.labelled or not one.needs_labels]:
+        evidence = replace(evidence, criterion=measurable[0].criterion)  # Its gap then leads.
     results = evaluate(evidence)
     results.drift = None
     if earlier:
