@@ -1,5 +1,6 @@
 """null clears a stored setting, whichever it is and wherever it was stored."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -14,15 +15,15 @@ from tests.support.tables import QUICK, ROLE_FLAGS, ROLES
 @pytest.fixture
 def submit(cli, monkeypatch):
     """Gives the settings that `deploy run` would send to the server."""
-    plans = []
+    sent = []
     monkeypatch.setattr(
-        "fairshift.deploy.submission._run", lambda _, plan, *rest, **how: plans.append(plan)
+        "fairshift.deploy.submission._run", lambda _, asked, *rest: sent.append(asked)
     )
 
     def run(*flags):
         result = cli("deploy", "run", *flags)
         assert result.status == 0, result.err
-        return plans.pop().flat()
+        return json.loads(sent.pop()["settings"])
 
     return run
 
