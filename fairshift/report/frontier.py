@@ -79,7 +79,7 @@ def _offers(results: Results, commands: Commands, budget: Budget) -> list[Offer]
     changes: dict[str, object] = {"budget": str(budget)}
     changes |= {"each_site": False} if results.budget.each_site else {}
     changes |= {"confidence": None} if results.rule.confidence else {}
-    row = f"To get the row {budget}, give or take a few people. Any row's budget can take its place"
+    row = f"To get the row {budget}, give or take a few people; for another row, put its budget"
     if results.kind != "run" and not (results.privacy and results.privacy.of_site):
         return [Offer(row, commands.again(**changes))]
     refitted = Offer(

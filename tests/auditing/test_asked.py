@@ -126,3 +126,15 @@ def test_ratios_are_over_the_reference_group():
     both = {"score": "score", "threshold": 0, "sensitive": ["group", "kind"], "reference": "a"}
     by_group = fairshift.audit(scored(), **both).metrics["attributes"]["group"]
     assert by_group["groups"]["b"]["impact_ratio"] > 1
+
+
+def test_precision_and_a_reference_go_with_noise():
+    schema = {"numbers": {"score": [-4, 5]}, "categories": {"group": ["a", "b"], "y": ["0", "1"]}}
+    rows, asked = scored(rows=6000), ROLES | {"score": "score", "threshold": 0.5}
+    asked |= {"budget": ["dp=0.9", "ppv=0.05"], "reference": "a"}
+    exact = fairshift.audit(rows, **asked).metrics["budget"]["test"]["gap"]
+    noisy = fairshift.audit(rows, epsilon=2, schema=schema, **asked).metrics
+    low, high = noisy["budget"]["test"]["interval"]
+    assert (low < exact < high, noisy["test"]["impact_reference"]) == (True, "a")
+    with pytest.raises(InputError, match="'c', which is no group"):
+        fairshift.audit(rows, epsilon=2, schema=schema, **asked | {"reference": "c"})

@@ -239,3 +239,25 @@ def test_gaps_and_ratios_raise_few_false_alarms_among_many_unequal_groups():
         moves = [Move.of_gap("", groups), Move.of_ratio("", before, now)]
         alarms += any(one.finding != "steady" for one in judge_moves(moves))
     assert alarms <= 0.05 * 300
+
+
+AWKWARD = {
+    "three rows": lambda rows: rows[:3],
+    "one group": lambda rows: rows[rows["group"] == "a"],
+    "a new group": lambda rows: rows.assign(group=rows["group"].where(rows.index > 9, "c")),
+    "other groups": lambda rows: rows.assign(group=rows["group"] + "2"),
+    "a blank input": lambda rows: rows.assign(other=np.nan),
+    "nobody selected": lambda rows: rows.assign(x=-9.0),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", AWKWARD.values(), ids=AWKWARD)
+def test_awkward_rows_can_be_audited_and_can_serve_as_a_baseline(run, change):
+    asked = {"label": "y", "budget": ["ratio=0.8", "eo=0.2", "ppv=0.2"], "favourable": 0}
+    odd = fairshift.audit(run.predict(change(people(1, 400))), against=run, **asked)
+    after = fairshift.audit(run.predict(people(2, 400)), against=odd, label="y")
+    same = fairshift.audit(run.predict(change(people(1, 400))), against=odd, label="y")
+    assert [len(after.metrics["drift"][key]) for key in ("limits", "series")] == [3, 3]
+    assert not same.metrics["drift"]["moved"]
+    assert all("What to do" in Page(one.folder).says("moved") for one in (odd, after, same))
