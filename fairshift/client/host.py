@@ -79,6 +79,11 @@ class Host:
         host.names, host.rows = self.names, self._whole_rows
         return host
 
+    def fingerprint_of(self, site: str) -> int:
+        """For the site's own folder."""
+        own = self.sites[site]
+        return int(own.source.row_hashes[own.rows].sum())
+
     @property
     def _whole_rows(self) -> EncodedRows:
         return self.rows
@@ -121,6 +126,9 @@ class PrivateHost(Host):
     @cached_property
     def scorer(self) -> Scorer:
         return EffectsScorer(self.shared_encoding.encodings[0])
+
+    def fingerprint_of(self, site: str) -> int:
+        return self.private_sites[self.names.index(site)].fingerprint
 
     @property
     def _whole_rows(self) -> EncodedRows:

@@ -89,8 +89,7 @@ def _scoring(host: Host, site: str, delivery: Delivery) -> Scoring:
     exact = host.exact()
     rows, shared = exact.rows, exact.shared_encoding
     connection = Connection(StackedEngine(Node(exact)), exact.plan)
-    own = host.sites.get(site)
-    fingerprint = f"{int(own.source.row_hashes[own.rows].sum()):016x}" if own else ""
+    fingerprint = f"{host.fingerprint_of(site):016x}"
     setup = Setup(
         shared_encoding=shared,
         reading=delivery.reading.model_copy(update={"fingerprint": fingerprint}),

@@ -30,6 +30,13 @@ _LACKS: dict[Lack, str] = {
     "positive_people": "people with a positive row",
     "negative_people": "people with a negative row",
 }
+_UNDETECTED = "A copy of a training file is not detected"
+_DETECTED = {
+    "files": "A copy of a training file is detected, but a partial overlap is not.",
+    "total": f"{_UNDETECTED}, since the run has only one fingerprint, of all its files together.",
+    "site": "A copy of the rows of the site that got this model is detected. A copy of another "
+    "site's is not, and nor is a partial overlap.",
+}
 
 
 class Headline(NamedTuple):
@@ -344,10 +351,13 @@ class VerdictWords:
         origin = self.opening.results.origin
         if not (origin and origin.method and self.verdict.status == "met"):
             return ""
-        if origin.private:
-            unknown = "A run with --epsilon keeps no fingerprint by which to tell."
+        if origin.compared:
+            unknown = _DETECTED[origin.fingerprinted]
+        elif origin.fingerprints:
+            unknown = f"{_UNDETECTED} if it lacks the label or a column of training, as this does."
         else:
-            unknown = "A copy of a training file is detected, but a partial overlap is not."
+            run = "A run with --epsilon" if origin.private else "The run"
+            unknown = f"{_UNDETECTED}. {run} keeps no fingerprint by which to tell."
         return f"That holds for new people only if these rows did not train the model. {unknown}"
 
 

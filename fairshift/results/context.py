@@ -56,6 +56,10 @@ class Origin(BaseModel):
     class_weight: str = "none"
     private: bool = False
     fingerprints: list[str] = []
-    """Of all the run's rows and of each file that trained it, if those are known."""
+    """Of the rows that `fingerprinted` names, if those are known."""
+    fingerprinted: Literal["files", "total", "site"] = "files"
+    """All the rows and each file that trained; only all of several files; or one site's rows."""
+    compared: bool = False
+    """Whether the rows of the latest rule gave a fingerprint to compare with those."""
     columns: list[str] = []
     """The inputs that those cover."""

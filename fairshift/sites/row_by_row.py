@@ -45,6 +45,8 @@ class PrivateSite:
     parts: np.ndarray
     read_otherwise: bool
     """Whether the settings are those of release 0.2, and that release read the rows otherwise."""
+    fingerprint: int
+    """The summed hashes of all its rows' inputs. Only its own folder gets it."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,17 @@ class _File:
     def site(self, name: str, rows: np.ndarray, *, held_out: bool, otherwise: bool) -> PrivateSite:
         parts = np.full_like(self._parts, splits.Part.TEST) if held_out else self._parts
         usable = rows[self.cells[rows] >= 0]
+        fingerprint = int(self._contents[rows].sum())
         return PrivateSite(
-            name, held_out, self._inputs, usable, self.cells, self.people, parts, otherwise
+            name,
+            held_out,
+            self._inputs,
+            usable,
+            self.cells,
+            self.people,
+            parts,
+            otherwise,
+            fingerprint,
         )
 
     @cached_property

@@ -51,11 +51,11 @@ def refit(
         evidence,
         kind=kind,
         method=model.method,
-        origin=source.origin,
+        origin=source.origin.model_copy(update={"compared": bool(rows.fingerprint)}),
         source_rule=source.rule_for(given.groups),
         lottery=settings.lottery,
         absent_groups=absent_groups(source, cohort),
-        on_training_rows=rows.trained_the_model,
+        on_training_rows=source.was_trained_on(settings.data, rows.fingerprint),
         warnings=[*source.warnings(settings), *rows.warnings, *evidence.warnings],
     )
     sites = sorted(cohort.site.spellings) if cohort.site else []

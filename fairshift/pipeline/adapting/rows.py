@@ -40,7 +40,8 @@ class FileRows:
     columns: list[Column]
     """All that were read."""
     warnings: list[Notice]
-    trained_the_model: bool
+    fingerprint: str | None
+    """None if it cannot be compared with those of the rows that trained the model."""
     lottery: Lottery | None
     decided: np.ndarray | None
     """By the run that is adapted."""
@@ -98,9 +99,18 @@ class FileRows:
         )
         columns = [table[name] for name in named_by(reader.needed, text.columns)]
         inputs = profiles_of_table(model.encoding, table, cohort.rows)
-        seen = source.was_trained_on(settings.data, text, table, cohort)
+        fingerprint = source.fingerprint_of(text, table, cohort)
         return cls(
-            settings, cohort, scored, groups, columns, warnings, seen, lottery, decided, inputs
+            settings,
+            cohort,
+            scored,
+            groups,
+            columns,
+            warnings,
+            fingerprint,
+            lottery,
+            decided,
+            inputs,
         )
 
 

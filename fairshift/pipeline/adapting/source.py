@@ -12,6 +12,7 @@ import pandas as pd
 from fairshift import seeds
 from fairshift.encoding.inputs import Encoding
 from fairshift.errors import InputError
+from fairshift.methods import LOCAL
 from fairshift.models.rule import Rule
 from fairshift.notices import Notice
 from fairshift.pipeline.adapting.settings import RepairSettings, RuleSettings
@@ -101,41 +102,62 @@ class ExistingModel:
         stored = {
             name: self.config[name] for name in ("data", "class_weight") if name in self.config
         }
-        private = bool(results and results.is_noisy)
+        of_site = bool(results and results.privacy and results.privacy.of_site)
+        # A site's own metrics carry no noise, though its scorer may.
+        private = bool((results and results.is_noisy) or (of_site and self._shared("epsilon")))
         origin = Origin.model_validate({"method": self.model.method, "private": private, **stored})
         if results and (data := results.data).fingerprint:
             origin.columns = list(data.columns)
-            if data.site_fingerprints or len(origin.data) < 2:
-                origin.fingerprints = [data.fingerprint, *data.site_fingerprints]
+            origin.fingerprints = [data.fingerprint, *data.site_fingerprints]
+            has_several_files = len(origin.data) > 1
+            if of_site and not (origin.method == LOCAL and has_several_files):
+                origin.fingerprinted = "site"
+            elif has_several_files and not (of_site or data.site_fingerprints):
+                origin.fingerprinted = "total"
         return origin
 
-    def was_trained_on(
-        self, files: Sequence[str], text: pd.DataFrame, table: Table, cohort: Cohort
-    ) -> bool:
-        """By the rows' summed fingerprint. Where either side has none, by the file's path.
+    def was_trained_on(self, files: Sequence[str], fingerprint: str | None) -> bool:
+        """By the rows' summed fingerprint, and by the file's path where that cannot settle it."""
+        origin = self.origin
+        if fingerprint in origin.fingerprints:
+            return True
+        if fingerprint and origin.fingerprinted == "files":
+            return False
+        trained = {Path(name).resolve() for name in origin.data}
+        return any(Path(name).resolve() in trained for name in files)
+
+    def fingerprint_of(self, text: pd.DataFrame, table: Table, cohort: Cohort) -> str | None:
+        """As training would have made it. None if there is none to compare, or a column is absent.
 
         `text` has all of the file's columns, and `table` those that the model reads.
         """
         origin = self.origin
         columns = sorted(named_by(origin.columns, text.columns), key=key)
-        if not (origin.fingerprints and cohort.labelled and len(columns) == len(origin.columns)):
-            trained = {Path(name).resolve() for name in origin.data}
-            return any(Path(name).resolve() in trained for name in files)
+        if not origin.fingerprints or len(columns) != len(origin.columns):
+            return None
         codes = {key(category.name) for category in self.model.encoding.categorical}
         unused = Table(
             text, Roles(missing=tuple(self.model.missing), reader_version=self.model.reader_version)
         )
-        inputs = [
-            (table if name in table else unused)
-            .input(name, categorical=key(name) in codes)
-            .take(cohort.rows)
+        read = {
+            name: (table if name in table else unused).input(name, categorical=key(name) in codes)
             for name in columns
-        ]
+        }
+        if origin.private:  # That of a `PrivateSite`.
+            by_key = {key(name): column for name, column in read.items()}
+            hashes = row_hashes([by_key[key(name)] for name in sorted(origin.columns)])
+            return f"{int(hashes.sum()):016x}"
+        if not cohort.labelled:
+            return None
+        inputs = [column.take(cohort.rows) for column in read.values()]
         inputs += filter(None, [cohort.weight])
-        if (split := self.config.get("shared.split", self.config.get("split"))) and split in unused:
+        if (split := self._shared("split")) and split in unused:
             inputs.append(unused[str(split)].take(cohort.rows))
-        hashes = row_hashes([cohort.label, cohort.group, *inputs])
-        return f"{int(hashes.sum()):016x}" in origin.fingerprints
+        return f"{int(row_hashes([cohort.label, cohort.group, *inputs]).sum()):016x}"
+
+    def _shared(self, name: str) -> object:
+        """A setting of training. A user's method may have a field of the same name."""
+        return self.config.get(f"shared.{name}", self.config.get(name))
 
     def rule_for(self, groups: Sequence[str]) -> Rule | None:
         """Its rule, with known groups in this order. None if its sites have their own."""
@@ -198,7 +220,7 @@ class ExistingModel:
         # In format 1, a key of a later name was a field of the user's own method.
         is_format_1 = self.results and self.results.format == 1
         keys = [key for key in _SHARED_KEYS if not (is_format_1 and key in FORMAT_1)]
-        found = {key: config.get(f"shared.{key}", config.get(key)) for key in keys}
+        found = {key: self._shared(key) for key in keys}
         found["site"] = model.site or found["site"]
         if model.label:
             found |= {"label": model.label, "positive": model.positive}
