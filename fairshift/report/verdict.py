@@ -102,12 +102,13 @@ class VerdictWords:
         return where, sentences(self._measured(), self._when_fitted())
 
     def off_capacity(self) -> tuple[str, str]:
-        assert self._rule and self._rule.select
+        select = self.opening.results.capacity
+        assert select
         gap = self.fitted if self.fitted and self.fitted.off_capacity else self.held_out
         where = f" at {quoted(self.site)}" if self.site else ""
         return (
             f": the rule selects {percent(gap.selection_rate or 0)}{where}, and was to select "
-            f"{percent(self._rule.select)}",
+            f"{percent(select)}",
             self._measured(),
         )
 

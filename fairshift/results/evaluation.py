@@ -170,6 +170,8 @@ def _add_context(results: Results, evidence: Evidence, meter: Meter) -> None:
     """What only some commands have."""
     if training := evidence.training:
         results.rule = None
+        if evidence.capacity:
+            results.select = evidence.capacity
         results.pooled_rows, results.folds = training.pooled_rows, training.folds
         results.compiled, results.chosen = training.compiled, training.chosen
         results.held_out, results.missing_sites = list(evidence.held_out), dict(evidence.missing)

@@ -43,6 +43,8 @@ class Results(BaseModel):
     """All of an audit's. Its `budget` is the first that is missed, or else the first."""
     top: float | None = None
     """The share of the ranking that an audit took for selected."""
+    select: float | None = None
+    """The share to select, where training filled it and no rule did."""
     rule: RuleSummary | None = None
     warnings: list[Message]
 
@@ -78,7 +80,7 @@ class Results(BaseModel):
     @property
     def capacity(self) -> float | None:
         """The share of people that was to be selected."""
-        return self.rule.select if self.rule else self.top
+        return self.rule.select if self.rule else self.select or self.top
 
     def site(self, name: str) -> Metrics:
         return self.sites.get(name) or self.validation_sites[name]

@@ -163,3 +163,22 @@ def test_the_source_is_no_place_to_write(run, inside):
     Path("link").symlink_to(run.folder)
     with pytest.raises(InputError, match="is never changed"):
         fairshift.adapt(run, NEW, out=Path("link", inside), overwrite=True)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_the_capacity_of_constrained_is_inherited(train):
+    run = train(method="constrained", budget="dp=0.05", select=0.2)
+    decided = fairshift.adapt(run, NEW).predict(NEW)
+    assert rates(decided).overall == pytest.approx(0.2, abs=0.01)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_the_verdict_on_constrained_tests_its_capacity():
+    """Half of the rows share the highest score, so no threshold selects 30%."""
+    rows = applicants(1500)
+    rows = rows[["sex", "hired"]].assign(skilled=(rows["skill"] > 0).astype(int))
+    settings = {"method": "constrained", "budget": "dp=0.3", "select": 0.3, "rounds": 6}
+    verdict = fairshift.train(rows, **ROLES | QUICK | settings).metrics["budget"]
+    assert (verdict["status"], verdict["test"]["off_capacity"]) == ("missed", True)
+    assert verdict["reason"] == "off_capacity"
+    assert "was to select 30" in verdict["summary"]

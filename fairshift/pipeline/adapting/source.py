@@ -234,8 +234,9 @@ class ExistingModel:
         goal: dict[str, object] = {"each_site": bool(self.model.sites and self.model.site)}
         if results and (verdict := results.budget):
             goal["budget"] = f"{verdict.criterion}={verdict.limit:.12f}"
+        goal["select"] = results.capacity if results else None
         if results and (rule := results.rule):
-            goal |= {"select": rule.select, "confidence": rule.confidence}
+            goal["confidence"] = rule.confidence
             goal["aim"] = None if rule.confidence else self.config.get("aim")
         if results and results.origin and self.config.get("lottery"):
             goal |= {name: self.config.get(name) for name in ("lottery", "seed")}

@@ -82,8 +82,8 @@ class Earlier:
     @property
     def capacity(self) -> float | None:
         results = self.results
-        if results.rule:
-            return results.rule.select
+        if results.kind != "audit":
+            return results.capacity
         return results.drift.capacity if results.drift else None
 
     @cached_property
