@@ -119,6 +119,11 @@ class FairClassifier(GroupAwareClassifier):
             ) as ready,
         ):
             plan, folder = ready
+            if plan.keeps_rules_at_sites:
+                raise InputError(
+                    "Beside secure or epsilon, each_site leaves a rule in each site's folder, and "
+                    "FairClassifier holds one model. Use fairshift.train, or leave each_site out."
+                )
             workflow.run(plan, folder, watcher, resume=False)
             (folder.path / CHECKPOINT).unlink(missing_ok=True)
             self._files = _contents(folder.path)

@@ -20,6 +20,7 @@ from fairshift.report.wording import (
 )
 from fairshift.results.rules import RuleSummary
 from fairshift.results.verdict import Gap, Lack, LeftOut, Verdict
+from fairshift.runs.site_folders import RUNS, SITES
 
 NEAR_CONSTANT = "model decides almost the same for everyone"
 _LACKS: dict[Lack, str] = {
@@ -59,6 +60,10 @@ class VerdictWords:
         verdict = self.verdict
         heading, finding = getattr(self, verdict.reason)()
         finding = sentences(finding, self._other_sites(), self._promise())
+        if (privacy := self.opening.results.privacy) and privacy.rules_at_sites:
+            heading = f" for the federation's shared rule{heading}"
+            place = f"its own {RUNS}/" if privacy.setting == "deployment" else f"{SITES}/NAME/"
+            finding = sentences(finding, f"The verdict on each site's own rule is in {place}.")
         unsure = self._rule and self._rule.confident is False
         warns = verdict.status != "met" or bool(self.missed_unclaimed or unsure)
         return Headline(f"Budget {verdict.status}{heading}", finding, warns)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fairshift.datasets import aif360
 from fairshift.encoding.inputs import TableFeatures
-from fairshift.errors import InputError
+from fairshift.errors import InputError, pasteable
 from fairshift.explaining.reasons import Reasons, check_reasons, find_reasons
 from fairshift.plan import read_yaml, validated
 from fairshift.report.names import GroupNames
@@ -25,6 +25,7 @@ from fairshift.runs.deciding import Decider
 from fairshift.runs.drift import drift_warning
 from fairshift.runs.folder import CONFIG, METRICS
 from fairshift.runs.saved_model import SavedModel
+from fairshift.runs.site_folders import RUNS, SITES, folder_names
 from fairshift.settings import Roles
 from fairshift.storage import read_json
 from fairshift.tables.columns import value_keys
@@ -141,6 +142,8 @@ class Run:
     ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, Reasons]:
         if threshold is not None and self._model.architecture and not 0 <= threshold <= 1:
             raise InputError(f"The threshold is {threshold}, and scores lie from 0 to 1.")
+        if site is not None and not self._model.sites and self._has("metrics"):
+            self._refuse_site_with_own_folder(str(site))
         decider = Decider(self._model, threshold, None if site is None else str(site))
         reader = self._model.reader(self._with_format_1_decimal(form), decider.group_columns)
         lottery = decider.lottery
@@ -175,6 +178,20 @@ class Run:
 
     def _has(self, content: str) -> bool:
         return content in vars(self) or (self.folder / _FILES[content]).exists()
+
+    def _refuse_site_with_own_folder(self, site: str) -> None:
+        privacy = self._results.privacy
+        if privacy and privacy.of_site:
+            raise InputError(f"This is the model of {privacy.of_site} alone. Leave out --site.")
+        if privacy and privacy.rules_at_sites:
+            place = f"the run in the {RUNS}/ folder at {site}"
+            if privacy.setting != "deployment":
+                own = self.folder / SITES / folder_names([site])[site]
+                place = pasteable(own) if own.is_dir() else f"its folder in {own.parent}"
+            raise InputError(
+                "This model has the federation's shared rule, and each site's own stays in that "
+                f"site's folder. Give `predict` {place} and leave out --site."
+            )
 
     def _with_format_1_decimal(self, form: Roles) -> Roles:
         """Format 1 kept training's --decimal in config.yaml alone."""

@@ -98,3 +98,9 @@ def test_a_translator_leaves_nothing_in_the_cache(monkeypatch, tmp_path):
 def test_refusals(settings, message):
     with pytest.raises(InputError, match=message):
         FairClassifier(**settings).fit(X, Y, SEX)
+
+
+def test_rules_that_stay_at_their_sites_are_refused():
+    model = FairClassifier(budget="dp=0.05", each_site=True, secure=True)
+    with pytest.raises(InputError, match="leaves a rule in each site's folder"):
+        model.fit(X, Y, SEX, sites=np.arange(len(Y)) % 3)

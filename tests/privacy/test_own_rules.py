@@ -238,3 +238,16 @@ def test_names_of_sites_become_distinct_folders():
         "NUL_",
         48,
     )
+
+
+@pytest.mark.usefixtures("no_report")
+def test_the_headline_and_predict_point_from_the_shared_rule_to_the_sites_own(files):
+    run = fairshift.train(files, secure=True, **ROLES | QUICK | EACH)
+    verdict, own = run.metrics["budget"], fairshift.load(run.folder / "sites/oslo")
+    assert verdict["summary"].startswith(f"Budget {verdict['status']} for the federation's shared")
+    assert "sites/NAME/" in verdict["summary"]
+    assert "shared rule" not in own.metrics["budget"]["summary"]
+    with pytest.raises(InputError, match="sites/oslo and leave out --site"):
+        run.predict(files[1], site="oslo")
+    with pytest.raises(InputError, match="of oslo alone"):
+        own.predict(files[1], site="oslo")
