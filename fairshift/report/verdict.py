@@ -152,7 +152,10 @@ class VerdictWords:
 
     def too_noisy(self) -> tuple[str, str]:
         moved = f"The privacy noise alone can move the gap by {number(self.verdict.noise)}."
-        return ": the noise is wider than the limit", f"{moved} {self._measured()}"
+        heading = ": the noise is wider than the limit"
+        if (self.verdict.noise or 0) <= self.verdict.budget.gap:
+            heading = ": outside the limit, perhaps by the noise alone"
+        return heading, f"{moved} {self._measured()}"
 
     def over_by_chance(self) -> tuple[str, str]:
         return (

@@ -50,6 +50,8 @@ def find(
         left_out_groups=uncounted if gaps.min_group > 1 else [],
         left_out=gaps.left_out(total, counts) + _absent(evidence),
     )
+    if evidence.kind == "audit" and isinstance(total, NoisyTally) and found.test.gap is not None:
+        found.noise = gaps.noise_in(total)
     if evidence.fitted:
         found.selection = gaps.least_fair(evidence.fitted, _steering(evidence))
         found.cost = _cost(evidence, results)

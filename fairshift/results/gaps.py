@@ -135,8 +135,8 @@ class GapMeter:
         drawn[:, :, : tally.released.shape[1]] = tally.drawn_noise(np.random.default_rng(0))
         moved = Tally.of_decisions(tally.rows + drawn.sum(-1), tally.selected + drawn[..., 1])
         budget = self.budget
-        own = np.where(self.counted(tally.counts), tally.rates(budget.criterion), np.nan)
-        errors = budget.window._replace(room=0).excess(moved.rates(budget.criterion) - own)
+        own = np.where(self.counted(tally.counts), tally.rates(budget.compared), np.nan)
+        errors = budget.window._replace(room=0).excess(moved.rates(budget.compared) - own)
         favoured = 1 - own if budget.is_adverse else own
         unit = np.fmax.reduce(favoured, axis=None) if budget.kind == "ratio" else 1
         return float(np.quantile(errors, 0.8) / np.fmax(unit, 1e-3))

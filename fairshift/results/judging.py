@@ -11,6 +11,8 @@ from fairshift.results.verdict import IN_WORDS, Findings, Gap, LeftOut, Reason, 
 
 TOO_WIDE = 2
 """An interval that passes so many times the limit shows too little."""
+CLEAR_OF_NOISE = 2
+"""Noise passes this many times `Findings.noise` in about 1 of 100 releases."""
 LEAST_ROOM = 0.2
 """The share of the limit by which more rows are to tell a gap from it."""
 
@@ -88,7 +90,9 @@ def _tests(
     def where(applies: Callable[[Claim], object], among: list[Claim] = claims) -> list[Claim]:
         return [claim for claim in among if applies(claim)]
 
-    yield "missed", "over_limit", where(lambda one: one.is_over)
+    over_by_noise = kind == "audit" and _is_over_by_noise(found)
+    if not over_by_noise:
+        yield "missed", "over_limit", where(lambda one: one.is_over)
     yield "missed", "no_better_than_chance", where(lambda one: one.at_chance, [whole, *sites])
     yield "missed", "near_constant", where(lambda one: one.near_constant, [whole, *sites])
     yield "missed", "refuted", where(lambda one: refutes(one.held_out, budget, one.places))
@@ -108,7 +112,7 @@ def _tests(
         "undefined",
         where(lambda one: one.held_out.gap is None or one.held_out.unmeasured),
     )
-    if _is_too_noisy(found):
+    if over_by_noise or _is_too_noisy(found):
         yield "inconclusive", "too_noisy", [whole]
     yield "inconclusive", "over_by_chance", where(lambda one: not one.held_out.met)
     if kind in ("run", "audit") or not rule:
@@ -151,6 +155,14 @@ def _is_refuted(found: Findings) -> bool:
 
 def _is_too_noisy(found: Findings) -> bool:
     return found.noise is not None and found.noise > found.budget.gap
+
+
+def _is_over_by_noise(found: Findings) -> bool:
+    """Whether the gap is over the limit by no more than privacy noise could explain."""
+    gap = found.test
+    if found.noise is None or gap.gap is None or gap.met or refutes(gap, found.budget):
+        return False
+    return gap.gap <= found.budget.gap + CLEAR_OF_NOISE * found.noise
 
 
 def _rows_needed(claim: Claim, reason: Reason, limit: float) -> int | None:

@@ -134,7 +134,7 @@ class Findings(BaseModel):
     unjudged_sites: list[str] = []
     """Under `each_site`, those that trained and have no rule of their own."""
     noise: float | None = None
-    """How far privacy noise alone moves the gap on the fitting rows."""
+    """How far privacy noise alone moves the gap on the fitting rows, or on an audit's."""
     breaches: Breaches | None = None
     cost: Cost | None = None
 

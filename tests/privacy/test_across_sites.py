@@ -267,3 +267,20 @@ def test_the_commands_take_several_files(cli, files):
     assert cli("audit", "--config", "audit/config.yaml").status == 3
     assert cli("repair", *files, *roles, "--secure", "--each-site", "--out", "repair").status == 0
     assert cli("audit", files[0], "--against", "audit").status in (0, 3)
+
+
+@pytest.mark.usefixtures("seeded_noise", "brief")
+def test_noise_alone_misses_no_budget_and_a_clear_gap_does():
+    def verdict(selected, budget="dp=0.05"):
+        offer = np.r_[np.arange(3000) < 1500, np.arange(90) < selected].astype(int)
+        rows = pd.DataFrame({"sex": ["m"] * 3000 + ["f"] * 90, "offer": offer})
+        rows["hired"] = np.where(offer ^ (rows.index % 5 == 0), "yes", "no")
+        asked = {"prediction": "offer", "budget": budget, "epsilon": 1, "schema": SCHEMA}
+        audit = fairshift.audit(rows, **ROLES, **asked)
+        assert audit.passed == audit.metrics["budget"]["met"]
+        return audit.metrics["budget"]
+
+    over = [one for one in map(verdict, [45] * 8) if not one["met"]]
+    assert {(one["status"], one["reason"]) for one in over} == {("inconclusive", "too_noisy")}
+    assert verdict(0)["reason"] == "over_limit"
+    assert verdict(45, "ppv=0.05")["noise"] > 0.05
