@@ -415,6 +415,11 @@ def _refuse_unknown(given: Mapping[str, object], name: str, kind: type[Method]) 
     for key in given:
         if key in known or key.removeprefix(SHARED) in LATER_SETTINGS:
             continue
+        if key in RuleOptions.model_fields:
+            raise InputError(
+                f"'{key}' is for a decision rule, which can follow any method that has no budget "
+                f"of its own, and {name} has one. Leave it out, or change --method, as to rule."
+            )
         owners = [other for other in FEDERATED if key in find_method(other).model_fields]
         if owners:
             raise InputError(

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import fairshift
+from fairshift.errors import InputError
+from fairshift.plan import resolve
 from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
@@ -220,3 +222,10 @@ def test_a_capacity_that_the_test_rows_miss_is_a_warning():
     rows["skill"] += rows["city"] == "Bergen"
     run = fairshift.train(rows, **RULE, site="city", hold_out="Bergen", select=0.2)
     assert any("was to select 20.0%" in warning for warning in run.metrics["warnings"])
+
+
+def test_a_rules_option_is_refused_only_after_a_method_with_its_own_budget():
+    asked = {"budget": "dp=0.05", "each_site": True}
+    assert resolve(asked | {"method": "wfds"}).rule.each_site
+    with pytest.raises(InputError, match="any method that has no budget of its own"):
+        resolve(asked | {"method": "constrained"})
