@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fairshift.errors import listing
+from fairshift.errors import RunError, listing
 from fairshift.packing import Arrays, Record
 from fairshift.queries.query import Request
 
@@ -70,6 +70,12 @@ class Estimate(Record):
 def is_finite(values: np.ndarray) -> np.ndarray:
     """Along the last dimension."""
     return np.asarray(abs(values).max(-1, initial=0) < LARGEST_TERM)
+
+
+class SitesAbsent(RunError):
+    """A masked sum lacks these sites, each for its reason."""
+
+    absent: Mapping[str, str]
 
 
 def describe_absences(left_out: Mapping[str, str]) -> str:

@@ -1,12 +1,12 @@
 """Differential privacy around any sum. The sites add the noise, and each answer is paid for."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NoReturn
 
 from fairshift.aggregation.accountant import Accountant, cost_of
 from fairshift.aggregation.aggregator import Aggregator
-from fairshift.aggregation.estimate import Estimate, describe_absences
+from fairshift.aggregation.estimate import Estimate, SitesAbsent, describe_absences
 from fairshift.errors import InputError, Refusal, RunError
 from fairshift.methods import how_to_go_on
 from fairshift.packing import Record
@@ -56,10 +56,12 @@ class GaussianSum(Aggregator):
         """
         self._run, self._save = run, save
         free = Charge(run=run, cost=0, position=0)
-        (ready,) = self._inner.sum([Request(queries=[Ready()], sites=sites, charge=free)])
+        try:
+            (ready,) = self._inner.sum([Request(queries=[Ready()], sites=sites, charge=free)])
+        except SitesAbsent as error:  # Resuming mends no refusal. The type is release 0.2's.
+            raise RunError(_not_ready(error.absent)) from None
         if ready.left_out:
-            absent = describe_absences(ready.left_out)
-            raise InputError(f"A run with epsilon needs every site. Not ready: {absent}.")
+            raise InputError(_not_ready(ready.left_out))
         # The name must outlive a kill, or the ledgers would take the rest for another run.
         save()
 
@@ -102,3 +104,7 @@ class GaussianSum(Aggregator):
         answers |= dict.fromkeys(request.sites, position + 1)
         charge = Charge(run=self._run, cost=cost, position=position)
         return request.model_copy(update={"charge": charge})
+
+
+def _not_ready(absent: Mapping[str, str]) -> str:
+    return f"A run with epsilon needs every site. Not ready: {describe_absences(absent)}."

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairshift import limits
 from fairshift.aggregation.aggregator import Aggregator, Connection
-from fairshift.aggregation.estimate import DIVERGED, Estimate, describe_absences
+from fairshift.aggregation.estimate import DIVERGED, Estimate, SitesAbsent, describe_absences
 from fairshift.aggregation.masks import CHECK_WORDS, Offer, unmask
 from fairshift.aggregation.messages import FromNode, Masked, Masking
 from fairshift.aggregation.plain import screen
@@ -113,10 +113,12 @@ class SecureSum(Aggregator):
         remedy = f"Once all are ready, {how_to_go_on(self.connection.settings)}."
         if {DIVERGED, OUT_OF_RANGE} & {*absent.values()}:
             remedy = "Try a lower learning_rate, or mark numbers beyond 1e38 with --missing."
-        raise RunError(
+        error = SitesAbsent(
             f"A secure run needs every site, and stops without {describe_absences(absent)}. "
             + remedy
         )
+        error.absent = absent
+        raise error
 
 
 def _by_site(replies: list[FromNode]) -> dict[str, Masked]:

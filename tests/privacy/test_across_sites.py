@@ -230,7 +230,7 @@ def test_a_deployed_audit_is_masked_and_keeps_within_each_sites_limit(members, t
     assert all(value for reply in grid.received[6:] for value in noisy_values(reply)[:1])
     refusals = {
         "past its max_epsilon": private,
-        "max_epsilon.*repeat the command": private | {"secure": True},
+        "Not ready.*max_epsilon": private | {"secure": True},
         "only runs with --epsilon": settings,
     }
     for refusal, asked in refusals.items():

@@ -289,8 +289,9 @@ def test_shared_noise_counts_at_its_cost_under_the_assumption_that_an_owner_sets
     members().serve(SHARED, "first")
     alone = epsilon_of(3 * cost_of(1, 1e-6), 1e-6)
     assert spent("oslo") == pytest.approx(alone)
-    with pytest.raises(RunError, match="room for a run of 0"):
+    with pytest.raises(RunError, match=r"Not ready.*room for a run of 0") as refused:
         members(max_epsilon=1.5).serve(PRIVATE | {"secure": True}, "second")
+    assert "--resume" not in str(refused.value)
     members(max_epsilon=1.5, honest_sites=3).serve(PRIVATE | {"secure": True}, "third")
 
 
