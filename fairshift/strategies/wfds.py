@@ -53,7 +53,7 @@ class WfdsPenalty(FedAvg):
     fairness_weight: float = Field(0.0, ge=0)
     """Of the fairness loss φ."""
     pgd_steps: int = Field(0, ge=0, le=100)
-    """The steps of projected gradient descent that find the worst-fair rows."""
+    """The steps of projected gradient ascent that find the worst-fair rows."""
     pgd_step_size: float = Field(0.005, gt=0)
     """The length of each, in standardised units. For the federation's gap, half of the radius."""
     pgd_radius: float = Field(0.01, gt=0)

@@ -8,10 +8,10 @@ from fairshift.settings import Options
 
 
 class Recipe(Options):
-    """The defaults suit tables. docs/centralized.md explains each key."""
+    """The defaults suit tables. docs/centralized.md lists those for images."""
 
     translator_layers: Literal["dense", "convolutional"] = "dense"
-    """Dense for a table's rows, or convolutional for images."""
+    """Dense, or convolutional as in the paper, which needs pixels."""
     translator_steps: PositiveInt = 1000
     """The GAN's training steps."""
     translator_batch_size: int = Field(64, ge=2, le=8192)
