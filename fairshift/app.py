@@ -38,6 +38,7 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift.engines.simulation import FlowerEngine
     from fairshift.pipeline import train as workflow
     from fairshift.pipeline.finished import refuse_new_data
+    from fairshift.pipeline.scoring import aggregator_over
     from fairshift.report.closing import print_results
     from fairshift.report.progress import LogWatcher
     from fairshift.runs.journal import Journal, Watcher
@@ -58,7 +59,7 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
         begun = Journal(folder.path, Watcher()).setup if goes_on else None
         timeout = plan.settings.round_timeout
         engine = DeployedEngine(grid, plan, nodes, begun) if nodes else FlowerEngine(grid, timeout)
-        aggregator = workflow.aggregator_over(engine, plan)
+        aggregator = aggregator_over(engine, plan)
         if finished:
             refuse_new_data(plan, folder, lambda: aggregator, deployed=bool(nodes))
         else:
@@ -70,13 +71,14 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
 
 def _serve_given(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift.engines.deployed import DeployedEngine
-    from fairshift.pipeline import across_sites, commands
+    from fairshift.pipeline import across_sites
     from fairshift.report.closing import print_results
+    from fairshift.runs.file_settings import DEPLOYABLE
     from fairshift.runs.out_folder import WRITER
 
     command, out, overwrite = run_config["command"], run_config["out"], run_config.get("overwrite")
-    settings = commands.SETTINGS[command].of(json.loads(run_config["settings"]))
+    settings = DEPLOYABLE[command].of(json.loads(run_config["settings"]))
     engine = DeployedEngine(grid, settings.plan(), json.loads(run_config["nodes"]), None)
-    with commands.claim_for(command, out, overwrite=bool(overwrite), locks=[WRITER]) as folder:
+    with settings.claim(out, overwrite=bool(overwrite), locks=[WRITER]) as folder:
         across_sites.run(settings, folder, engine)
         print_results(folder.path)

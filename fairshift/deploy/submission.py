@@ -29,8 +29,8 @@ from fairshift.engines.launcher import failure_told, write_app
 from fairshift.engines.processes import refuse_windows
 from fairshift.errors import InputError, RunError, listing, pasteable, suggest
 from fairshift.methods import LOCAL
-from fairshift.pipeline import commands
 from fairshift.plan import Plan, as_stored, read_yaml, with_config, written_by_user
+from fairshift.runs.file_settings import DEPLOYABLE
 from fairshift.runs.folder import RunFolder
 from fairshift.runs.out_folder import COMMAND
 from fairshift.runs.privacy import refuse_unmaskable
@@ -88,9 +88,9 @@ def submit_given(
     if values.get("against"):
         raise InputError("--against compares the rows of one file. Leave it out.")
     values["data"] = [str(layout.folder / SITES / site) for site in sites]
-    checked = commands.SETTINGS[command].of(values)
+    checked = DEPLOYABLE[command].of(values)
     check_sites(checked.plan(), sites)
-    with commands.claim_for(command, out, overwrite=overwrite, locks=[COMMAND]) as folder:
+    with checked.claim(out, overwrite=overwrite, locks=[COMMAND]) as folder:
         run_config = {"settings": checked.model_dump_json(), "overwrite": overwrite}
         _run(layout, run_config | {"command": command}, folder, "the same command.")
         return folder.path

@@ -19,9 +19,9 @@ from fairshift.estimators.arguments import ArrayLike, Labels, training_table
 from fairshift.estimators.base import GroupAwareClassifier
 from fairshift.pipeline.adapting.folder import refit
 from fairshift.pipeline.adapting.rows import FileRows
-from fairshift.pipeline.adapting.settings import RepairSettings
 from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.runs.deciding import Decider
+from fairshift.runs.file_settings import RepairSettings
 from fairshift.runs.predictions import SCORE, read_rows
 from fairshift.settings import Roles
 from fairshift.storage import FORMAT
@@ -121,7 +121,7 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
         rows, self.group_estimator_ = FileRows.read(source, table, settings, ()), None
         if self.group_estimator is not None:
             rows = self._with_estimated_groups(rows, X, len(y), weights, folds)
-        self._model, metrics = refit("repair", source, rows)
+        self._model, metrics = refit(source, rows)
         self.estimator_, self.metrics_, self._roles = (
             estimator,
             {"format": FORMAT, **metrics},
@@ -213,9 +213,7 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
         if threshold is not None and self._squashes:
             threshold = float(expit(threshold))
         chosen = {name: getattr(self, name) for name in _OF_THE_RULE}
-        return RepairSettings.checked(
-            {**roles, **chosen, "score": SCORE, "threshold": threshold}, "FairPostprocessor"
-        )
+        return RepairSettings.checked({**roles, **chosen, "score": SCORE, "threshold": threshold})
 
     def _folds(self, X: ArrayLike, y: np.ndarray) -> Folds:
         """Shuffled, since a table may be sorted by its groups or its sites."""
@@ -254,9 +252,9 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
             groups,
             weights,
             [(np.intersect1d(training, usable), test) for training, test in folds],
-            lambda fitted, some: _memberships(fitted, some, len(rows.groups)),
+            lambda fitted, some: _memberships(fitted, some, len(rows.rule_groups)),
         )
-        return replace(rows, scored=replace(rows.scored, memberships=estimates[usable]))
+        return replace(rows, outputs=replace(rows.outputs, memberships=estimates[usable]))
 
 
 def _fitted(

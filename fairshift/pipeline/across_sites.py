@@ -7,16 +7,15 @@ from fairshift.aggregation.aggregator import Engine
 from fairshift.client.private_scores import scale_of
 from fairshift.engines.stacked import StackedEngine
 from fairshift.models.rule import Rule
-from fairshift.pipeline.adapting.across import repair_evidence, save_repair
 from fairshift.pipeline.adapting.fitting import goal_of
-from fairshift.pipeline.adapting.settings import RepairSettings
+from fairshift.pipeline.adapting.folder import save_repair
 from fairshift.pipeline.adapting.source import ExistingModel
-from fairshift.pipeline.auditing.asked import as_asked, reference_among
+from fairshift.pipeline.auditing.findings import audit_evidence, reference_among
 from fairshift.pipeline.delivering import deliver, without_own_rules
 from fairshift.pipeline.given import GivenScoring
 from fairshift.pipeline.given_across import score_across
 from fairshift.pipeline.postprocessing import add_own_rules, fit_rules
-from fairshift.pipeline.train import aggregator_over
+from fairshift.pipeline.scoring import aggregator_over
 from fairshift.plan import Plan
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.report.document import as_json
@@ -24,10 +23,9 @@ from fairshift.report.page import write_report
 from fairshift.results.evaluation import evaluate
 from fairshift.results.evidence import Evidence
 from fairshift.runs import privacy
-from fairshift.runs.file_settings import AcrossSites, AuditSettings
+from fairshift.runs.file_settings import AcrossSites, AuditSettings, RepairSettings
 from fairshift.runs.folder import METRICS, RunFolder
 from fairshift.sites.outline import Outline
-from fairshift.sites.outputs import cut_reading, decision_threshold, threshold_for
 from fairshift.sites.score_scale import ScoreScale
 from fairshift.storage import write_json
 
@@ -45,31 +43,14 @@ def run(settings: AcrossSites, folder: RunFolder, engine: Engine | None = None) 
             evidence = _repair(given, plan, settings, scale, draft)
         else:
             assert isinstance(settings, AuditSettings)
-            evidence = as_asked(_audit(given, plan, scale, settings.select), settings)
+            evidence = audit_evidence(given, settings, scale)
         accountant = given.scoring.private[0].accountant if given.scoring.private else None
         told = privacy.describe(
             plan, aggregator.members, accountant, one_source=aggregator.one_source
         )
-        settings.save(draft, evidence.kind)
+        settings.save(draft)
         write_json(draft / METRICS, as_json(evaluate(replace(evidence, privacy=told))))
         write_report(draft)
-
-
-def _audit(
-    given: GivenScoring, plan: Plan, scale: ScoreScale | None, top: float | None
-) -> Evidence:
-    assert plan.given
-    if plan.given.prediction:
-        return given.evidence()
-    assert plan.given.score and given.typical is not None
-    if top and given.spread:
-        threshold = threshold_for(top, given.spread.starts, given.spread.masses)
-    else:
-        threshold = decision_threshold(plan.given.score, given.typical, plan.given.cut)
-    given.data.columns[plan.given.score] += cut_reading(threshold)
-    return given.evidence(
-        rule=Rule(threshold=scale.unit_threshold(threshold) if scale else threshold)
-    )
 
 
 def _repair(
@@ -83,7 +64,7 @@ def _repair(
     (rules,) = fit_rules(scoring, [asked], heads=0)
     if settings.each_site and not plan.keeps_rules_at_sites:
         add_own_rules(scoring, [rules], heads=0)
-    evidence = without_own_rules(scoring, plan, repair_evidence(given, rules))
+    evidence = without_own_rules(scoring, plan, given.evidence(rules))
     if scale:
         rules = _on_own_scale(rules, scale, {asked.threshold: goal.threshold})
     save_repair(draft, given, settings, rules)

@@ -23,7 +23,7 @@ from fairshift.queries.importance import Importance
 from fairshift.queries.query import Request
 from fairshift.queries.scores import Candidates
 from fairshift.queries.tallies import ChangeQuery, TallyQuery, tally_of
-from fairshift.results.evidence import Tallies
+from fairshift.results.evidence import Measured, Tallies
 from fairshift.sites.splits import SEEN_PARTS, Part
 
 HISTOGRAMS_AT_ONCE = 20_000
@@ -35,22 +35,6 @@ FOR_DECISIONS = 0.55
 MOST_EXPLAINING_SITES, MOST_ROWS, FEWEST_ROWS = 40, 2_000, 200
 EXPLAINING_VALUES = 1_000_000
 """Each input's swap scores whole rows, so the work grows with the square of the inputs."""
-
-
-@dataclass
-class Measured:
-    """The sums of an `Evidence`, under its names."""
-
-    test: Tallies
-    validation: Tallies | None
-    fitted: list[Tally] = field(default_factory=list)
-    fitted_at: dict[str, list[Tally]] = field(default_factory=dict)
-    headcounts: dict[str, np.ndarray] = field(default_factory=dict)
-    alternatives: list[Arrays] = field(default_factory=list)
-    changes: list[Arrays] = field(default_factory=list)
-    final_fit: Tally | None = None
-    importance: tuple[list[Swap], Arrays] | None = None
-    missing: dict[str, str] = field(default_factory=dict)
 
 
 def deciding_by(rules: FittedRules) -> TallyQuery:
@@ -247,7 +231,7 @@ def _measure_with_noise(
     *validation, test = (
         _noisy_tallies(own[0], *(next(estimates) for _ in own)) for own in requests
     )
-    return Measured(test, validation[0] if validation else None, list(fitted))
+    return Measured(test=test, validation=validation[0] if validation else None, fitted=fitted)
 
 
 def _of_noisy_part(scoring: Scoring, part: Part, deciding: TallyQuery) -> list[Request]:

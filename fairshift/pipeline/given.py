@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from fairshift.aggregation.aggregator import Connection
-from fairshift.aggregation.plain import PlainSum
 from fairshift.client.host import Host
-from fairshift.client.node import Node
 from fairshift.encoding.inputs import Encoding
 from fairshift.encoding.shared import Reading, SharedEncoding
 from fairshift.encoding.warnings import of_cohort
-from fairshift.engines.stacked import StackedEngine
 from fairshift.methods import GivenScores
 from fairshift.metrics.compute import Ranking
 from fairshift.metrics.histograms import by_rank, spread_out
@@ -25,10 +22,9 @@ from fairshift.pipeline.scoring import Scoring
 from fairshift.plan import Plan
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.queries.tallies import TallyQuery
-from fairshift.results.context import Data
+from fairshift.results.context import ANY_OTHER_VALUE, Data, Origin
 from fairshift.results.evidence import Evidence
 from fairshift.runs.file_settings import FileSettings
-from fairshift.runs.setup import Setup
 from fairshift.settings import Settings
 from fairshift.sites.cohort import Cohort
 from fairshift.sites.loading import split_by
@@ -58,22 +54,28 @@ class GivenScoring:
 
     scoring: Scoring
     settings: FileSettings
-    data: Data
-    adverse: bool
-    labelled: bool
+    values: Values
+    readings: dict[str, str]
+    """How each of the model's columns was understood, with that of the scores first."""
     typical: np.ndarray | None
     """Scores on their own scale, which include the ends. None if there are only decisions."""
     spread: Spread | None
     """None also where noise hides it."""
     attributes: Mapping[str, Mapping[str, list[int]]]
-    warnings: Sequence[Message]
-    decided_before: bool = False
-    """Whether the rows come with earlier decisions, for a rule's to be compared with."""
+    file: "Given | None" = None
+    """The rows themselves, if they lie in one."""
+
+    @property
+    def adverse(self) -> bool:
+        """As in a column of decisions, 0 stands for the negative, unless it is the positive."""
+        favourable = self.settings.favourable
+        values = self.values._replace(negative=["0"]) if favourable == "0" else self.values
+        return values.is_adverse(favourable)
 
     def evidence(self, rules: FittedRules | None = None, rule: Rule | None = None) -> Evidence:
         """Of the decisions of fitted rules, or of one `rule`, or else of those that were given."""
-        scoring, settings, spread = self.scoring, self.settings, self.spread
-        has_scores = self.typical is not None
+        scoring, settings, spread, file = self.scoring, self.settings, self.spread, self.file
+        has_scores, labelled = self.typical is not None, bool(settings.label)
         query = deciding_by(rules) if rules else TallyQuery(rule=rule, histograms=has_scores)
         probabilities = self.typical is not None and are_probabilities(self.typical)
         if spread and not probabilities:
@@ -81,41 +83,53 @@ class GivenScoring:
         plain = rules.shared.unlimited if rules else rule
         unlimited = replace(scoring, pseudo_labels=plain) if plain else scoring
         measured = measure(
-            scoring if self.labelled else unlimited,
+            scoring if labelled else unlimited,
             [query],
             [rules] if rules else [],
-            decided_before=self.decided_before,
+            decided_before=bool(file and file.earlier is not None),
         )
         test = measured.test
-        if spread and self.labelled:
+        if spread and labelled:
             test = replace(test, ranking=spread.ranking, site_rankings=spread.site_rankings)
+        if file and settings.subject and settings.site:
+            test.total.people = file.people_across_sites(query, plain)
         evidence = Evidence(
-            kind="audit",
-            data=self.data,
+            **vars(replace(measured, test=test, validation=None)),
+            kind=settings.command,
+            data=self._data(),
             sensitive=settings.sensitive,
             groups=scoring.setup.shared_encoding.all_groups,
             budget=settings.limit(adverse=False),
             adverse=self.adverse,
             min_group=settings.min_group,
-            test=test,
-            labelled=self.labelled,
+            labelled=labelled,
             outputs="probabilities" if probabilities else "scores" if has_scores else "decisions",
             score_masses=(spread.values, spread.masses) if spread else None,
             attributes=self.attributes,
-            missing=measured.missing,
-            warnings=self.warnings,
+            warnings=scoring.setup.reading.warnings,
         )
         if not rules:
             return evidence
         return replace(
             evidence,
+            method="repair",
+            origin=Origin(),
             rules=[rules],
             fitted=[test.total],
             fitted_at={site: [test.sites[site]] for site in rules.sites if site in test.sites},
-            alternatives=measured.alternatives,
-            changes=measured.changes,
             changed=None if scoring.private else 1 - total_of(unlimited, query).accuracy(),
         )
+
+    def _data(self) -> Data:
+        data = Data(
+            positive=self.values.positive,
+            negative=" or ".join(self.values.negative) or ANY_OTHER_VALUE,
+            columns=self.readings,
+            fingerprint=self.scoring.setup.reading.fingerprint,
+        )
+        if self.file and (spelled := self.file.outputs.spelled):
+            data.decisions = {"positive": spelled.positive, "negative": spelled.negative}
+        return data
 
 
 @dataclass(frozen=True)
@@ -150,39 +164,23 @@ class Given:
         shared = SharedEncoding(groups=groups, unseen_groups=[], encodings=[Encoding()])
         shared.mean_weight = 1 if cohort.weights is None else cohort.weights.mean()
         host = Host(plan, source.sites(site), shared.model_dump_json())
-        setup = Setup(
-            shared_encoding=shared,
-            reading=Reading(positive=[], negative="", columns={}, warnings=[], fingerprint=""),
-            sites=host.names,
-            held_out=[],
-            fingerprints=[],
-            counts=host.rows.counts.swapaxes(0, 1),
-        )
-        aggregator = PlainSum(Connection(StackedEngine(Node(host)), plan))
-        return Scoring(aggregator, setup, [Trained()], source.scores[:, 0])
+        scoring = Scoring.at_hand(host, host.names, self._reading, [Trained()])
+        return replace(scoring, given_scores=source.scores[:, 0])
 
     def described(self) -> GivenScoring:
-        cohort, outputs, settings = self.cohort, self.outputs, self.settings
+        cohort, outputs = self.cohort, self.outputs
         return GivenScoring(
             scoring=self.scoring(self.groups, by_site=True),
-            settings=settings,
-            data=_data(outputs, self.columns),
-            adverse=is_adverse(outputs.values, settings.favourable),
-            labelled=cohort.labelled,
+            settings=self.settings,
+            values=outputs.values,
+            readings=dict(outputs.readings),
             typical=outputs.scores,
             spread=None if outputs.scores is None else _spread(outputs.scores, cohort),
             attributes=_attributes(cohort),
-            warnings=of_cohort(cohort, settings.sensitive),
-            decided_before=self.earlier is not None,
+            file=self,
         )
 
-    def evidence(self, rules: FittedRules | None = None) -> Evidence:
-        evidence = self.described().evidence(rules)
-        if self.cohort.subject and self.cohort.site:
-            evidence.test.total.people = self._people_across_sites(rules)
-        return evidence
-
-    def _people_across_sites(self, rules: FittedRules | None) -> np.ndarray:
+    def people_across_sites(self, deciding: TallyQuery, unlimited: Rule | None) -> np.ndarray:
         """Sites count their people apart. Here all rows are at hand, so each person counts once."""
         cohort, outputs = self.cohort, self.outputs
         groups = positions(cohort.group, self.groups)
@@ -190,18 +188,26 @@ class Given:
         scores = outputs.decisions if outputs.scores is None else outputs.scores
         assert scores is not None
         decisions = labels = outputs.decisions
-        if rules:
+        if deciding.rule and unlimited:
             rows = scores, groups, outputs.memberships, self.draws
-            own = [rules.site_rules.get(site, rules.shared.rule) for site in cohort.site.spellings]
+            own = [deciding.site_rules.get(site, deciding.rule) for site in cohort.site.spellings]
             decisions = decide_by_site(own, cohort.site.codes, *rows)
-            labels = rules.shared.unlimited.decide(*rows)
+            labels = unlimited.decide(*rows)
         assert decisions is not None and labels is not None
         cells = 2 * groups + (cohort.labels if cohort.labelled else labels)
         weights = None if cohort.weights is None else cohort.weights / cohort.weights.mean()
-        if outputs.scores is not None and not outputs.probabilities:
+        if outputs.scores is not None and not are_probabilities(scores):
             scores = by_rank(scores)
         subjects = cohort.subject.codes.astype(np.int64)
         return person_sums(subjects, scores, decisions, cells, len(self.groups), weights)
+
+    @cached_property
+    def _reading(self) -> Reading:
+        warnings: list[Message] = [*of_cohort(self.cohort, self.settings.sensitive)]
+        fingerprint = f"{int(row_hashes(self.columns).sum()):016x}"
+        return Reading(
+            positive=[], negative="", columns={}, warnings=warnings, fingerprint=fingerprint
+        )
 
 
 def _spread(scores: np.ndarray, cohort: Cohort) -> Spread:
@@ -231,20 +237,3 @@ def _attributes(cohort: Cohort) -> dict[str, dict[str, list[int]]]:
         }
         for column in cohort.attributes
     }
-
-
-def is_adverse(values: Values, favourable: str | None) -> bool:
-    """As in a column of decisions, 0 stands for the negative, unless it is the positive."""
-    return (values._replace(negative=["0"]) if favourable == "0" else values).is_adverse(favourable)
-
-
-def _data(outputs: Outputs, columns: Sequence[Column]) -> Data:
-    data = Data(
-        positive=outputs.values.positive,
-        negative=" or ".join(outputs.values.negative) or "any other value",
-        columns=outputs.readings,
-        fingerprint=f"{int(row_hashes(columns).sum()):016x}",
-    )
-    if spelled := outputs.spelled:
-        data.decisions = {"positive": spelled.positive, "negative": spelled.negative}
-    return data

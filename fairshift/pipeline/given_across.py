@@ -12,16 +12,14 @@ from fairshift.errors import InputError, RunError
 from fairshift.models.trained import MOST_BINS, NoisyProfile, Trained
 from fairshift.notices import Notice
 from fairshift.pipeline.encoding import set_up
-from fairshift.pipeline.given import GivenScoring, Spread, is_adverse
+from fairshift.pipeline.given import GivenScoring, Spread
 from fairshift.pipeline.postprocessing import require_few_folders
 from fairshift.pipeline.schema_setup import set_up_privately
 from fairshift.pipeline.scoring import Scoring
 from fairshift.pipeline.shared_bins import agree_on_bins
 from fairshift.plan import Plan
 from fairshift.queries.bounded import SUMS, ScoreCounts
-from fairshift.results.context import Data
 from fairshift.runs.file_settings import FileSettings
-from fairshift.runs.setup import Setup
 from fairshift.sites.outputs import BITS, Values, decision_threshold, score_reading
 from fairshift.sites.splits import Part
 from fairshift.tables.columns import key, split_cuts
@@ -94,38 +92,25 @@ def _given(
     typical: np.ndarray | None,
     spread: Spread | None,
 ) -> GivenScoring:
-    given, reading, columns = plan.given, scoring.setup.reading, {}
+    given, reading, readings, values = plan.given, scoring.setup.reading, {}, BITS
     assert given
-    values = values_in(scoring.setup, settings) if settings.label or given.prediction else BITS
+    if settings.label or given.prediction:  # No site names an outcome that few of its rows have.
+        positive = reading.positive or list(settings.positive) or BITS.positive
+        values = Values(positive, reading.negatives or list(settings.negative))
     if given.score and typical is not None:
         told = ", by the schema" if scoring.private else ""
-        columns[given.score] = score_reading(typical) + told
+        readings[given.score] = score_reading(typical) + told
     if given.prediction:
-        columns[given.prediction] = "decisions"
-    data = Data(
-        positive=values.positive,
-        negative=" or ".join(values.negative) or "any other value",
-        columns=columns,
-        fingerprint=reading.fingerprint,
-    )
+        readings[given.prediction] = "decisions"
     return GivenScoring(
         scoring=scoring,
         settings=settings,
-        data=data,
-        adverse=is_adverse(values, settings.favourable),
-        labelled=bool(settings.label),
+        values=values,
+        readings=readings,
         typical=typical,
         spread=spread,
         attributes=_attributes(scoring.setup.shared_encoding.all_groups, settings),
-        warnings=reading.warnings,
     )
-
-
-def values_in(setup: Setup, settings: FileSettings) -> Values:
-    """No site names an outcome that few of its rows have."""
-    reading = setup.reading
-    positive = reading.positive or list(settings.positive) or BITS.positive
-    return Values(positive, reading.negatives or list(settings.negative))
 
 
 def _attributes(groups: list[str], settings: FileSettings) -> dict[str, dict[str, list[int]]]:

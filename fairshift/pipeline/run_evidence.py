@@ -27,7 +27,7 @@ def run_evidence(
     measured = measure(
         scoring, deciding, rules, seen=bool(budget), explained=explained and is_whole
     )
-    measured.alternatives = measured.alternatives if is_whole else []
+    measured = measured if is_whole else replace(measured, alternatives=[])
     data = Data(**setup.reading.model_dump(exclude={"warnings", "inputs"}))
     if len(settings.data) == len(setup.sites) > 1 and data.fingerprint:
         by_site = dict(zip(setup.sites, setup.fingerprints, strict=True))

@@ -2,17 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from fairshift.aggregation.aggregator import Aggregator
+from fairshift.aggregation.aggregator import Aggregator, Connection, Engine
 from fairshift.aggregation.gaussian import GaussianSum
+from fairshift.aggregation.plain import PlainSum
+from fairshift.aggregation.secure import SecureSum
+from fairshift.client.host import Host
+from fairshift.client.node import Node
+from fairshift.encoding.shared import Reading
+from fairshift.engines.stacked import StackedEngine
 from fairshift.models.rule import Rule
 from fairshift.models.trained import NoisyProfile, Trained
+from fairshift.plan import Plan
 from fairshift.queries.query import Query, Request
+from fairshift.runs.privacy import refuse_unmaskable
 from fairshift.runs.setup import Setup
 from fairshift.settings import Settings
 from fairshift.sites.splits import Part, assign_parts, fit_count
+
+
+def aggregator_over(engine: Engine, plan: Plan) -> Aggregator:
+    refuse_unmaskable(plan)
+    connection = Connection(engine, plan)
+    total = SecureSum(connection) if plan.settings.secure else PlainSum(connection)
+    return GaussianSum(total) if plan.settings.epsilon else total
 
 
 @dataclass(frozen=True)
@@ -25,6 +41,21 @@ class Scoring:
     """If nothing was trained: every row's, or typical ones. All rows are then test rows."""
     pseudo_labels: Rule | None = None
     """As in a `Request`, for rows that have no labels."""
+
+    @classmethod
+    def at_hand(
+        cls, host: Host, sites: list[str], reading: Reading, models: Sequence[Trained]
+    ) -> Self:
+        """For sites whose rows are in this process. Nothing leaves, so no sum is protected."""
+        setup = Setup(
+            shared_encoding=host.shared_encoding,
+            reading=reading,
+            sites=sites,
+            held_out=[],
+            fingerprints=[],
+            counts=host.rows.counts.swapaxes(0, 1)[[host.rows.sites[site] for site in sites]],
+        )
+        return cls(PlainSum(Connection(StackedEngine(Node(host)), host.plan)), setup, models)
 
     @property
     def settings(self) -> Settings:

@@ -3,15 +3,10 @@
 from dataclasses import replace
 from typing import Literal
 
-from fairshift.aggregation.aggregator import Connection
 from fairshift.aggregation.delivery import Delivery
-from fairshift.aggregation.plain import PlainSum
 from fairshift.client.host import Host
-from fairshift.client.node import Node
-from fairshift.engines.stacked import StackedEngine
 from fairshift.notices import Notice
-from fairshift.pipeline.adapting.across import repair_evidence, save_repair
-from fairshift.pipeline.adapting.settings import RepairSettings
+from fairshift.pipeline.adapting.folder import save_repair
 from fairshift.pipeline.given_across import describe
 from fairshift.pipeline.postprocessing import add_own_rules, heads_of
 from fairshift.pipeline.run_evidence import run_evidence
@@ -23,9 +18,9 @@ from fairshift.report.page import write_report
 from fairshift.results.context import Privacy
 from fairshift.results.evaluation import evaluate
 from fairshift.results.evidence import Evidence
+from fairshift.runs.file_settings import RepairSettings
 from fairshift.runs.folder import METRICS, RunFolder
 from fairshift.runs.saved_model import SavedModel
-from fairshift.runs.setup import Setup
 from fairshift.storage import write_json
 
 Setting = Literal["simulation", "deployment"]
@@ -58,9 +53,9 @@ def _write_repair(folder: RunFolder, scoring: Scoring, plan: Plan, rules: Fitted
     flat = plan.flat() | {"threshold": plan.given.cut, "each_site": False}
     settings = validated(RepairSettings, flat)
     given = describe(scoring, plan, settings)
-    settings.save(folder.path, "repair")
+    settings.save(folder.path)
     save_repair(folder.path, given, settings, rules)
-    return repair_evidence(given, rules)
+    return given.evidence(rules)
 
 
 def _as_only_rule(rules: FittedRules, site: str) -> FittedRules:
@@ -85,21 +80,12 @@ def _privacy(plan: Plan, site: str, setting: Setting) -> Privacy:
 
 
 def _scoring(host: Host, site: str, delivery: Delivery) -> Scoring:
-    """Nothing is masked or noised, since nothing leaves."""
-    exact = host.exact()
-    rows, shared = exact.rows, exact.shared_encoding
-    connection = Connection(StackedEngine(Node(exact)), exact.plan)
-    fingerprint = f"{host.fingerprint_of(site):016x}"
-    setup = Setup(
-        shared_encoding=shared,
-        reading=delivery.reading.model_copy(update={"fingerprint": fingerprint}),
-        sites=[site],
-        held_out=[],
-        fingerprints=[],
-        counts=rows.counts[None, :, rows.sites[site]],
-        adverse=delivery.adverse,
+    reading = delivery.reading.model_copy(
+        update={"fingerprint": f"{host.fingerprint_of(site):016x}"}
     )
-    return Scoring(PlainSum(connection), setup, delivery.models)
+    scoring = Scoring.at_hand(host.exact(), [site], reading, delivery.models)
+    scoring.setup.adverse = delivery.adverse
+    return scoring
 
 
 def _rules(scoring: Scoring, plan: Plan, delivery: Delivery) -> list[FittedRules]:

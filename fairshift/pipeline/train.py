@@ -3,10 +3,8 @@
 import os
 from importlib.util import find_spec
 
-from fairshift.aggregation.aggregator import Aggregator, Connection, Engine
+from fairshift.aggregation.aggregator import Aggregator
 from fairshift.aggregation.gaussian import GaussianSum
-from fairshift.aggregation.plain import PlainSum
-from fairshift.aggregation.secure import SecureSum
 from fairshift.encoding.rows import EncodedRows
 from fairshift.engines.launcher import SuperLink, simulate
 from fairshift.engines.stacked import StackedEngine
@@ -19,13 +17,12 @@ from fairshift.pipeline.encoding import check_learnable, check_unchanged, set_up
 from fairshift.pipeline.postprocessing import check_rule, goals_of, post_process
 from fairshift.pipeline.run_evidence import run_evidence
 from fairshift.pipeline.schema_setup import check_same_sites, set_up_privately
-from fairshift.pipeline.scoring import Scoring
+from fairshift.pipeline.scoring import Scoring, aggregator_over
 from fairshift.plan import Plan
 from fairshift.report.document import as_json
 from fairshift.report.page import write_report
 from fairshift.results.evaluation import evaluate
 from fairshift.results.evidence import Evidence
-from fairshift.runs import privacy
 from fairshift.runs.folder import CHECKPOINT, METRICS, REPORT, RunFolder
 from fairshift.runs.journal import Journal, Watcher
 from fairshift.runs.saved_model import SavedModel
@@ -50,13 +47,6 @@ def run(
     del aggregator
     watcher.starting("Flower and Ray")
     simulate(plan, sites, folder, watcher, len(journal.history), link)
-
-
-def aggregator_over(engine: Engine, plan: Plan) -> Aggregator:
-    privacy.refuse_unmaskable(plan)
-    connection = Connection(engine, plan)
-    total = SecureSum(connection) if plan.settings.secure else PlainSum(connection)
-    return GaussianSum(total) if plan.settings.epsilon else total
 
 
 def in_this_process(plan: Plan) -> Aggregator:

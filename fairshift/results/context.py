@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from fairshift.notices import Message
 
 Kind = Literal["run", "audit", "adapt", "repair"]
+ANY_OTHER_VALUE = "any other value"
+"""Stands for the negative label where no row has one."""
 
 
 class Data(BaseModel):

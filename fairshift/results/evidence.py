@@ -60,7 +60,31 @@ class Training:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class Measured:
+    """The sums that the sites gave of a scorer and its rules."""
+
+    test: Tallies
+    """The rows that the metrics are of. `adapt` and `repair` give those that fitted the rule."""
+    validation: Tallies | None = None
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """The sites that did not answer, each with the reason."""
+    fitted: Sequence[Tally] = ()
+    """For each fit, the rows on which its rule was fitted or its model chosen."""
+    fitted_at: Mapping[str, Sequence[Tally]] = field(default_factory=dict)
+    """The same at each site, for the fits in which it has a rule of its own."""
+    headcounts: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """As an `Evidence`'s `counts`, in people. They serve a rule, if subjects are named."""
+    alternatives: Sequence[Arrays] = ()
+    """For each tested fit, the test rows' answer to its rules' `alternatives`."""
+    changes: Sequence[Arrays] = ()
+    """For each tested fit, the test rows' answer to a `ChangeQuery`."""
+    final_fit: Tally | None = None
+    """After cross-validation, what the model that is saved decides on its own rows."""
+    importance: tuple[list[Swap], Arrays] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence(Measured):
     """What a run, an audit, an adaptation or a repair measured. It holds no judgement."""
 
     kind: Kind
@@ -83,9 +107,6 @@ class Evidence:
     """Whether the positive label is the unfavourable one."""
     min_group: int = 1
 
-    test: Tallies
-    """The rows that the metrics are of. `adapt` and `repair` give those that fitted the rule."""
-    validation: Tallies | None = None
     labelled: bool = True
     """Without labels, a row's label in a tally is its decision under no limit."""
     outputs: Outputs = "probabilities"
@@ -95,37 +116,22 @@ class Evidence:
     attributes: Mapping[str, Mapping[str, list[int]]] = field(default_factory=dict)
     """Where groups are intersections: by column and value, the groups that have that value."""
     held_out: Sequence[str] = ()
-    missing: Mapping[str, str] = field(default_factory=dict)
-    """The sites that did not answer, each with the reason."""
     too_many_sites: bool = False
     """For metrics of their own."""
 
     rules: Sequence[FittedRules] = ()
     """One for each fit, or none."""
-    fitted: Sequence[Tally] = ()
-    """For each fit, the rows on which its rule was fitted or its model chosen."""
-    fitted_at: Mapping[str, Sequence[Tally]] = field(default_factory=dict)
-    """The same at each site, for the fits in which it has a rule of its own."""
     counts: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Each site's training and validation rows by (group, label), which decide the groups that
     are large enough to count. Without them, the test rows decide."""
-    headcounts: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """The same in people. They take the place of `counts` for a rule, if subjects are named."""
-    alternatives: Sequence[Arrays] = ()
-    """For each tested fit, the test rows' answer to its rules' `alternatives`."""
     with_own_rules: Tally | None = None
     """The total of the test rows, as rules that stay at their sites decide them."""
-    changes: Sequence[Arrays] = ()
-    """For each tested fit, the test rows' answer to a `ChangeQuery`."""
     source_rule: Rule | None = None
     """That of the run which is adapted, for these groups. None if its sites have their own."""
     lottery: str | None = None
     """The column whose values split ties."""
     changed: float | None = None
     """The share of decisions that differ from those under no limit."""
-    final_fit: Tally | None = None
-    """After cross-validation, what the model that is saved decides on its own rows."""
-    importance: tuple[list[Swap], Arrays] | None = None
 
     method: str | None = None
     training: Training | None = None

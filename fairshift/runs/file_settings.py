@@ -1,12 +1,12 @@
-"""What an audit is asked to do, checked before any data is read."""
+"""What `audit`, `adapt` and `repair` are asked to do, checked before any data is read."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, cast
 
 import yaml
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from fairshift.criteria import Budget
 from fairshift.datasets.staging import staged
@@ -14,10 +14,12 @@ from fairshift.errors import InputError, suggest
 from fairshift.methods import GIVEN, GivenScores
 from fairshift.plan import Plan, read_schema, resolve, validated
 from fairshift.rule_options import RuleOptions
-from fairshift.runs.folder import CONFIG
+from fairshift.runs.folder import CONFIG, RunFolder
+from fairshift.runs.out_folder import COMMAND, WRITER, Kind, claim
 from fairshift.settings import BudgetText, Names, Privacy, Roles
 from fairshift.storage import FORMAT, write_text
 
+GIVE_A_GOAL = "Give --budget KIND=GAP, as in --budget dp=0.05, or --select SHARE."
 NEEDS_NO_LABELS = "or limit dp or ratio, which need no labels"
 _OF_THE_AUDITOR = "budget", "select", "reference"
 
@@ -44,6 +46,8 @@ def located(data: object, values: Mapping[str, object]) -> Iterator[dict[str, ob
 class FileSettings(Roles):
     """What audit, adapt and repair share. docs/audit.md explains each key."""
 
+    command: ClassVar[Literal["audit", "adapt", "repair"]]
+
     data: Names = ()
     """The files; empty for a DataFrame."""
     threshold: float | None = None
@@ -51,11 +55,11 @@ class FileSettings(Roles):
     min_group: PositiveInt = 1
 
     @classmethod
-    def checked(cls, values: Mapping[str, object], command: str) -> Self:
+    def checked(cls, values: Mapping[str, object]) -> Self:
         for key in values:
             if key not in cls.model_fields:
                 raise InputError(
-                    f"`{command}` has no setting '{key}'. {suggest(key, cls.model_fields)}"
+                    f"`{cls.command}` has no setting '{key}'. {suggest(key, cls.model_fields)}"
                 )
         return validated(cls, values)
 
@@ -86,9 +90,15 @@ class FileSettings(Roles):
     def limit(self, adverse: bool) -> Budget | None:
         return self.budgets[0].turned(adverse) if self.budget else None
 
-    def save(self, folder: Path, command: str) -> None:
+    def claim(
+        self, out: str | Path | None, *, overwrite: bool, locks: Sequence[str] = (COMMAND, WRITER)
+    ) -> AbstractContextManager[RunFolder]:
+        kind: Kind = "audit" if self.command == "audit" else "run"
+        return claim(out, kind, name=self.command, overwrite=overwrite, locks=locks)
+
+    def save(self, folder: Path) -> None:
         text = yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
-        write_text(folder / CONFIG, f"# fairshift {command}, format {FORMAT}\n{text}")
+        write_text(folder / CONFIG, f"# fairshift {self.command}, format {FORMAT}\n{text}")
 
 
 class AcrossSites(Privacy, FileSettings):
@@ -99,8 +109,8 @@ class AcrossSites(Privacy, FileSettings):
     round_timeout: float = Field(600.0, gt=0)
 
     @classmethod
-    def checked(cls, values: Mapping[str, object], command: str) -> Self:
-        settings = super().checked({**values, "schema": read_schema(values.get("schema"))}, command)
+    def checked(cls, values: Mapping[str, object]) -> Self:
+        settings = super().checked({**values, "schema": read_schema(values.get("schema"))})
         truth = (settings.label or "").strip().casefold()
         if truth in [name.strip().casefold() for name in settings.given.columns]:
             raise InputError(
@@ -131,6 +141,8 @@ class AcrossSites(Privacy, FileSettings):
 
 
 class AuditSettings(AcrossSites):
+    command = "audit"
+
     prediction: str | None = None
     against: str | None = None
     budget: str | tuple[str, ...] | None = None  # type: ignore[assignment]
@@ -154,7 +166,7 @@ class AuditSettings(AcrossSites):
 
     @classmethod
     def of(cls, values: Mapping[str, object]) -> Self:
-        settings = cls.checked(values, "audit")
+        settings = cls.checked(values)
         if not (settings.score or settings.prediction):
             raise InputError(
                 "Name the column of the model's scores with --score, or that of its decisions "
@@ -178,3 +190,64 @@ class AuditSettings(AcrossSites):
         if self.against and self.is_across_sites:
             raise ValueError("--against compares the rows of one file, without privacy settings")
         return self
+
+
+class RuleSettings(RuleOptions, FileSettings):
+    """The docstrings of `adapt` and `repair` explain each key."""
+
+    min_group: PositiveInt = 30
+    lottery: str | None = None
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        refusals = {
+            "--select finds the threshold that fills it; leave out --threshold": (
+                self.select and self.threshold is not None
+            ),
+            "--each-site needs --site, the column of the sites": self.each_site
+            and not self.site
+            and len(self.data) < 2,
+            "--seed keys the lottery, and nothing else is drawn; give --lottery COL too": (
+                self.seed and not self.lottery
+            ),
+        }
+        for reason, refused in refusals.items():
+            if refused:
+                raise ValueError(reason)
+        return self
+
+
+class AdaptSettings(RuleSettings):
+    command = "adapt"
+
+    run: str
+    """The folder of the source."""
+
+
+class RepairSettings(RuleSettings, AcrossSites):
+    command = "repair"
+
+    score: str = Field(description="--score COL, the column of the model's scores")
+
+    @classmethod
+    def of(cls, values: Mapping[str, object]) -> Self:
+        settings = cls.checked(values)
+        settings.refuse_values_without_label()
+        if not settings.has_goal:
+            raise InputError(GIVE_A_GOAL)
+        if settings.is_across_sites and settings.lottery:
+            raise InputError(
+                "--lottery needs the rows of one file, without privacy settings. Repair without "
+                "it, and then let each site run `fairshift adapt --lottery COL` on its own file."
+            )
+        if settings.is_across_sites:
+            settings.require_label()
+        return settings
+
+
+DEPLOYABLE: Mapping[str, type[AuditSettings | RepairSettings]] = {
+    "audit": AuditSettings,
+    "repair": RepairSettings,
+}
+"""By the name under which a federation is asked for one."""

@@ -1,7 +1,6 @@
 """A model's outputs in a table, read as scores and decisions."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -48,43 +47,25 @@ class Outputs:
     memberships: np.ndarray | None = None
     """The estimated probabilities of the model's first groups, as (row, group)."""
 
-    @cached_property
-    def probabilities(self) -> bool:
-        return self.scores is not None and are_probabilities(self.scores)
-
     @classmethod
     def of(
-        cls,
-        score: Column | None,
-        prediction: Column | None,
-        settings: Roles,
-        cohort: Cohort,
-        threshold: float | None,
-        top: float | None = None,
+        cls, score: Column | None, prediction: Column | None, settings: Roles, cohort: Cohort
     ) -> Self:
-        """The columns cover the cohort's rows. Without decisions of its own, a score is cut:
-        at the threshold, or where that selects the `top` share."""
+        """The columns cover the cohort's rows."""
         values = Values.of(cohort.label, cohort.positive) if cohort.labelled else BITS
         scores = score.numbers[score.codes] if score else None
         readings = {score.name: score_reading(score.numbers)} if score else {}
-        if prediction:
-            if cohort.labelled:
-                positive = means_positive(prediction, cohort.label, cohort.positive)
-            else:
-                keys = positive_keys(prediction, settings, cuts=())
-                positive, values = prediction.keys.isin(keys), Values.of(prediction, keys)
-            named = " or ".join(prediction.spellings[positive]) or "no value"
-            readings[prediction.name] = f"decisions: {named} is positive"
-            spelled = Values(*(list(prediction.spellings[side]) for side in (positive, ~positive)))
-            return cls(scores, positive[prediction.codes], values, readings, spelled)
-
-        assert score and scores is not None, "the settings name a score or a prediction"
-        if top:
-            distinct, ranks = np.unique(scores, return_inverse=True)
-            threshold = threshold_for(top, distinct, np.bincount(ranks, cohort.weights))
-        threshold = decision_threshold(score.name, score.numbers, threshold)
-        readings[score.name] += cut_reading(threshold)
-        return cls(scores, scores >= threshold, values, readings)
+        if not prediction:
+            return cls(scores, None, values, readings)
+        if cohort.labelled:
+            positive = means_positive(prediction, cohort.label, cohort.positive)
+        else:
+            keys = positive_keys(prediction, settings, cuts=())
+            positive, values = prediction.keys.isin(keys), Values.of(prediction, keys)
+        named = " or ".join(prediction.spellings[positive]) or "no value"
+        readings[prediction.name] = f"decisions: {named} is positive"
+        spelled = Values(*(list(prediction.spellings[side]) for side in (positive, ~positive)))
+        return cls(scores, positive[prediction.codes], values, readings, spelled)
 
 
 def are_probabilities(scores: np.ndarray) -> bool:
@@ -94,17 +75,6 @@ def are_probabilities(scores: np.ndarray) -> bool:
 def score_reading(scores: np.ndarray) -> str:
     kind = "probabilities" if are_probabilities(scores) else "scores, not probabilities,"
     return f"{kind} from {scores.min():.4g} to {scores.max():.4g}"
-
-
-def cut_reading(threshold: float) -> str:
-    return f"; {repr(float(threshold)).removesuffix('.0')} or more is a positive decision"
-
-
-def threshold_for(share: float, scores: np.ndarray, masses: np.ndarray) -> float:
-    """The one of some ascending scores from which the nearest to that share is selected."""
-    scores, masses = scores[masses > 0], masses[masses > 0]
-    selected = masses[::-1].cumsum()[::-1] / masses.sum()
-    return float(scores[abs(selected - share).argmin()])
 
 
 def decision_threshold(name: str, scores: np.ndarray, given: float | None) -> float:

@@ -155,7 +155,7 @@ def _source(table: ScoredTable, settings: Settings, floor: int) -> ScoredSource:
     scores = score.numbers[score.codes] if score else None
     decisions = cohort.labels.astype(bool) if table.prediction else None
     if table.prediction and settings.label:
-        decisions = Outputs.of(None, table.prediction, settings, cohort, None).decisions
+        decisions = Outputs.of(None, table.prediction, settings, cohort).decisions
     outputs = Outputs(scores, decisions, BITS, {})
     return ScoredSource.of(settings, cohort, outputs, table.columns, floor)
 

@@ -194,9 +194,11 @@ def test_the_names_of_groups_reach_every_output_as_text(cli):
 @pytest.mark.slow
 def test_an_audit_needs_neither_torch_nor_flower():
     ROWS.to_csv("scored.csv", index=False)
+    ROWS.to_csv("other.csv", index=False)
     script = f"""
 import sys, fairshift
 assert fairshift.audit("scored.csv", score="risk", **{ROLES}).passed
+assert fairshift.audit(["scored.csv", "other.csv"], score="risk", **{ROLES}).passed
 sys.exit(any(name in sys.modules for name in ("torch", "flwr", "ray")))
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -16,7 +16,7 @@ from flwr.proto.fab_pb2 import Fab
 from fairshift.aggregation.ledger import LEDGER, Ledger
 from fairshift.deploy.control import admit, connected
 from fairshift.deploy.layout import Layout
-from fairshift.pipeline.adapting.settings import RepairSettings
+from fairshift.runs.file_settings import RepairSettings
 from fairshift.storage import DRAFT
 from tests.deploy.harness import Federation, until
 from tests.support.tables import ROLES, applicants

@@ -5,19 +5,18 @@ from __future__ import annotations
 import logging
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from fairshift.datasets.presets import PRESETS
 from fairshift.errors import InputError
-from fairshift.pipeline.adapting.settings import (
+from fairshift.plan import read_yaml
+from fairshift.runs.file_settings import (
     GIVE_A_GOAL,
     AdaptSettings,
     RepairSettings,
     RuleSettings,
+    located,
 )
-from fairshift.plan import read_yaml
-from fairshift.runs.file_settings import located
-from fairshift.runs.out_folder import claim
 from fairshift.storage import recover
 
 if TYPE_CHECKING:
@@ -72,8 +71,8 @@ def adapt(
     _require_outside(out, folder)
     inherited = source.inherited(given)
     optional = inherited.keys() - ({"site"} if given.get("each_site") else set())
-    checked = AdaptSettings.checked(inherited | given | {"run": str(folder)}, "adapt")
-    return _finish(_write("adapt", source, data, checked, optional, out, overwrite), progress)
+    checked = AdaptSettings.checked(inherited | given | {"run": str(folder)})
+    return _finish(_write(source, data, checked, optional, out, overwrite), progress)
 
 
 def repair(
@@ -130,12 +129,12 @@ def repair(
 
         if not checked.is_across_sites:
             source = ExistingModel.of_column(checked)
-            return _finish(_write("repair", source, data, checked, (), out, overwrite), progress)
+            return _finish(_write(source, data, checked, (), out, overwrite), progress)
 
         from fairshift.pipeline import across_sites
         from fairshift.runs.run import Run
 
-        with claim(out, "run", name="repair", overwrite=overwrite) as folder:
+        with checked.claim(out, overwrite=overwrite) as folder:
             across_sites.run(checked, folder)
             return _finish(Run(folder.path), progress)
 
@@ -160,7 +159,6 @@ def _require_outside(out: str | Path | None, source: Path) -> None:
 
 
 def _write(
-    kind: Literal["adapt", "repair"],
     source: ExistingModel,
     data: object,
     settings: RuleSettings,
@@ -177,11 +175,11 @@ def _write(
     from fairshift.pipeline.adapting.rows import FileRows
     from fairshift.runs.run import Run
 
-    with claim(out, "run", name=kind, overwrite=overwrite) as folder:
+    with settings.claim(out, overwrite=overwrite) as folder:
         rows = FileRows.read(
             source, settings.data[0] if settings.data else data, settings, optional
         )
-        write_folder(folder, kind, source, rows)
+        write_folder(folder, source, rows)
         return Run(folder.path)
 
 

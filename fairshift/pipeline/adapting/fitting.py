@@ -8,24 +8,24 @@ from fairshift.criteria import Budget, by_rate, can_steer, labels_apart
 from fairshift.errors import InputError, listing, pasteable
 from fairshift.models.rule import Rule, Scored
 from fairshift.pipeline.adapting.rows import FileRows, absent_groups
-from fairshift.pipeline.adapting.settings import RuleSettings
 from fairshift.pipeline.adapting.source import ExistingModel
-from fairshift.pipeline.given import Given
 from fairshift.pipeline.postprocessing import add_own_rules, fit_rules
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
 from fairshift.queries.scores import people_behind
+from fairshift.runs.file_settings import RuleSettings
 from fairshift.sites.cohort import rows_left_out
 from fairshift.sites.outputs import are_probabilities, decision_threshold
 
 
-def fit(source: ExistingModel, rows: FileRows, given: Given, budget: Budget | None) -> FittedRules:
+def fit(source: ExistingModel, rows: FileRows) -> FittedRules:
     settings, scored = rows.settings, rows.scored
+    budget = settings.limit(rows.outputs.values.is_adverse(settings.favourable))
     goal = goal_of(source, settings, scored.scores, budget)
-    goal = replace(goal, today=_today(source, rows, given))
+    goal = replace(goal, today=_today(source, rows))
     _require_rows(source, rows, budget)
     heads = 0 if scored.memberships is None else scored.memberships.shape[1]
-    (rules,) = fit_rules(given.scoring(rows.groups, by_site=False), [goal], heads)
+    (rules,) = fit_rules(rows.scoring(rows.rule_groups, by_site=False), [goal], heads)
     shared = rules.shared
     if shared.rows_needed:
         sizes = np.sort(_behind(scored, goal)[shared.steering])
@@ -40,7 +40,7 @@ def fit(source: ExistingModel, rows: FileRows, given: Given, budget: Budget | No
             f"budget{smallest}, or give --set confidence=null in place of --confidence."
         )
     if settings.each_site:
-        add_own_rules(given.scoring(rows.groups, by_site=True), [rules], heads)
+        add_own_rules(rows.scoring(rows.rule_groups, by_site=True), [rules], heads)
     return rules
 
 
@@ -67,14 +67,14 @@ def goal_of(
     )
 
 
-def _today(source: ExistingModel, rows: FileRows, given: Given) -> Rule | None:
+def _today(source: ExistingModel, rows: FileRows) -> Rule | None:
     """The rule of the run that is adapted, if it could stay. It need not fill a capacity."""
-    rule = source.rule_for(rows.groups) if source.folder and not rows.settings.select else None
+    rule = source.rule_for(rows.rule_groups) if source.folder and not rows.settings.select else None
     if rule is None or (rule.lots and source.model.lottery != rows.lottery):
         return None
     if rule.estimates_group:
         return None if rows.scored.memberships is None else rule
-    return rule if not rule.cuts or rows.groups == given.groups else None
+    return rule if not rule.cuts or rows.rule_groups == rows.groups else None
 
 
 def _require_rows(source: ExistingModel, rows: FileRows, budget: Budget | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -12,13 +13,14 @@ from fairshift.encoding.profiles import InputProfile, profiles_of_table
 from fairshift.errors import InputError
 from fairshift.models.rule import Scored
 from fairshift.notices import Notice
-from fairshift.pipeline.adapting.settings import RuleSettings
 from fairshift.pipeline.adapting.source import ExistingModel
+from fairshift.pipeline.given import Given
 from fairshift.runs import predictions
-from fairshift.runs.file_settings import NEEDS_NO_LABELS
+from fairshift.runs.file_settings import NEEDS_NO_LABELS, RuleSettings
 from fairshift.runs.lottery import Lottery
 from fairshift.sites.cohort import Cohort, role_columns
-from fairshift.tables.columns import Column, key, named_by
+from fairshift.sites.outputs import Outputs, Values, score_reading
+from fairshift.tables.columns import key, named_by
 from fairshift.tables.groups import UNNAMED_GROUP, positions
 from fairshift.tables.table import Table
 
@@ -29,23 +31,26 @@ MOST_UNLABELLED = 0.02
 others would misstate the selection rates."""
 
 
-@dataclass(frozen=True)
-class FileRows:
+@dataclass(frozen=True, kw_only=True)
+class FileRows(Given):
     settings: RuleSettings
     """Without the inherited roles that this file cannot fill."""
-    cohort: Cohort
-    scored: Scored
-    groups: list[str]
-    """In the order of `scored`: any that the model estimates, and then the file's others."""
-    columns: list[Column]
-    """All that were read."""
+    rule_groups: list[str]
+    """In a rule's order: any that the model estimates, and then the file's others."""
     warnings: list[Notice]
     fingerprint: str | None
     """None if it cannot be compared with those of the rows that trained the model."""
     lottery: Lottery | None
-    decided: np.ndarray | None
-    """By the run that is adapted."""
     inputs: list[InputProfile]
+
+    @cached_property
+    def scored(self) -> Scored:
+        cohort, outputs = self.cohort, self.outputs
+        assert outputs.scores is not None
+        cells = 2 * positions(cohort.group, self.rule_groups) + cohort.labels
+        subjects = cohort.subject.codes.astype(np.int64) if cohort.subject else None
+        rows = outputs.memberships, cohort.weights, subjects, self.draws
+        return Scored(outputs.scores, cells, len(self.rule_groups), *rows)
 
     @classmethod
     def read(
@@ -88,29 +93,27 @@ class FileRows:
             warnings += _doubt_of_draws(lottery, draws)
             memberships = None  # A tie is split at a group's threshold, so the group must be known.
         groups, memberships = _groups(source, cohort, memberships, settings.min_group)
-        scored = Scored(
-            scores[cohort.rows],
-            2 * positions(cohort.group, groups) + cohort.labels,
-            len(groups),
-            None if memberships is None else memberships[cohort.rows],
-            cohort.weights,
-            cohort.subject.codes.astype(np.int64) if cohort.subject else None,
-            draws,
+        scores = scores[cohort.rows]
+        values = Values(model.positive, [model.negative, *settings.negative])
+        outputs = Outputs(
+            scores,
+            None,
+            Values.of(cohort.label, cohort.positive) if cohort.labelled else values,
+            {model.score_column: score_reading(scores)} if model.score_column else {},
+            memberships=None if memberships is None else memberships[cohort.rows],
         )
-        columns = [table[name] for name in named_by(reader.needed, text.columns)]
-        inputs = profiles_of_table(model.encoding, table, cohort.rows)
-        fingerprint = source.fingerprint_of(text, table, cohort)
         return cls(
-            settings,
-            cohort,
-            scored,
-            groups,
-            columns,
-            warnings,
-            fingerprint,
-            lottery,
-            decided,
-            inputs,
+            cohort=cohort,
+            outputs=outputs,
+            settings=settings,
+            columns=[table[name] for name in named_by(reader.needed, text.columns)],
+            draws=draws,
+            earlier=decided,
+            rule_groups=groups,
+            warnings=warnings,
+            fingerprint=source.fingerprint_of(text, table, cohort),
+            lottery=lottery,
+            inputs=profiles_of_table(model.encoding, table, cohort.rows),
         )
 
 

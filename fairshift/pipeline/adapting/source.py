@@ -15,13 +15,13 @@ from fairshift.errors import InputError
 from fairshift.methods import LOCAL
 from fairshift.models.rule import Rule
 from fairshift.notices import Notice
-from fairshift.pipeline.adapting.settings import RepairSettings, RuleSettings
 from fairshift.pipeline.auditing.earlier import Direction
 from fairshift.plan import read_yaml
 from fairshift.results.context import Origin
 from fairshift.results.results import Results
 from fairshift.results.stored import load_results
 from fairshift.runs.deciding import Decider
+from fairshift.runs.file_settings import RepairSettings, RuleSettings
 from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.saved_model import SavedModel
 from fairshift.settings import FORMAT_1, Roles

@@ -10,7 +10,6 @@ from fairshift.errors import InputError
 from fairshift.plan import read_yaml
 from fairshift.runs.file_settings import AuditSettings, located
 from fairshift.runs.folder import METRICS, RunFolder
-from fairshift.runs.out_folder import claim
 from fairshift.storage import FORMAT, read_json, recover, write_json
 
 if TYPE_CHECKING:
@@ -99,7 +98,7 @@ def _audit_files(
         optional = set(WHERE_PRESENT) - values.keys()
         values = earlier.inherited(values) | values | {"against": str(folder)}
     checked = AuditSettings.of(values)
-    with claim(out, "audit", overwrite=overwrite) as claimed:
+    with checked.claim(out, overwrite=overwrite) as claimed:
         if not checked.is_across_sites:
             return _audit(data, checked, earlier, optional, claimed)
 
@@ -118,8 +117,7 @@ def _audit(
     folder: RunFolder,
 ) -> Audit:
     """The file may lack the columns of the `optional` roles, which nobody asked for."""
-    from fairshift.pipeline.auditing.findings import measure
-    from fairshift.pipeline.auditing.reading import without_absent
+    from fairshift.pipeline.auditing.findings import measure, without_absent
     from fairshift.report.page import write_report
     from fairshift.tables.frames import as_pandas, type_name
 
@@ -134,7 +132,7 @@ def _audit(
     checked = without_absent(checked, optional, rows)
     metrics = measure(rows, checked, earlier)
     with folder.rewriting() as draft:
-        checked.save(draft, "audit")
+        checked.save(draft)
         write_json(draft / METRICS, metrics)
         write_report(draft)
     return Audit(folder.path, {"format": FORMAT, **metrics}, checked.model_dump(mode="json"))

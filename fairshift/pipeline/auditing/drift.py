@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from fairshift.encoding.inputs import Encoding
 from fairshift.encoding.profiles import profiles_of_table
 from fairshift.metrics.moves import Move, Share, judge_moves, plainest
 from fairshift.notices import Notice
 from fairshift.pipeline.auditing.earlier import Earlier
-from fairshift.pipeline.auditing.reading import Audited
 from fairshift.pipeline.auditing.samples import Sample, Samples, matched, people_per_row
 from fairshift.pipeline.auditing.series import series, watch
+from fairshift.pipeline.given import Given
 from fairshift.results.drift import Drift, ScoreDrift
 from fairshift.results.evaluation import meter_for
 from fairshift.results.evidence import Evidence
@@ -32,8 +34,11 @@ class Comparison:
     """An audit beside the one baseline of an earlier folder."""
 
     earlier: Earlier
-    audited: Audited
+    audited: Given
     settings: AuditSettings
+    text: pd.DataFrame
+    """Every column of the file, as it was read."""
+    source: Path
     evidence: Evidence
     results: Results
 
@@ -132,7 +137,7 @@ class Comparison:
     @cached_property
     def _lacking(self) -> list[str]:
         names = self.earlier.head.model.encoding.names if self.earlier.head else []
-        return [name for name in names if not named_by([name], self.audited.text.columns)]
+        return [name for name in names if not named_by([name], self.text.columns)]
 
     @cached_property
     def _encoding(self) -> Encoding:
@@ -149,7 +154,7 @@ class Comparison:
             return None
         model = self.earlier.head.model
         reader = replace(model.reader(self.settings, []), encoding=self._encoding)
-        return model.table(reader, self.audited.text, self.audited.source)
+        return model.table(reader, self.text, self.source)
 
     def _inputs(self) -> list[Move]:
         if not self._table:
