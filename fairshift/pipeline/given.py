@@ -27,6 +27,7 @@ from fairshift.results.evidence import Evidence
 from fairshift.runs.file_settings import FileSettings
 from fairshift.settings import Settings
 from fairshift.sites.cohort import Cohort
+from fairshift.sites.labels import is_adverse
 from fairshift.sites.loading import split_by
 from fairshift.sites.outputs import Outputs, Values, are_probabilities
 from fairshift.sites.scored import ScoredSource
@@ -69,8 +70,8 @@ class GivenScoring:
     def adverse(self) -> bool:
         """As in a column of decisions, 0 stands for the negative, unless it is the positive."""
         favourable = self.settings.favourable
-        values = self.values._replace(negative=["0"]) if favourable == "0" else self.values
-        return values.is_adverse(favourable)
+        negative = ["0"] if favourable == "0" else self.values.negative
+        return is_adverse(favourable, self.values.positive, negative)
 
     def evidence(self, rules: FittedRules | None = None, rule: Rule | None = None) -> Evidence:
         """Of the decisions of fitted rules, or of one `rule`, or else of those that were given."""
@@ -124,6 +125,7 @@ class GivenScoring:
         data = Data(
             positive=self.values.positive,
             negative=" or ".join(self.values.negative) or ANY_OTHER_VALUE,
+            negatives=self.values.negative,
             columns=self.readings,
             fingerprint=self.scoring.setup.reading.fingerprint,
         )

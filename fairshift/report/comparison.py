@@ -4,6 +4,7 @@ from fairshift.criteria import Budget
 from fairshift.report.advice import Box
 from fairshift.report.wording import GAPS, capitalized, number, percent, sentences, several
 from fairshift.results.summary import Contender, Summary
+from fairshift.results.verdict import STATUSES
 
 _POOLED = "Trains on all the sites' rows in one place"
 METHODS = {
@@ -68,7 +69,6 @@ def comparison_box(summary: Summary) -> Box | None:
 
 def _row(one: Contender) -> list[str]:
     """With the worst of its runs' verdicts."""
-    order = "missed", "partial", "inconclusive", "met"
-    worst = next((status for status in order if status in one.statuses), "not aimed at")
+    worst = max(one.statuses, key=STATUSES.index, default="not aimed at")
     accuracy = number(None) if one.accuracy is None else percent(one.accuracy)
     return [one.method, number(one.gap), accuracy, worst]

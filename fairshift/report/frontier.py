@@ -98,7 +98,7 @@ def _budget_for(point: FrontierPoint, budget: Budget, aim: float) -> Budget | No
     if point.limit is None:
         return None
     used = 1 - point.limit if budget.kind == "ratio" else point.limit
-    return budget._replace(gap=round(used / aim, 3)) if used / aim < 0.999 else None
+    return budget._replace(gap=round(used / aim, 3)) if used < 0.999 * aim else None
 
 
 def _chart(others: list[Option], chosen: Option, budget: Budget, cost: str, rows: str) -> Chart:

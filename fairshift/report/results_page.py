@@ -113,9 +113,8 @@ def _assumption(opening: Opening, commands: Commands) -> str:
     results = opening.results
     if commands.settings.get("favourable") is not None or results.test.adverse:
         return ""
-    negative = next(iter(results.data.negatives), results.data.negative.split(" or ")[0])
-    other = negative if results.labelled and negative != "any other value" else "0"
-    flag = pasteable("--favourable", other)
+    negatives = results.data.negative_values if results.labelled else []
+    flag = pasteable("--favourable", next(iter(negatives), "0"))
     return f"Assumes that people want {opening.positive}. If not, add {flag}."
 
 

@@ -268,8 +268,8 @@ class VerdictWords:
     def _measured(self) -> str:
         """The held-out gap, and the rates at its ends. Under the sites' own rules, the widest."""
         verdict, site, lead = self.verdict, self.site, "At"
-        if verdict.each_site and not site:
-            own = {name: one.test.gap or 0 for name, one in verdict.sites.items() if one.own_rule}
+        own = {name: one.test.gap or 0 for name, one in verdict.sites.items() if one.own_rule}
+        if verdict.each_site and own and not site:
             site, lead = max(own, key=own.__getitem__), "At the least fair site,"
         gap, metrics, place = verdict.test, self.opening.test, f"On the {self._rows}"
         if site:

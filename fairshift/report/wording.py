@@ -3,11 +3,11 @@
 import math
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from fairshift.errors import listing
 from fairshift.postprocessing.worth import FAR
-from fairshift.results.verdict import Status
+from fairshift.results.verdict import STATUSES, Status
 
 FOUR_FIFTHS = 0.8
 
@@ -166,7 +166,7 @@ def several(names: Sequence[str], most: int = 6) -> str:
 
 def statuses(judged: Sequence[Status]) -> str:
     """How the verdicts of several runs fell."""
-    counts = [f"{one} in {judged.count(one):,}" for one in get_args(Status) if one in judged]
+    counts = [f"{one} in {judged.count(one):,}" for one in STATUSES if one in judged]
     return f"the budget is {several(counts)} of {counted(len(judged), 'run')}"
 
 

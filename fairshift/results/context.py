@@ -27,6 +27,13 @@ class Data(BaseModel):
     decisions: dict[Literal["positive", "negative"], list[str]] | None = None
     """How they are spelled, where an audit is given a column of them."""
 
+    @property
+    def negative_values(self) -> list[str]:
+        """An older folder may have them only in the sentence `negative`."""
+        if self.negatives or self.negative == ANY_OTHER_VALUE:
+            return self.negatives
+        return self.negative.split(" or ")
+
 
 class Privacy(BaseModel):
     """What protected the rows, and how much of a privacy budget was spent."""

@@ -32,8 +32,7 @@ def evaluate(evidence: Evidence) -> Results:
     if evidence.kind != "audit":
         return results
     each = [results, *(_evaluate(replace(evidence, budget=one)) for one in evidence.other_budgets)]
-    missed = [one for one in each if one.budget and not one.budget.met]
-    results = next(iter(missed), results)
+    results = max(each, key=lambda one: one.budget.gravity if one.budget else (False, 0))
     results.budgets, results.top = [one.budget for one in each if one.budget], evidence.top
     return results
 

@@ -40,7 +40,7 @@ class Results(BaseModel):
     drift: Drift | None = None
     budget: Verdict | None = None
     budgets: list[Verdict] = []
-    """All of an audit's. Its `budget` is the first that is missed, or else the first."""
+    """All of an audit's. Its `budget` is the first of those with the gravest verdict."""
     top: float | None = None
     """The share of the ranking that an audit took for selected."""
     select: float | None = None

@@ -1,6 +1,6 @@
 """How a model stands to its fairness budget, as `budget` in metrics.json holds it."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 
@@ -9,6 +9,8 @@ from fairshift.metrics.values import Interval
 from fairshift.notices import Message, Notice
 
 Status = Literal["met", "inconclusive", "partial", "missed"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+"""From the mildest to the gravest."""
 Reason = Literal[
     "over_limit",
     "no_better_than_chance",
@@ -158,3 +160,7 @@ class Verdict(Findings):
     refuted: bool = False
     """Whether it holds there, and held-out rows clearly miss it."""
     summary: Message
+
+    @property
+    def gravity(self) -> tuple[bool, int]:
+        return not self.met, STATUSES.index(self.status)

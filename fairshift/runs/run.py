@@ -162,7 +162,7 @@ class Run:
         draws = lottery.draws(text, ~np.isnan(scores), reader.roles.missing) if lottery else None
         decisions = decider.decide(table, scores, memberships, draws)
         if threshold is None:
-            self._warn_of_drift(decisions, table, decider.site)
+            self._warn_of_drift(decisions[~np.isnan(scores)], table, decider.site)
         if not reasons:
             return rows, scores, decisions, {}
         network, features = self._model.scorer(self.folder), reader.features(table)

@@ -9,7 +9,7 @@ import pandas as pd
 from fairshift.errors import InputError, pasteable
 from fairshift.settings import Roles
 from fairshift.sites.cohort import Cohort
-from fairshift.sites.labels import YES_NO_PAIRS, is_adverse, positive_keys
+from fairshift.sites.labels import YES_NO_PAIRS, positive_keys
 from fairshift.tables.columns import Column
 
 DEFAULT_THRESHOLD = 0.5
@@ -26,9 +26,6 @@ class Values(NamedTuple):
         positive = column.keys.isin(positive_keys)
         spellings = column.spellings
         return cls(list(spellings[positive]) or positive_keys, list(spellings[~positive]))
-
-    def is_adverse(self, favourable: str | None) -> bool:
-        return is_adverse(favourable, self.positive, self.negative)
 
 
 BITS = Values(["1"], ["0"])

@@ -10,6 +10,7 @@ from scipy.stats import norm
 
 import fairshift
 from fairshift import InputError
+from tests.report.pages import Page
 from tests.support.tables import ROLES, applicants
 
 ROWS = applicants(3000).assign(logit=lambda rows: 2 * rows["skill"] + rows["years"] / 2 - 6)
@@ -125,3 +126,34 @@ def test_a_loose_budget_keeps_the_decisions_of_scores_that_run_high():
     run = fairshift.repair(rows, **ROLES, score="risk", budget="dp=0.9")
     assert ((run.predict(rows)["prediction"] == "yes") == (rows["risk"] >= 0.5)).all()
     assert run.metrics["rule"]["changed"] == 0
+
+
+def test_an_aim_of_0_gets_its_page_and_a_smaller_gap():
+    tight, usual = (fairshift.repair(ROWS, score="risk", aim=aim, **BY_SEX) for aim in (0, 0.8))
+    assert "Repaired decisions" in Page(tight.folder).source
+    assert np.ptp(rates(tight)) < np.ptp(rates(usual))
+
+
+def test_the_favourable_outcome_follows_to_a_label_of_another_name():
+    run = fairshift.repair(ROWS, score="risk", favourable="no", budget="ratio=0.8", **ROLES)
+    adapted = fairshift.adapt(run, ROWS.rename(columns={"hired": "later"}), label="later")
+    assert adapted.metrics["test"]["adverse"]
+
+
+def test_a_label_with_an_or_in_it_stays_one_value():
+    rows = ROWS.replace({"hired": {"no": "fair or poor"}})
+    run = fairshift.repair(rows, score="risk", budget="dp=0.05", **ROLES)
+    assert "&#39;fair or poor&#39;" in Page(run.folder).source
+
+
+def test_a_missed_capacity_is_told_where_no_site_has_groups_to_compare():
+    rows = ROWS.assign(ward=ROWS["sex"], risk=ROWS["risk"].round())
+    run = fairshift.repair(rows, score="risk", site="ward", each_site=True, select=0.2, **BY_SEX)
+    assert run.metrics["budget"]["reason"] == "off_capacity"
+
+
+def test_blank_scores_do_not_pass_for_refusals(caplog):
+    run = fairshift.repair(ROWS, score="risk", **BY_SEX)
+    run.predict(ROWS.assign(risk=ROWS["risk"].mask(ROWS.index % 3 > 0)))
+    assert "get no prediction" in caplog.text
+    assert "The model selects" not in caplog.text

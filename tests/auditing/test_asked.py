@@ -40,6 +40,14 @@ def test_all_budgets_must_hold_and_the_first_that_is_missed_leads(cli):
     assert [one["standing"] for one in limits] == ["kept", "broken"]
 
 
+def test_a_budget_that_is_met_does_not_lead_another_that_is_inconclusive():
+    rows = by_rates(a=(200, 0.5), b=(200, 0.5))
+    audit = fairshift.audit(rows, budget=["ratio=0.5", "dp=0.01"], **SCORES)
+    assert [one["status"] for one in audit.metrics["budgets"]] == ["met", "inconclusive"]
+    assert audit.metrics["budget"]["summary"].startswith("Budget inconclusive")
+    assert audit.passed
+
+
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_the_gap_in_precision_is_fairlearns(weight):
     rows = scored()

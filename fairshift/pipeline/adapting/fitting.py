@@ -18,9 +18,8 @@ from fairshift.sites.cohort import rows_left_out
 from fairshift.sites.outputs import are_probabilities, decision_threshold
 
 
-def fit(source: ExistingModel, rows: FileRows) -> FittedRules:
+def fit(source: ExistingModel, rows: FileRows, budget: Budget | None) -> FittedRules:
     settings, scored = rows.settings, rows.scored
-    budget = settings.limit(rows.outputs.values.is_adverse(settings.favourable))
     goal = goal_of(source, settings, scored.scores, budget)
     goal = replace(goal, today=_today(source, rows))
     _require_rows(source, rows, budget)

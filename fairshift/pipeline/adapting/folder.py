@@ -33,7 +33,8 @@ def write_folder(folder: RunFolder, source: ExistingModel, rows: FileRows) -> No
 
 def refit(source: ExistingModel, rows: FileRows) -> tuple[SavedModel, dict[str, object]]:
     """The model with a rule for these rows, and the content of its metrics.json."""
-    settings, rules, given = rows.settings, fit(source, rows), rows.described()
+    settings, given = rows.settings, rows.described()
+    rules = fit(source, rows, settings.limit(given.adverse))
     evidence = given.evidence(rules)
     evidence = replace(
         evidence,

@@ -169,7 +169,7 @@ class Direction:
 
     @classmethod
     def of(cls, folder: Path, results: Results, decisions: Values | None = None) -> Self:
-        outcomes = Values(results.data.positive, results.data.negative.split(" or "))
+        outcomes = Values(results.data.positive, results.data.negative_values)
         spellings = [decisions, outcomes] if decisions else [outcomes]
         return cls(folder, results.test.adverse, spellings)
 
