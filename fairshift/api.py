@@ -44,7 +44,7 @@ def train(
             frame, a Hugging Face dataset, a dict of those by site, or an AIF360 dataset.
         out: The run's folder. By default, a new one under runs/.
         config: A file of settings, such as the config.yaml of an earlier run.
-        resume: Whether to go on from the checkpoint in `out`.
+        resume: Whether to continue from the checkpoint in `out`.
         overwrite: Whether to replace what is in `out`.
         progress: Whether to print what the command does. Otherwise its warnings are logged.
         callback: Gets a dict of numbers for each round: `round` or `epoch`, `loss`, and the
@@ -112,7 +112,7 @@ def train_with(
 
 
 def load(folder: str | Path) -> Run:
-    """Opens what `train`, `adapt` or `repair` left.
+    """Opens the folder that `train`, `adapt` or `repair` wrote.
 
     Args:
         folder: The run's folder. Its model files are enough to predict.

@@ -72,7 +72,7 @@ class Window(NamedTuple):
 
 
 class Budget(NamedTuple):
-    """A criterion, and the largest gap to accept.
+    """A fairness budget: a criterion, and the largest gap to accept.
 
     It is linear in the groups' rates: Σ_k ±(r_ka − r_kb) <= gap, for each choice of signs and
     each ordered pair of groups. Constraints and their multipliers are (choice, a, b).
@@ -83,7 +83,7 @@ class Budget(NamedTuple):
 
     @staticmethod
     def parse(text: str) -> "Budget":
-        """From text such as `eo=0.05` or `ratio=0.8`."""
+        """Reads text such as `eo=0.05` or `ratio=0.8`."""
         kind, _, number = text.replace(" ", "").lower().partition("=")
         limit = float(number) if number.replace(".", "", 1).isdecimal() else np.nan
         if kind == "ratio" and 0 < limit <= 1:
@@ -112,7 +112,7 @@ class Budget(NamedTuple):
 
     @property
     def figure(self) -> str:
-        """The key, in metrics.json, of the figure that it limits."""
+        """The key, in metrics.json, of the metric that it limits."""
         return GAP_KEYS[self.criterion]
 
     @property
@@ -132,24 +132,24 @@ class Budget(NamedTuple):
         return isinstance(self, _AdverseRatio)
 
     def turned(self, adverse: bool) -> "Budget":
-        """For a positive label that is the adverse one, or not. Only a ratio cares."""
+        """The budget for a positive label that is adverse, or is not. Only a ratio changes."""
         return self
 
     def gap_of(self, rates: np.ndarray) -> float:
-        """From rates as (rate, group). NaN where undefined."""
+        """The gap, from rates as (rate, group). NaN where undefined."""
         return float(value_range(rates).sum())
 
     @property
     def signs(self) -> np.ndarray:
-        """(choice, rate). Swapping a pair's groups gives the opposite choices."""
+        """The constraints' signs, as (choice, rate). Swapping two groups gives the rest."""
         return np.array([[1, 1], [1, -1]] if self.criterion == "eo" else [[1]])
 
     def allows(self, gap: float | None) -> bool:
-        """An undefined gap does not meet a budget."""
+        """Whether a gap is within the budget. An undefined gap is not."""
         return gap is not None and gap <= self.gap + 1e-12
 
     def constraints(self, rates: np.ndarray) -> np.ndarray:
-        """Their left sides, from rates as (rate, group). An undefined rate differs from none."""
+        """The constraints' left sides, from (rate, group). An undefined rate makes no gap."""
         top, bottom, _ = self.window
         differences = top * rates[..., None] - bottom * rates[:, None]
         return np.tensordot(self.signs, np.nan_to_num(differences), 1)
@@ -159,7 +159,7 @@ class Budget(NamedTuple):
         return by_rate(cells, self.criterion).clip(1) / float(cells.sum())
 
     def prices(self, multipliers: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """By (group, label). The mean of price · score is Σ multiplier · constraint."""
+        """Costs by (group, label), so that mean(price · score) = Σ multiplier · constraint."""
         top, bottom, _ = self.window
         per_rate = self.signs.T @ (top * multipliers.sum(2) - bottom * multipliers.sum(1))
         return (per_rate / self.shares(cells)).T @ RATE_LABELS[self.criterion]

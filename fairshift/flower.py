@@ -69,6 +69,7 @@ class Strategy(strategy.Strategy):
     def start(  # type: ignore[override]
         self, grid: Grid, initial_arrays: ArrayRecord, num_rounds: int = 3, **options: Any
     ) -> strategy.Result:
+        """Waits for the sites, then trains for `num_rounds`, as any Flower strategy does."""
         self._plan = resolve(self._settings | {"data": "own", "rounds": num_rounds})
         self._engine = FlowerEngine(grid, self._plan.settings.round_timeout)
         self._greeting = ToNode(plan=json.dumps(self._plan.flat()))

@@ -44,6 +44,7 @@ class Method(Options):
     """A way to train. Its fields are its own settings."""
 
     family: ClassVar[Literal["federated", "central", "given"]]
+    """Whether it trains across sites, on pooled rows, or not at all."""
     keeps_calibration: ClassVar[bool] = False
     """Whether `class_weight` moves only its decisions, and leaves its scores alone."""
     rounds_under_adam: ClassVar[int] = 60
@@ -56,12 +57,12 @@ class Method(Options):
 
     @classmethod
     def has_backbone(cls, given: dict[str, Any]) -> bool:
-        """A user's method may have a field of that name, which means something else."""
+        """Whether these settings name a pretrained backbone, and not a field of that name."""
         return bool(given.get("shared.backbone" if "backbone" in cls.model_fields else "backbone"))
 
     @classmethod
     def takes_own_step(cls) -> bool:
-        """Whether it moves the global model by itself, and so defaults to no server optimizer."""
+        """Whether it overrides the server's update, and so defaults to no server optimizer."""
         return False
 
     def check(
@@ -74,7 +75,7 @@ class Method(Options):
         return []
 
     def idle(self, settings: Settings) -> dict[str, str]:
-        """Why it has no use for some keys, as it is set. To change one of them is refused."""
+        """The keys that have no effect as it is set, and why. Changing one is refused."""
         return {}
 
     def limit(self) -> Budget | None:
@@ -90,7 +91,7 @@ class Method(Options):
         return not settings.use_sensitive
 
     def gives_probabilities(self, settings: Settings) -> bool:
-        """Whether a rule can take its scores at their word. Otherwise labels say their worth."""
+        """Whether its scores are calibrated. If not, a decision rule relies on the labels."""
         return False
 
 

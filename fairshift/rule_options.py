@@ -13,15 +13,15 @@ SET_ASIDE = 0.3
 
 class RuleOptions(Options):
     budget: BudgetText | None = None
-    """The largest dp, eopp, fpr or eo gap, as in "dp=0.05", or the least "ratio=0.8"."""
+    """The fairness budget: a largest dp, eopp, fpr or eo gap ("dp=0.05"), or "ratio=0.8"."""
     select: float | None = Field(None, gt=0, lt=1)
     """The share of people to select. It replaces the threshold."""
     each_site: bool = False
-    """Whether every site gets a rule of its own."""
+    """Whether every site gets a decision rule of its own."""
     confidence: float | None = Field(None, ge=0.5, le=0.999)
-    """The probability with which the budget is to hold for new people. It replaces the aim."""
+    """The probability with which the budget is to hold for new people. It replaces `aim`."""
     aim: float = Field(0.8, ge=0, le=1)
-    """The share of the budget to use, so that new rows often fall within it."""
+    """The share of the budget to aim for, which leaves a margin for new rows."""
 
     @property
     def has_goal(self) -> bool:

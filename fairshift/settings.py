@@ -85,7 +85,7 @@ class FileFormat(Options):
     encoding: str = "utf-8"
     """The character encoding of a text file."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark, where the numbers leave it open."""
+    """The decimal mark, for a file whose numbers do not show which it is."""
     sheet: str | None = None
     """Which sheet of a workbook to read."""
 
@@ -94,25 +94,25 @@ class Roles(FileFormat):
     """Which columns mean what."""
 
     label: str | None = None
-    """The column of the outcome. "grade:10" cuts a number."""
+    """The column of the outcome. "grade:10" makes two classes by cutting a number at 10."""
     positive: Names = ()
     """The label's values that count as 1."""
     negative: Names = ()
     """The label's values that count as 0."""
     favourable: Annotated[str, BeforeValidator(str)] | None = None
-    """The label's value that people want. By default, the positive."""
+    """The label's value that is good for the person. By default, the positive one."""
     sensitive: Names = ()
-    """The columns that form the groups. "age:25,60" cuts a number."""
+    """The sensitive attributes, which form the groups. "age:25,60" cuts a number into ranges."""
     site: str | None = None
     """The column that forms the sites, with any cut points."""
     subject: str | None = None
-    """The column of people, whose rows stay together in every split."""
+    """The column that identifies a person, whose rows stay together in every split."""
     weight: str | None = None
     """The column of row weights."""
     missing: Names = ()
-    """Rules such as "chol=0", for values that stand for a blank."""
+    """Values that mean "missing", each written as in "chol=0"."""
     reader_version: int = Field(3, ge=1, le=3)
-    """How cells are read. A stored run keeps the version that it began with."""
+    """The version of the rules for parsing cells. A stored run keeps the one it began with."""
 
     @field_validator("missing")
     @classmethod
@@ -134,7 +134,7 @@ with warnings.catch_warnings(action="ignore"):
         epsilon: Epsilon | None = None
         """The privacy budget of differential privacy, for all that leaves a site."""
         delta: Delta = 1e-6
-        """The probability that goes with `epsilon`."""
+        """The δ of (ε, δ)-differential privacy."""
         honest_sites: PositiveInt = 1
         """With `secure` and `epsilon`, how many sites are trusted to add their noise."""
 
@@ -149,11 +149,11 @@ class Settings(Privacy, Roles):
     drop: Names = ()
     """Columns to leave out."""
     categorical: Names = ()
-    """Columns whose numbers are codes."""
+    """Columns of numbers to treat as categories."""
     min_category_count: PositiveInt | None = None
-    """A site names no category that it has seen less often."""
+    """A site reports a category to the server only if it has at least this many rows of it."""
     bins: int = Field(64, ge=0, le=256)
-    """The most bins in a number's curve. 1 gives a straight line, and 0 the plain model's."""
+    """The most bins in a numeric column's piecewise-linear effect. 1 is linear, and 0 is off."""
     image: str | None = None
     """The column of image paths."""
     image_size: int = Field(64, ge=16, le=limits.IMAGE_SIZE)
@@ -163,61 +163,61 @@ class Settings(Privacy, Roles):
     backbone: str | None = None
     """The pretrained network that turns images into features."""
     backbone_version: int = Field(2, ge=1, le=2)
-    """How those features are scaled. A stored run keeps the version that it began with."""
+    """The version of the scaling of its features. A stored run keeps the one it began with."""
 
     clients: int | None = Field(None, ge=1, le=limits.SITES)
     """How many sites to simulate, if nothing else forms them."""
     partition: str = "iid"
-    """How rows are dealt to them: "iid", or "dirichlet:ALPHA", which skews the groups."""
+    """How rows are dealt to simulated sites: "iid", or "dirichlet:ALPHA" to skew the groups."""
     hold_out: Names = ()
     """Sites that are never trained or selected on, and form the test set."""
     folds: int | None = Field(None, ge=2, le=20)
-    """The folds of a cross-validation, which scores every row once."""
+    """The number of cross-validation folds. Every row is then scored once as a test row."""
     split: str | None = None
     """The column that says of each row whether it is for train, validation or test."""
     seed: int = Field(0, ge=0)
-    """Decides the sites, the splits, the first weights and every draw."""
+    """The random seed of simulated sites, splits, initial weights and batches."""
     set_aside: float = Field(0.0, ge=0, le=0.9)
     """The share of the training rows that become validation rows."""
 
     model: str = "mlp"
-    """"mlp" or "logistic"; for images, "cnn" or "resnet18"."""
+    """The architecture: "mlp" or "logistic"; for images, "cnn" or "resnet18"."""
     hidden: Widths = Field((32, 16), min_length=1)
-    """The widths of the layers."""
+    """The widths of the hidden layers."""
     encoder: str | None = None
     """Your own encoder, as "module:function"."""
     threshold: float = Field(0.5, gt=0, lt=1)
-    """A score that reaches it gives the positive decision."""
+    """The decision threshold: a score at or above it gives the positive decision."""
 
     method: str = "wfds"
     """A method's name, or "module:Class"."""
     criterion: Criterion = "dp"
-    """The gap to close: dp (selection), eopp (true positives), fpr (false ones) or eo (both)."""
+    """The gap to close: demographic parity, equal opportunity, FPR parity or equalized odds."""
     min_group: PositiveInt = 30
-    """A group with fewer rows steers neither a rule nor a verdict."""
+    """A group with fewer rows than this is left out of the decision rule and the verdict."""
     class_weight: Literal["none", "balanced"] = "none"
-    """"balanced" weighs the two labels equally, and scores are then not calibrated."""
+    """With "balanced" the two labels weigh the same, and scores are not calibrated."""
     batch_size: int = Field(128, ge=2, le=8192)
-    """The rows in one step."""
+    """The rows in one training step."""
     learning_rate: float = Field(0.5, gt=0)
-    """Of a site's steps, or of a centralized method's."""
+    """The learning rate of a site's local steps, or of a centralized method."""
     weight_decay: float = Field(0.0, ge=0)
-    """The share of each weight that a step takes away, for a learning rate of 1."""
+    """Weight decay: each step shrinks a weight by this share, times the learning rate."""
 
     rounds: PositiveInt = 40
-    """Federated rounds."""
+    """The number of federated rounds."""
     local_steps: int = Field(10, ge=1, le=10_000)
-    """A site's steps in each round."""
+    """A site's gradient steps in each round."""
     batches: Literal["uniform", "even_cells"] = "uniform"
-    """"even_cells" draws each (group, label) equally often, and weighs rows to undo that."""
+    """How rows are sampled. "even_cells" draws each (group, label) equally, and reweighs."""
     fraction: float = Field(1.0, gt=0, le=1)
     """The share of the sites that are sampled in a round."""
     server_optimizer: Literal["average", "adam"] = "adam"
-    """How the server moves the model by the sites' mean change."""
+    """How the server applies the sites' mean update: as it is, or through Adam."""
     server_learning_rate: float | None = Field(None, gt=0)
-    """Of that optimizer."""
+    """The server optimizer's learning rate. By default, it depends on the optimizer and model."""
     selection: Literal["auto", "last", "validation"] = "auto"
-    """Which round or epoch is kept."""
+    """Which round's or epoch's model is kept. With "auto", the method chooses."""
 
     secure: bool = False
     """Secure aggregation: the server learns only totals over the sites."""
@@ -225,13 +225,13 @@ class Settings(Privacy, Roles):
     engine: Literal["flower", "stacked"] = "flower"
     """Whether to simulate through Flower and Ray, or in this process."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where torch computes."""
+    """The device on which torch computes."""
     precision: Literal["float32", "float64"] = "float32"
-    """Of the model's weights."""
+    """The floating-point type of the model's weights."""
     compile: Literal["auto"] | bool = "auto"
     """Whether to compile the local step. "auto" does so for long runs."""
     min_sites: PositiveInt | None = None
-    """The run stops if fewer sites give a sound reply. By default, a majority."""
+    """The run stops if fewer sites give a valid reply in a round. By default, a majority."""
     round_timeout: float = Field(600.0, gt=0)
     """Seconds to wait for a site."""
 

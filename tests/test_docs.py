@@ -135,6 +135,6 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
         path = PAGES[page].parent / target if target else PAGES[page]
         assert path.exists()
-        if anchor:
+        if anchor and f'<a id="{anchor}">' not in path.read_text():
             titles = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]

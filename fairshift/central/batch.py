@@ -12,14 +12,15 @@ from fairshift.models.layers import Inputs
 
 @dataclass(frozen=True)
 class PooledBatch:
-    """Every tensor has one entry for each row."""
+    """One training step's rows, for `Erm.loss`. Every tensor has one entry for each row."""
 
     positions: np.ndarray
-    """Among the fit's training rows."""
+    """Each row's index among the training rows."""
     labels: Tensor
     domains: Tensor
+    """The index of each row's source site."""
     weights: Tensor
-    """From the run's `class_weight`."""
+    """Each row's weight in the loss, from `class_weight`."""
     representation: Tensor
     logits: Tensor
     represent: Callable[[Inputs], Tensor]
@@ -31,7 +32,7 @@ class PooledBatch:
 
     @property
     def losses(self) -> Tensor:
-        """The weighted cross-entropy."""
+        """Each row's weighted cross-entropy."""
         return functional.binary_cross_entropy_with_logits(
             self.logits, self.labels, self.weights, reduction="none"
         )

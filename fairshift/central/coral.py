@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Coral(Erm):
-    """Adds the mean over pairs of domains of the squared differences of z's first two moments."""
+    """Deep CORAL: aligns the representation's mean and covariance between source sites."""
 
     aligns_domains = True
 

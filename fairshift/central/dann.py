@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 
 
 class Dann(Erm):
-    """A discriminator names the domain from z, and the encoder is trained against it."""
+    """DANN: the encoder is trained against a discriminator that predicts a row's site."""
 
     aligns_domains = True
 
     adversary_weight: float = Field(0.1, ge=0)
-    """How hard the encoder works against the discriminator."""
+    """The weight of the adversarial loss."""
     adversary_width: int = Field(64, ge=1, le=8192)
-    """Of the discriminator's hidden layer."""
+    """The width of the discriminator's hidden layer."""
 
     def start(self, sources: Sources) -> nn.Module:
         from fairshift.central.objectives import discriminator
@@ -43,7 +43,7 @@ class Dann(Erm):
 
 
 class Cdann(Dann):
-    """The discriminator is also given the label, and both labels count equally in its loss."""
+    """Conditional DANN: the discriminator also gets the label, and labels count equally."""
 
     def start(self, sources: Sources) -> nn.Module:
         from fairshift.central.objectives import discriminator

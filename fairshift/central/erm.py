@@ -23,16 +23,17 @@ Profiles = dict[str, dict[str, Any]]
 
 
 class Erm(Method):
-    """loss = cross-entropy + fairness_weight · L_fair
+    """Empirical risk minimisation on pooled rows, and the base class of centralized methods.
 
-    The training loop adds the second term, for every method. A method holds settings only;
-    whatever it learns beside the classifier is in the module that `start` returns.
+    The training loop adds fairness_weight times the fairness loss to every method's `loss`. A
+    method holds settings only; what it learns beside the classifier is in the module from `start`.
     """
 
     family = "central"
     aligns_domains: ClassVar[bool] = False
     """Whether the method compares source domains, and so needs two."""
     most_domains: ClassVar[int] = limits.SITES
+    """The most source sites that the method takes."""
     profiles: ClassVar[Profiles] = {
         "tables": {"learning_rate": 3e-3},
         "small": {"learning_rate": 3e-3, "image_size": 32, "hidden": [64, 32]},
@@ -53,14 +54,14 @@ class Erm(Method):
     sequential: bool = False
     """Whether to train without the fairness loss first, and then the head alone with it."""
     training_rows: int | None = Field(None, ge=limits.MIN_SITE_ROWS)
-    """If given, only so many rows are drawn to train on."""
+    """If given, training uses a random sample of this many rows."""
 
     def start(self, sources: Sources) -> nn.Module | None:
-        """What the method keeps during a fit: trained with the classifier, and checkpointed."""
+        """Builds any auxiliary module, which is trained and checkpointed with the classifier."""
         return None
 
     def loss(self, batch: PooledBatch, kept: Any) -> Tensor:
-        """Without the fairness term. `kept` is what `start` returned."""
+        """A batch's loss, without the fairness term. `kept` is what `start` returned."""
         return batch.losses.mean()
 
     @classmethod

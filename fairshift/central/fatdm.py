@@ -23,8 +23,9 @@ PAPER_WEIGHT = 0.1
 
 
 class Fatdm(Recipe, Erm):
-    """Adds invariance_weight · (MSE(f(x), f(m^y(x))) + MSE(f(x), f(m^{y,a}(x)))).
+    """FATDM: penalises the output's change when a row is translated to another source site.
 
+    It adds invariance_weight · (MSE(f(x), f(m^y(x))) + MSE(f(x), f(m^{y,a}(x)))).
     The maps m carry a row to another source domain, and keep its label, or its label and group.
     f gives the logit, or the representation as in the paper. A model can evade a penalty on its
     representation, by shrinking that and letting its head scale it back.
@@ -56,9 +57,9 @@ class Fatdm(Recipe, Erm):
     invariance_layer: Literal["logit", "representation"] = "logit"
     """What must stay the same when a row is translated to another domain."""
     invariance_weight: float = Field(1.0, ge=0)
-    """γ, the weight of that penalty."""
+    """γ, the weight of the invariance penalty."""
     translator: Literal["gan", "moments", "rotation"] = "moments"
-    """How rows are translated: by a GAN, by the cells' moments, or by the known rotation."""
+    """How rows are translated: by a GAN, by matching moments, or by the known rotation."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -145,7 +146,7 @@ class Fatdm(Recipe, Erm):
 
 
 class FatdmCycleGan(Fatdm):
-    """The same, with a CycleGAN for each pair of source domains in place of one StarGAN."""
+    """FATDM with a CycleGAN for each pair of source sites, in place of one StarGAN."""
 
     most_domains = 10
     gan = "fairshift.central.translators.cyclegan:CycleGan"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class G2dm(Dann):
-    """Each domain has a discriminator against the rest, behind a fixed random projection of z."""
+    """G2DM: a one-against-the-rest discriminator for each site, behind a random projection."""
 
     most_domains = 200
 

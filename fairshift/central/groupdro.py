@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class GroupDro(Erm):
-    """loss = Σ q_d · loss_d, after q_d ← q_d · exp(weight_step · loss_d), normalised."""
+    """Group DRO: minimises Σ q_d · loss_d over sites d, with q_d ∝ q_d · exp(η · loss_d)."""
 
     aligns_domains = True
 

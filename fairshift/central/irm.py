@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Irm(Erm):
-    """Adds the mean over domains of (∂ loss_d(w · logits) / ∂w)² at w = 1."""
+    """Invariant risk minimisation: adds the sites' mean (∂ loss(w · logits) / ∂w)² at w = 1."""
 
     aligns_domains = True
 

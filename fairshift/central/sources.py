@@ -23,24 +23,24 @@ class Sources:
     model: Classifier
     encoding: Encoding
     names: list[str]
-    """Of the source domains."""
+    """The source sites' names."""
     groups: int
     features: Features
     rows: np.ndarray
     """The training rows among `features`. `domains` and `cells` have an entry for each."""
     domains: np.ndarray
     cells: np.ndarray
-    """2 · group + label."""
+    """Each row's 2 · group + label."""
     report: Callable[[Line], None]
     """Adds a line to the run's history."""
     folder: Path | None
     """The run's folder, if this fit's model is the one that is saved there."""
     weights: np.ndarray | None = None
     images: ImageSet | None = None
-    """Those behind `features`."""
+    """The images behind `features`, if there are any."""
 
     def shuffled(self, random: np.random.Generator) -> np.ndarray:
-        """One epoch. A row comes as often as it weighs, so every term of a loss is weighted."""
+        """One epoch's positions, shuffled. A row appears in proportion to its weight."""
         count = len(self.rows)
         if self.weights is None:
             return random.permutation(count)
@@ -51,8 +51,9 @@ class Sources:
 
     @property
     def width(self) -> int:
-        """Of the representation z."""
+        """The width of the representation z."""
         return representation_width(self.model)
 
     def inputs(self, positions: np.ndarray) -> Inputs:
+        """The model's inputs for these positions among the training rows."""
         return self.model.inputs(self.features, self.rows[positions])

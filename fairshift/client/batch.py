@@ -15,14 +15,14 @@ class MixesSites(Exception):
 
 @dataclass(frozen=True)
 class Batch:
-    """Tensors start with (site, row). A loss reduces over rows, and keeps the sites."""
+    """One local step's rows, for `FedAvg.loss`. Tensors start with the dimensions (site, row)."""
 
     inputs: Inputs
     cells: Tensor
-    """2 · group + label."""
+    """Each row's 2 · group + label."""
     labels: Tensor
     importance: Tensor
-    """Undoes any uneven drawing of cells; 1 for uniform batches."""
+    """Each row's importance weight, which undoes `batches=even_cells`; otherwise 1."""
     counts: Tensor
     """Each site's training rows, as (site, group, label)."""
     instructions: dict[str, Tensor]
@@ -47,7 +47,7 @@ class Batch:
         return (self.importance * per_row).mean(-1)
 
     def per_site(self, loss: Tensor) -> Tensor:
-        """Of a loss in another shape, only one site's can be told: it is the mean."""
+        """A loss as one value for each site. Any other shape is averaged, for one site only."""
         sites = self.cells.shape[:-1]
         if loss.shape == sites:
             return loss
@@ -56,7 +56,7 @@ class Batch:
         return loss.mean().reshape(sites)
 
     def cross_entropy(self, logits: Tensor, cell_weights: Tensor | None = None) -> Tensor:
-        """With the run's `class_weight`, times any (site, group, label) weights."""
+        """Each site's mean cross-entropy, under `class_weight` and any `cell_weights`."""
         weights = self.instructions["class_weights"]
         weights = self.by_cell(weights if cell_weights is None else weights * cell_weights)
         return functional.binary_cross_entropy_with_logits(

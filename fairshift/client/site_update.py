@@ -13,15 +13,15 @@ class SiteUpdate:
     """One site's round, as `FedAvg.finish_site` gets it. Arrays have no dimension of sites."""
 
     weights: Arrays
-    """The global model's, with which the round began. Buffers are not among them."""
+    """The global model's weights at the start of the round, without its buffers."""
     change: Arrays
     """What the local steps added to them."""
     state: Arrays
-    """The site's own, from its last round or from `start_site`."""
+    """The site's own state, from its last round or from `start_site`."""
     instructions: Arrays
     """From the method's `instruct`."""
     rows: float
-    """The site's training rows, each at its `weight`."""
+    """The number of the site's training rows, each counted at its `weight`."""
     steps: int
     rate: float
     """The learning rate of this round's steps."""
@@ -29,5 +29,5 @@ class SiteUpdate:
 
     @cached_property
     def tally(self) -> Tally:
-        """Of the global model on the site's training rows, as (group, label)."""
+        """The global model's tally on the site's training rows, as (group, label)."""
         return self.measure()

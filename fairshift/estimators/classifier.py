@@ -76,7 +76,7 @@ class FairClassifier(GroupAwareClassifier):
         return super().get_params(deep) | {name: getattr(self, name) for name in self._further}
 
     def set_params(self, **params: Any) -> Self:
-        """Which keys exist depends on the method, so `fit` is what refuses an unknown one."""
+        """Sets parameters. The keys depend on the method, so `fit` refuses an unknown one."""
         known = self.get_params()
         self._further += tuple(name for name in params if name not in known)
         for name, value in params.items():

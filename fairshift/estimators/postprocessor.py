@@ -35,7 +35,7 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
     """A decision rule on any scikit-learn classifier, in place of Fairlearn's ThresholdOptimizer.
 
     Args:
-        estimator: The classifier whose scores are decided.
+        estimator: The classifier whose scores are post-processed.
         budget: The largest gap, as in "dp=0.05", "eopp=0.05" or "eo=0.1", or "ratio=0.8".
         prefit: Whether the estimator is fitted already. Give `fit` rows that it has not seen.
             Otherwise a clone is fitted to all rows, and the rule to held-out scores.
@@ -44,7 +44,7 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
             `predict` then needs no group.
         cv: The folds for held-out scores and group estimates: a count, or a splitter.
         select, confidence, aim, min_group, each_site, favourable: As for `fairshift.repair`.
-        threshold: Where decisions change with no limit: 0.5, or 0 for `decision_function`.
+        threshold: The decision threshold without a budget: 0.5, or 0 for `decision_function`.
 
     Attributes:
         classes_: The two labels. The second is the positive one.
@@ -92,7 +92,7 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
             X: Whatever the estimator takes.
             y: Two classes.
             sensitive_features: Each row's group. Several columns are intersected.
-            sites: Each row's site, for `each_site`, or for figures by site.
+            sites: Each row's site, for `each_site`, or for metrics by site.
             sample_weight: How much each row counts, in the rule and in the estimators' `fit`.
             **fit_params: For the estimator's `fit`.
         """
@@ -139,13 +139,13 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
         *,
         random_state: object = None,
     ) -> np.ndarray:
-        """The decisions.
+        """Returns each row's decision.
 
         Args:
             X: As in `fit`.
             sensitive_features: Needed for a budget, unless there is a `group_estimator`.
             sites: Needed only with `each_site`.
-            random_state: Fairlearn's callers give one. No decision here is random.
+            random_state: Accepted as in Fairlearn, and unused: no decision is random.
         """
         check_is_fitted(self, "estimator_")
         model, decider, scores = self._model, Decider(self._model), self._scores(self.estimator_, X)

@@ -55,7 +55,7 @@ class Tally(Record):
         weights: np.ndarray | None = None,
         subjects: np.ndarray | None = None,
     ) -> Self:
-        """`cells` numbers each row's place in an array of shape (*shape, 2), whose last is y."""
+        """Tallies rows. `cells` is each row's flat index into (*shape, 2), whose last is y."""
         tally, size = cls.empty(shape, histogram=histogram), 2 * math.prod(shape)
         likelihoods = np.where(cells & 1, scores, 1 - scores)
         losses, errors = -np.log(likelihoods.clip(_LEAST_PROBABILITY)), (1 - likelihoods) ** 2
@@ -79,7 +79,7 @@ class Tally(Record):
 
     @classmethod
     def of_decisions(cls, rows: np.ndarray, selected: np.ndarray) -> Self:
-        """From counts alone, with no scores."""
+        """A tally from counts of rows and of positive decisions, with no scores."""
         tally = cls.empty(rows.shape[:-1], histogram=False)
         tally.sums[..., [0, 5, 6]], tally.selected[...] = rows[..., None], selected
         return tally
@@ -108,12 +108,12 @@ class Tally(Record):
         return self._each(lambda array: array.sum(0))
 
     def only(self, kept: np.ndarray) -> Self:
-        """With no rows but those of the groups that are marked, and no histogram."""
+        """The tally of the groups that are marked in `kept`, without a histogram."""
         arrays = {name: array * kept[:, None, None] for name, array in self.arrays.items()}
         return self.model_copy(update=arrays | {"histogram": None})
 
     def merged(self, members: Sequence[list[int]]) -> Self:
-        """With a group for each list of this tally's groups."""
+        """The tally after merging each list of groups into one."""
         return self._each(lambda array: np.stack([array[own].sum(0) for own in members]))
 
     def _each(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
@@ -121,7 +121,7 @@ class Tally(Record):
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        """Those that it has, by name."""
+        """Its arrays, by name."""
         return {name: array for name, array in self if name in _ARRAYS and array is not None}
 
     def first_groups(self, count: int) -> Self:
@@ -165,7 +165,7 @@ class Tally(Record):
     def worth(
         self, over: int | tuple[int, ...] | None = (), mean: by_person.Mean = "selected"
     ) -> np.ndarray:
-        """The effective rows for each unit of weight, in cells pooled `over` some axes.
+        """The effective sample size for each unit of weight, in cells pooled `over` some axes.
 
         For independent rows it is Kish's Σw / Σw². It is less as far as a person's rows agree in
         that of which the `mean` is taken.
@@ -184,7 +184,7 @@ class Tally(Record):
 
     @property
     def outcomes(self) -> np.ndarray:
-        """The refused and the selected, as (..., group, label, decision)."""
+        """The negative and positive decisions, as (..., group, label, decision)."""
         return np.stack([self.rows - self.selected, self.selected], -1)
 
     @property
@@ -198,10 +198,11 @@ class Tally(Record):
         return ratio(by_rate(self.selected, criterion), by_rate(self.rows, criterion))
 
     def gap(self, criterion: Criterion) -> float:
-        """NaN where undefined."""
+        """The criterion's largest gap between groups. NaN where undefined."""
         return float(value_range(self.rates(criterion)).sum())
 
     def accuracy(self, *, balanced: bool = False) -> float:
+        """The accuracy, or the balanced accuracy."""
         if balanced:
             return float(ratio(self.correct.sum(0), self.rows.sum(0)).mean())
         return float(ratio(self.correct.sum(), self.rows.sum()))

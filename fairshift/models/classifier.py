@@ -26,7 +26,7 @@ SCORED_VALUES = 1 << 19
 
 
 class Classifier(nn.Module):
-    """`model(inputs)` gives a logit for each row, and is `logits(represent(inputs))`.
+    """The model that a method trains: `model(inputs)` is `logits(represent(inputs))`.
 
     This class wraps any torch encoder, which sees one site's rows, with categories as 0 and 1.
     """
@@ -40,20 +40,22 @@ class Classifier(nn.Module):
         self.group_head: nn.Module | None = None
 
     def prepare(self, encoding: Encoding, cells: np.ndarray) -> None:
-        """Takes what it needs of a fold: its encoding, and its training rows by (group, label)."""
+        """Sets it up for a fold, from the encoding and the training rows by (group, label)."""
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.logits(self.represent(inputs))
 
     def represent(self, inputs: Inputs) -> Tensor:
+        """Applies the encoder g, which gives the representation z."""
         return self.encoder_at(inputs.codes)(inputs.values)
 
     def logits(self, representation: Tensor) -> Tensor:
+        """Applies the head h, which gives one logit for each row."""
         logits: Tensor = self.head(representation)
         return logits.squeeze(-1)
 
     def encoder_at(self, codes: Tensor | None) -> Callable[[Tensor], Tensor]:
-        """g as a function of the numbers or pixels alone."""
+        """The encoder as a function of the numbers or pixels alone, with categories fixed."""
 
         def encode(values: Tensor) -> Tensor:
             shape = self.architecture.input_shape
@@ -65,7 +67,7 @@ class Classifier(nn.Module):
 
     @contextmanager
     def frozen_statistics(self) -> Iterator[None]:
-        """Batch norms neither use nor learn the statistics of made-up or half-perturbed rows."""
+        """A context for perturbed or synthetic rows, whose statistics batch norms ignore."""
         training = self.training
         self.eval()
         try:
@@ -74,7 +76,7 @@ class Classifier(nn.Module):
             self.train(training)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        """On the model's device: decimals in its precision, whole numbers as indices."""
+        """An array on the model's device: floats in its precision, integers as indices."""
         like = next(self.parameters())
         dtype = like.dtype if array.dtype.kind == "f" else torch.int64
         return torch.as_tensor(array, dtype=dtype, device=like.device)
@@ -122,7 +124,7 @@ class Classifier(nn.Module):
             current.copy_(torch.tensor(weights[name]))
 
     def buffer_names(self) -> list[str]:
-        """Of the weights that are measured and not learned, such as a batch norm's statistics."""
+        """The names of the weights that are not learned, such as a batch norm's statistics."""
         return [name for name, _ in self.named_buffers(remove_duplicate=False)]
 
 

@@ -12,13 +12,13 @@ ONE_HOT_SLOTS = 32
 
 
 class Inputs(NamedTuple):
-    """Standardised numbers or pixels, and each categorical column's slot in one shared table."""
+    """A model's inputs: standardised numbers or pixels, and each category's embedding index."""
 
     values: Tensor
     codes: Tensor | None = None
 
     def dense(self, slots: int) -> Self:
-        """The same rows with their categories written out as 0 and 1, after the numbers."""
+        """The same rows with their categories one-hot encoded, after the numbers."""
         if self.codes is None:
             return self
         return type(self)(torch.cat([self.values, _flags(self.codes, slots, self.values)], -1))

@@ -83,7 +83,7 @@ class Run:
         decimal: str | None = None,
         sheet: str | None = None,
     ) -> pd.DataFrame:
-        """The rows, in order, plus `score` and `prediction`, which is in the label's own values.
+        """Returns the rows plus `score` and `prediction`, which is in the label's own values.
 
         An input column with one of those two names gets the prefix `input_`.
 
@@ -97,7 +97,7 @@ class Run:
                 the score. Before them, `reason_rule` says if the rule turned the decision.
             backbone: Where its weights are, if they have moved since training.
             missing: Rules such as "chol=0", which apply beside those of training.
-            encoding, decimal, sheet: What a file cannot say about its format.
+            encoding, decimal, sheet: A file's character encoding, decimal mark and sheet.
         """
         if reasons is not None:
             check_reasons(reasons, self._model.encoding if self._model.architecture else None)

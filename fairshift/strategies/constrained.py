@@ -33,9 +33,10 @@ NEAR_MISS, NEARNESS = 0.5, 0.01
 
 
 class Constrained(WfdsPenalty):
-    """One constraint for each ordered pair of groups and choice of signs: Σ ±Δrate <= budget.
+    """Trains under a fairness budget, with Lagrange multipliers that the server updates.
 
-    For a ratio R, each is R · rate_a − rate_b <= 0.
+    There is one constraint for each ordered pair of groups and choice of signs:
+    Σ ±Δrate <= budget. For a ratio R, each is R · rate_a − rate_b <= 0.
 
     A difference of global rates is a sum over rows, so each site adds a price for each of its
     scores, and the average over sites is exactly the global penalty. WFDS's terms are off
@@ -50,11 +51,11 @@ class Constrained(WfdsPenalty):
     select: float | None = Field(None, gt=0, lt=1)
     """The share of people to select. One threshold for everyone moves to fill it."""
     multiplier_step: float = Field(1.0, gt=0)
-    """The first step size of the multipliers."""
+    """The initial step size of the Lagrange multipliers."""
     damping: float = Field(2.0, ge=0)
-    """How many steps' worth of the present violation is added to a multiplier for one round."""
+    """Damps oscillation: a multiplier looks this many steps ahead along its last change."""
     aim: float = Field(0.8, ge=0, le=1)
-    """The share of the budget to steer for, so that many rounds fall within it."""
+    """The share of the budget to aim for, so that many rounds fall within it."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class FairFed(FedAvg):
-    """Sites reweigh locally, and one whose gap is far from the federation's loses weight.
+    """FairFed: sites reweigh locally, and one whose gap is far from the global gap counts less.
 
     u ← u - beta · (D - mean D), where D = |global gap - site's gap|, or the same of accuracy
     where the site's gap is undefined. The gap is in the criterion's rate; for eo, that is TPR.
@@ -33,7 +33,7 @@ class FairFed(FedAvg):
     needs = {"training_tallies", "site_tallies"}
 
     beta: float = Field(1.0, ge=0)
-    """How quickly a site's weight follows its gap."""
+    """The step size with which a site's aggregation weight follows its gap."""
 
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int

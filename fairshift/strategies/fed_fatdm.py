@@ -30,8 +30,9 @@ SHIFTS = "shifts"
 
 
 class FedFatdm(FedAvg):
-    """Adds invariance_weight · (MSE(f(x), f(x + δ^y)) + MSE(f(x), f(x + δ^{y,a}))).
+    """FATDM without pooling: penalises the logit's change under shifts like those among sites.
 
+    It adds invariance_weight · (MSE(f(x), f(x + δ^y)) + MSE(f(x), f(x + δ^{y,a}))).
     f gives the logit. δ is a normal draw with twice the covariance, between sites, of the numbers'
     means in the row's cell: its label, or its label and group. That is the covariance of the
     difference between two sites.
@@ -40,7 +41,7 @@ class FedFatdm(FedAvg):
     fewest_masked_sites = 5
 
     invariance_weight: float = Field(1.0, ge=0)
-    """γ, the weight of that penalty."""
+    """γ, the weight of the invariance penalty."""
 
     def keeps_likelihood(self) -> bool:
         return not self.invariance_weight

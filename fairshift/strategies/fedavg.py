@@ -23,20 +23,20 @@ if TYPE_CHECKING:
 
 
 class FedAvg(Method):
-    """Sites minimise cross-entropy, and the server averages their models by training rows.
+    """Federated averaging, and the base class of federated methods.
 
-    A method holds settings only. Whatever changes during a run is in `state`, a dict of arrays
-    that goes into every checkpoint.
+    Sites minimise cross-entropy, and the server averages their models by training rows. A method
+    holds settings only. What changes during a run is in `state`, a checkpointed dict of arrays.
     """
 
     family = "federated"
     needs: ClassVar[Set[str]] = frozenset()
-    """What the server steps read of `feedback` beyond validation tallies. Parents' needs count."""
+    """What the server's steps read of `feedback` besides validation tallies. It is inherited."""
     reads_training_tallies: ClassVar[bool] = False
     reads_histograms: ClassVar[bool] = False
-    """Older ways to declare `needs`."""
+    """With `reads_training_tallies`, an older way to declare `needs`."""
     fewest_masked_sites: ClassVar[int] = 0
-    """Under secure aggregation, among fewer sites its sums would show too much of each."""
+    """The fewest sites under secure aggregation, if its sums would reveal too much of fewer."""
 
     @classmethod
     def defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class FedAvg(Method):
         return cls.advance is not FedAvg.advance
 
     def keeps_likelihood(self) -> bool:
-        """Whether this very class's steps leave cross-entropy as all that training seeks."""
+        """Whether this class's own steps leave cross-entropy as the only objective."""
         return True
 
     def gives_probabilities(self, settings: Settings) -> bool:
@@ -83,7 +83,7 @@ class FedAvg(Method):
         return {}
 
     def loss(self, model: Classifier, batch: Batch) -> Tensor:
-        """One value for each site of the stack."""
+        """The local loss: one value for each site in the batch."""
         return self.objective(model(batch.inputs), batch)
 
     def objective(self, logits: Tensor, batch: Batch) -> Tensor:
@@ -105,7 +105,7 @@ class FedAvg(Method):
         return state
 
     def start(self, federation: Federation) -> Arrays:
-        """The first state."""
+        """The server's state before the first round."""
         return {}
 
     def ask_sites(
@@ -135,7 +135,7 @@ class FedAvg(Method):
         )
 
     def merit(self, federation: Federation, feedback: Feedback) -> float | None:
-        """The global model of the highest merit is returned. With None, the last one is."""
+        """A round's score for model selection. The highest is kept; with None, the last."""
         settings, tally = federation.settings, feedback.validation
         if settings.selection == "validation":
             return federation.accuracy(tally)

@@ -13,7 +13,7 @@ from fairshift.settings import Settings
 
 @dataclass(frozen=True)
 class Federation:
-    """The sites that train one model."""
+    """What the server knows of the sites that train, as a method's server steps get it."""
 
     settings: Settings
     sites: list[str]
@@ -23,9 +23,9 @@ class Federation:
     encoding: Encoding
     representation_width: int
     cache: dict[str, Any] = field(default_factory=dict)
-    """For what a method can compute again, and so keeps out of its state."""
+    """A place for values that a method can recompute, and so need not checkpoint."""
     warnings: set[str] = field(default_factory=set)
-    """What a method adds here, the run reports."""
+    """Warnings that a method adds here appear in the run's results."""
     adverse: bool = False
     """Whether the positive label is the unfavourable one."""
 
@@ -41,17 +41,17 @@ class Federation:
 
     @property
     def error_costs(self) -> np.ndarray:
-        """Of a false alarm and of a miss, as `threshold` and `class_weight` say."""
+        """The costs of a false positive and a false negative, by `threshold` and class weight."""
         return error_costs(self.settings, self.cells)
 
     def accuracy(self, tally: Tally) -> float:
-        """Plain or balanced, as `class_weight` says."""
+        """A tally's accuracy, plain or balanced as `class_weight` says."""
         return tally.accuracy(balanced=self.settings.class_weight == "balanced")
 
 
 @dataclass(frozen=True)
 class Feedback:
-    """The sites' tallies of the global model. An unsampled site counts with its last."""
+    """The sites' tallies of the global model in a round. An unsampled site's last one counts."""
 
     validation: Tally
     replied: np.ndarray
@@ -61,16 +61,16 @@ class Feedback:
     round: int = 0
     """How many rounds have trained the model."""
     threshold: float | None = None
-    """If the method has a `share_to_select`: the one that fills it. The tallies decide by it."""
+    """If the method has a `share_to_select`, the threshold that selects that share."""
 
     @property
     def train(self) -> Tally:
-        """Of the training rows. It needs `training_tallies`."""
+        """The tally of the training rows. `needs` must hold `training_tallies`."""
         return self.read("training_tallies")
 
     @property
     def by_site(self) -> Tally:
-        """The same for each site heard, as (site, group, label). It needs `site_tallies`."""
+        """That tally for each site that replied. `needs` must hold `site_tallies`."""
         return self.read("site_tallies")
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class FedFB(FedAvg):
-    """The server moves weight between cells, by steps of length alpha, from their summed losses.
+    """FedFB: the server reweighs the (group, label) cells in each round, by their losses.
 
     For dp, `mass` is each group's λ. Otherwise it is, for each label, the second group's share
     of the rows; eopp moves only that of the positives, and fpr that of the negatives.
@@ -31,7 +31,7 @@ class FedFB(FedAvg):
     needs = {"training_tallies"}
 
     alpha: float = Field(0.01, ge=0)
-    """The length of a step of the cells' weights."""
+    """The step size of the cells' weights."""
 
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class FedProx(FedAvg):
-    """Adds mu / 2 · ‖w − w at the round's start‖², which keeps sites that differ close together."""
+    """FedProx: adds mu / 2 · ‖w − w at the round's start‖², which limits client drift."""
 
     mu: float = Field(0.01, ge=0)
     """The weight of the proximal term."""

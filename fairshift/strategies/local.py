@@ -9,7 +9,7 @@ from fairshift.strategies.fedavg import FedAvg
 
 
 class Local(FedAvg):
-    """FedAvg with one site at a time, on the federation's encoding, model and test rows."""
+    """A baseline with no federation: each site trains alone, with the shared encoding."""
 
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Reweighing(FedAvg):
-    """A row weighs n(a) · n(y) / (n · n(a, y)), which makes group and label independent."""
+    """Reweighs rows by n(a) · n(y) / (n · n(a, y)), which makes group and label independent."""
 
     counts: Literal["global", "local"] = "global"
     """Whether the weights come from the federation's counts, or from each site's own."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class FedAvgWithRule(FedAvg, RuleOptions):
-    """Its scores stay calibrated: `threshold` and `class_weight` only move the decisions."""
+    """FedAvg, then a decision rule by post-processing. The scores stay calibrated."""
 
     keeps_calibration = True
 

@@ -8,7 +8,7 @@ from fairshift.strategies.fedavg import FedAvg
 
 
 class Thresholds(FedAvg, RuleOptions):
-    """Its rule reads each person's group, whether or not the scorer does."""
+    """FedAvg, then a threshold for each group. Every prediction needs the person's group."""
 
     budget: BudgetText = Field(description="--budget KIND=GAP, as in --budget dp=0.02")
     aim: float = Field(1.0, ge=0, le=1)

@@ -49,25 +49,25 @@ class WfdsPenalty(FedAvg):
     """
 
     gap_scope: Literal["federation", "site"] = "site"
-    """Whose gap φ is: the whole federation's, or that of each site's batch, as published."""
+    """Whose gap the fairness loss measures: the federation's, or each site's, as published."""
     fairness_weight: float = Field(0.0, ge=0)
-    """Of the fairness loss φ."""
+    """The weight of the fairness loss φ."""
     pgd_steps: int = Field(0, ge=0, le=100)
-    """The steps of projected gradient ascent that find the worst-fair rows."""
+    """The steps of projected gradient ascent (PGD) that perturb inputs to widen the gap."""
     pgd_step_size: float = Field(0.005, gt=0)
-    """The length of each, in standardised units. For the federation's gap, half of the radius."""
+    """A PGD step, in standardised units. With `gap_scope=federation`, half of `pgd_radius`."""
     pgd_radius: float = Field(0.01, gt=0)
-    """How far an input may move, in standardised units."""
+    """How far PGD may move an input, in standardised units."""
     perturb: Literal["numeric", "all"] = "numeric"
-    """Whether only the numbers move, or the categories too."""
+    """Whether PGD perturbs only the numbers, or the categories too."""
     smoothing: float = Field(0.0, ge=0)
-    """λ, the weight of the squared MMD to the reference."""
+    """λ, the weight of the squared maximum mean discrepancy (MMD) to the reference."""
     reference: str = "latent"
     """The reference distribution: "latent", "input", or a file of public rows."""
     smoothing_layer: Literal["representation", "logit"] = "representation"
-    """What is compared with the reference."""
+    """The layer whose output is compared with the reference."""
     kernel_width: float = Field(1.0, gt=0)
-    """Of MMD's Gaussian kernel."""
+    """The bandwidth of MMD's Gaussian kernel."""
 
     _own_loss_needs_only_logits: ClassVar[bool] = True
     _scope_is_users: ClassVar[bool] = False
@@ -123,7 +123,7 @@ class WfdsPenalty(FedAvg):
         return not (self.fairness_weight or self.pgd_steps or self.smoothing)
 
     def idle(self, settings: Settings) -> dict[str, str]:
-        """A term that the user has switched off may keep its settings, as in a sweep."""
+        """The keys of terms that are off by default and have not been switched on."""
         terms = {
             ("pgd_steps",): ["pgd_step_size", "pgd_radius", "perturb"],
             ("smoothing",): ["reference", "smoothing_layer", "kernel_width"],
@@ -254,7 +254,7 @@ class WfdsPenalty(FedAvg):
 
 
 class Wfds(WfdsPenalty):
-    """FedAvg with all three terms, for the federation's gap."""
+    """Worst-Fair Domain Smoothing: FedAvg with the three terms of `WfdsPenalty`."""
 
     gap_scope: Literal["federation", "site"] = "federation"
     fairness_weight: float = Field(1.0, ge=0)

@@ -15,11 +15,11 @@ class Recipe(Options):
     translator_steps: PositiveInt = 1000
     """The GAN's training steps."""
     translator_batch_size: int = Field(64, ge=2, le=8192)
-    """The rows in one of them."""
+    """The GAN's batch size."""
     translator_learning_rate: float = Field(5e-3, gt=0)
-    """Of its Adam."""
+    """The GAN's learning rate, for Adam."""
     translator_width: int = Field(64, ge=1, le=1024)
-    """Of the generator's first layer."""
+    """The width of the generator's first layer."""
     translator_blocks: int = Field(1, ge=0, le=32)
     """The generator's residual blocks."""
     critic_depth: int = Field(2, ge=1, le=8)
@@ -27,4 +27,4 @@ class Recipe(Options):
     critic_steps: int = Field(2, ge=1, le=100)
     """The critic's steps for each of the generator's."""
     tell_cell: bool = True
-    """Whether both networks are told a row's cell, as the theory needs."""
+    """Whether generator and critic are conditioned on a row's label, or its label and group."""

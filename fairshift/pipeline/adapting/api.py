@@ -39,7 +39,7 @@ def adapt(
     progress: bool = False,
     **settings: Any,
 ) -> Run:
-    """Gives a finished run's scorer a rule that is fitted to these rows. Nothing is trained.
+    """Fits a new decision rule to a finished run's model, on new rows. Nothing is retrained.
 
     Args:
         run: A run, or the folder of a `train`, `adapt` or `repair`. It is never changed.
@@ -53,7 +53,7 @@ def adapt(
             it is given, and None switches it off. The file's format is not inherited.
 
     Returns:
-        The new run. Its figures are of the rows that fitted the rule.
+        The new run. Its metrics are measured on the rows that fitted the rule.
 
     Raises:
         InputError: For a mistake in the settings, or rows that do not suffice for them.
@@ -84,7 +84,7 @@ def repair(
     progress: bool = False,
     **settings: Any,
 ) -> Run:
-    """Fits a threshold for each group to the scores of your own model. Needs no torch.
+    """Post-processes your own model's scores: fits a threshold for each group. Needs no torch.
 
     Args:
         data: A path, or a pandas, polars or Arrow frame, with the scores and the groups.
@@ -100,18 +100,18 @@ def repair(
         sensitive: The column of groups, or several to intersect; "age:25,60" cuts numbers.
         budget: The largest dp, eopp, fpr or eo gap, as in "dp=0.05", or the least "ratio=0.8".
         select: The share of people to select. It replaces the threshold.
-        threshold: Where decisions change with no limit; 0.5 for probabilities.
+        threshold: The decision threshold without a budget; 0.5 for probabilities.
         confidence: The probability with which the budget is to hold for new people.
-        aim: The share of the budget to use if there is no `confidence`; 0.8.
-        min_group: The fewest people behind a rate, for its group to steer and be judged; 30.
-        lottery: A column that tells people apart. Its hash decides among those at a threshold.
-        seed: Gives that hash its key; 0.
+        aim: The share of the budget to aim for if there is no `confidence`; 0.8 by default.
+        min_group: A group with fewer people is left out of the rule and the verdict; 30.
+        lottery: A column that identifies people. Its hash breaks ties at a threshold.
+        seed: The key of that hash; 0 by default.
         each_site: Whether every value of `site` gets a rule of its own.
         label, positive, negative: The true outcome's column, and its values.
         favourable: The outcome that people want, if it is the negative; 0 without a label.
         site, subject, weight: The columns of a row's site, person and weight.
         missing: Rules such as "score=-1", for values that stand for a blank.
-        encoding, decimal, sheet: What a file cannot say about its format.
+        encoding, decimal, sheet: A file's character encoding, decimal mark and sheet.
         secure, epsilon, delta, honest_sites, schema: As in `train`.
 
     Returns:

@@ -61,7 +61,7 @@ def audit(
     overwrite: bool = False,
     **settings: Any,
 ) -> Audit:
-    """Measures any model by its scores or decisions, and writes the figures and the report.
+    """Measures any model's fairness from its scores or decisions, and writes a report.
 
     Args:
         data: A path, or a pandas, polars or Arrow frame. Several paths, or a dict of frames,

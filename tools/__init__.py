@@ -1,0 +1,1 @@
+"""What builds the manual. Nothing here is part of the package."""
