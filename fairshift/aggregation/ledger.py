@@ -140,10 +140,8 @@ class Ledger:
             return
         others = [booking for name, booking in _bookings(book).items() if name != run.name]
         taken = sum(self.own_cost(max(one.spent, one.reserved), one.honest_sites) for one in others)
-        wanted, limit = (
-            self.own_cost(run.allowed, run.honest_sites),
-            cost_of(self.max_epsilon, self.delta),
-        )
+        wanted = self.own_cost(run.allowed, run.honest_sites)
+        limit = cost_of(self.max_epsilon, self.delta)
         if taken + wanted <= limit * (1 + ROUNDING):
             return
         message = (

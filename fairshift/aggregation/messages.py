@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-import fairshift.postprocessing.own_tally
+import fairshift.postprocessing.own
 import fairshift.queries
 from fairshift.aggregation.delivery import Delivery
 from fairshift.aggregation.estimate import Estimate

@@ -10,6 +10,7 @@ from fairshift.central.fit import Fit
 from fairshift.central.sources import Sources
 from fairshift.encoding.rows import EncodedRows
 from fairshift.metrics.compute import headline
+from fairshift.metrics.tally import Tally
 from fairshift.models.architecture import Architecture
 from fairshift.models.classifier import build
 from fairshift.models.trained import Trained
@@ -38,12 +39,12 @@ def train_central(rows: EncodedRows, plan: Plan, setup: Setup, journal: Journal)
             tallies.append(
                 fit.validate(epoch, checked, rows.cells[checked], rows.weights_of(checked))
             )
-        first, *rest = tallies[: fit_count(plan.settings, final_fit=False)]
+        tested = tallies[: fit_count(plan.settings, final_fit=False)]
         line = {
             "epoch": epoch,
             "of": epochs,
             "loss": float(np.mean(losses)),
-            "validation": headline(sum(rest, first)),
+            "validation": headline(Tally.sum(tested)),
             "seconds": round(time.perf_counter() - began, 6),
         }
         journal.record(line, {"epoch": epoch, "fits": [fit.snapshot() for fit in fits]})
@@ -53,8 +54,7 @@ def train_central(rows: EncodedRows, plan: Plan, setup: Setup, journal: Journal)
 def _start(
     method: Erm, plan: Plan, setup: Setup, rows: EncodedRows, fold: int, journal: Journal
 ) -> Fit:
-    settings, shared_encoding = plan.settings, setup.shared_encoding
-    names = [site for site in setup.sites if site not in setup.held_out]
+    settings, shared_encoding, names = plan.settings, setup.shared_encoding, setup.training_sites
     chosen, domains = rows.select(fold, names, [Part.TRAIN])
     if method.training_rows:
         drawn = seeds.stream(settings.seed, "training rows").permutation(len(chosen))

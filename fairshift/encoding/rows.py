@@ -58,10 +58,8 @@ class EncodedRows:
             fits = zip(shared_encoding.encodings, chosen, strict=True)
             features = TableFeatures.join([_encoded(source, *fit) for fit in fits])
         names = [site.name for site in sites]
-        rows, subject = (
-            cls.of(features, np.concatenate(cells), names, np.stack(counts)),
-            source.cohort.subject,
-        )
+        rows = cls.of(features, np.concatenate(cells), names, np.stack(counts))
+        subject = source.cohort.subject
         subjects = subject.codes[np.concatenate(chosen)].astype(np.int64) if subject else None
         weights = _weights(source, shared_encoding, np.concatenate(chosen))
         if isinstance(source, ScoredSource) and source.decisions is not None:

@@ -84,10 +84,8 @@ def agree(
     per_site: dict[str, SiteStatistics], settings: Settings, *, one_source: bool
 ) -> tuple[SharedEncoding, Reading]:
     """`one_source` says that the sites were read together, so their notes repeat."""
-    sites, fingerprint = (
-        len(per_site),
-        sum(statistics.fingerprint for statistics in per_site.values()),
-    )
+    sites = len(per_site)
+    fingerprint = sum(statistics.fingerprint for statistics in per_site.values())
     per_site = {site: per_site[site] for site in sorted(per_site) if per_site[site].fits}
     training = {
         site: statistics for site, statistics in per_site.items() if not statistics.held_out

@@ -113,10 +113,8 @@ def _suspects(per_site: list[SiteStatistics], encoding: Encoding, codes: set[str
         rows.update(
             {(one.column, one.sign, one.of): statistics.rows for one in statistics.suspects}
         )
-    used, most = (
-        set(map(key, encoding.names)),
-        sum(statistics.rows for statistics in per_site) / 2,
-    )
+    used = set(map(key, encoding.names))
+    most = sum(statistics.rows for statistics in per_site) / 2
     return [
         Notice.of(_SUSPICIONS[sign], column=column, of=of)
         for (column, sign, of), count in rows.items()

@@ -128,12 +128,10 @@ class FairClassifier(GroupAwareClassifier):
             (folder.path / CHECKPOINT).unlink(missing_ok=True)
             self._files = _contents(folder.path)
             run = copy(Run(folder.path))  # A copy holds all that it reads.
-        self.run_, self.metrics_, self.classes_, self._roles = (
-            run,
-            run.metrics,
-            labels.classes,
-            roles,
-        )
+        self.run_ = run
+        self.metrics_ = run.metrics
+        self.classes_ = labels.classes
+        self._roles = roles
         for warning in self.metrics_["warnings"]:
             logging.getLogger("fairshift").warning(warning)
         return self

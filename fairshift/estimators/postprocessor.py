@@ -122,11 +122,9 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
         if self.group_estimator is not None:
             rows = self._with_estimated_groups(rows, X, len(y), weights, folds)
         self._model, metrics = refit(source, rows)
-        self.estimator_, self.metrics_, self._roles = (
-            estimator,
-            {"format": FORMAT, **metrics},
-            roles,
-        )
+        self.estimator_ = estimator
+        self.metrics_ = {"format": FORMAT, **metrics}
+        self._roles = roles
         for warning in self.metrics_["warnings"]:  # type: ignore[attr-defined]
             logging.getLogger("fairshift").warning(warning)
         return self

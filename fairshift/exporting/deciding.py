@@ -10,7 +10,7 @@ from fairshift.exporting.columns import Columns
 from fairshift.exporting.graph import WHOLE, Value
 from fairshift.models.rule import Rule
 from fairshift.tables.columns import band_names, key, split_cuts
-from fairshift.tables.groups import AND, UNNAMED_GROUP
+from fairshift.tables.groups import AND, UNNAMED_GROUP, unquoted
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,4 @@ def _readings(name: str, attributes: int) -> Iterator[tuple[str, ...]]:
     for ends in combinations(range(1, len(pieces)), attributes - 1):
         parts = [AND.join(pieces[start:end]) for start, end in pairwise([0, *ends, len(pieces)])]
         if all(part.count('"') % 2 == 0 for part in parts if part.startswith('"')):
-            yield tuple(map(_unquoted, parts))
-
-
-def _unquoted(part: str) -> str:
-    return part[1:-1].replace('""', '"') if part.startswith('"') else part
+            yield tuple(map(unquoted, parts))

@@ -53,17 +53,13 @@ def _for_precision_gap(precisions: np.ndarray, errors: np.ndarray) -> Ends:
 
 def _overall_with_noise(tally: NoisyTally, *, adverse: bool) -> Ends:
     kept = tally.rows.any(1)
-    rows, selected, drawn = (
-        tally.rows[kept],
-        tally.selected[kept],
-        tally.plausible_counts()[:, kept],
-    )
+    rows = tally.rows[kept]
+    selected = tally.selected[kept]
+    drawn = tally.plausible_counts()[:, kept]
     by_group, pooled, selection = drawn.sum(2), drawn.sum(1), ratio(selected, rows)
     own, drawn_own = ratio(selected.sum(1), rows.sum(1)), by_group[..., 1] / by_group.sum(-1)
-    estimates, errors = (
-        rates.count_metrics(rows, selection),
-        drawn[..., 1] / drawn.sum(-1) - selection,
-    )
+    estimates = rates.count_metrics(rows, selection)
+    errors = drawn[..., 1] / drawn.sum(-1) - selection
     found = _for_rate_gaps(estimates, rows, errors, drawn_own - own)
     for name, values in rates.performance(pooled.sum(-1), pooled[..., 1]).items():
         found[name] = around(estimates[name], values)

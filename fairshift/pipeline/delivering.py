@@ -47,10 +47,8 @@ def deliver(
     scoring: Scoring, plan: Plan, evidence: Evidence, goals: list[Goal], folder: Path
 ) -> Evidence:
     """Returns the evidence with a warning of any site that got nothing."""
-    connection, delivery = (
-        scoring.aggregator.connection,
-        _delivery(scoring, plan, evidence.rules, goals),
-    )
+    connection = scoring.aggregator.connection
+    delivery = _delivery(scoring, plan, evidence.rules, goals)
     if scoring.aggregator.one_source:
         if plan.keeps_rules_at_sites:
             _write_simulated(scoring, plan, lambda site: delivery, folder / SITES)

@@ -19,8 +19,7 @@ from fairshift.postprocessing.asking import Ask, Asking, together
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.noisy import Allowance, NoisyRuleSearch
-from fairshift.postprocessing.own import OwnRule
-from fairshift.postprocessing.own_tally import OwnRuleTally
+from fairshift.postprocessing.own import OwnRule, OwnRuleTally
 from fairshift.postprocessing.search import FittedRule, RuleSearch
 from fairshift.postprocessing.worth import Bins
 from fairshift.queries.query import Request

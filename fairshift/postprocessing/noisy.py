@@ -73,10 +73,8 @@ class NoisyRuleSearch(RuleSearch):
         (coarse,) = yield [Ask(query, "survey", allowance.share * COARSE)]
         logits = _logits(bins)
         fine = [[rebinned(own, edges, logits) for own in one] for one in _possible(coarse[SUMS])]
-        noise_std, behind = (
-            allowance.noise_std(FIT * FOR_DECISIONS),
-            by_rate(counts, goal.criterion),
-        )
+        noise_std = allowance.noise_std(FIT * FOR_DECISIONS)
+        behind = by_rate(counts, goal.criterion)
         clear = behind.min(0) >= STEERS * noise_std
         sums = {
             # So that a closer look finds a place for rows wherever it meets them.

@@ -11,8 +11,11 @@ from fairshift.models.rule import Lot, Rule, Scored
 from fairshift.packing import Arrays, Shapes
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.search import FittedRule, fit_rule
-from fairshift.queries.query import Request
+from fairshift.queries.query import Query, Request
 from fairshift.queries.scores import IMPOSSIBLE, ScoreQuery
+from fairshift.queries.stack import Stack
+from fairshift.queries.tallies import TallyQuery
+from fairshift.sites.splits import Part
 
 FARTHEST = 1e29
 """For a cut that selects everyone or no one. A larger number would be taken for a fault."""
@@ -102,3 +105,37 @@ class OwnRule(ScoreQuery):
             "rows_needed": int(rows_needed) or None,
         }
         return shared.model_copy(update=own)
+
+
+class OwnRuleTally(Query):
+    """What the sites' own rules decide, where those rules may not leave.
+
+    Each site fits its rule and tallies by it. One row can move a rule, so this has no bound.
+    """
+
+    kind: Literal["own_tallies"] = "own_tallies"
+    own: OwnRule
+    shared: FittedRule
+    """For a site that has too few rows."""
+    fitted_on: list[Part]
+    probabilities: bool
+    """Other scores are all tallied alike, since only their decisions are wanted."""
+
+    def shapes(self, request: Request) -> Shapes:
+        return self._by_shared_rule.shapes(request)
+
+    def compute(self, stack: Stack) -> Arrays:
+        seen = replace(stack, request=stack.request.model_copy(update={"parts": self.fitted_on}))
+        query = self._by_shared_rule
+        for site, rows in zip(seen.sites, seen.by_site(), strict=True):
+            if fitted := self.own.read(self.own.answer(seen.scored[rows]), self.shared):
+                query.site_rules[site] = fitted.rule
+        return query.compute(stack)
+
+    def fault(self, sums: Arrays, sites: Sequence[str]) -> str | None:
+        return self._by_shared_rule.fault(sums, sites)
+
+    @property
+    def _by_shared_rule(self) -> TallyQuery:
+        ranks = None if self.probabilities else (np.zeros(1), np.full(1, 0.5))
+        return TallyQuery(rule=self.shared.rule, ranks=ranks)

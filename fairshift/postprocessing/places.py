@@ -60,10 +60,8 @@ class Places:
 
     def spread(self, by_bin: np.ndarray, tied: np.ndarray) -> np.ndarray:
         """What a lottery would give on average. Rows that are not `tied` stay together."""
-        even, whole = (
-            np.repeat(by_bin / self.pieces, self.pieces, -1),
-            np.repeat(~tied, self.pieces, -1),
-        )
+        even = np.repeat(by_bin / self.pieces, self.pieces, -1)
+        whole = np.repeat(~tied, self.pieces, -1)
         return np.where(
             whole, even * np.repeat(self.pieces, self.pieces) * (self._steps == 0), even
         )

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
 from fairshift.metrics.histograms import placements
 from fairshift.metrics.tally import CENTRES, EDGES
@@ -80,9 +81,9 @@ def _chances(histogram: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.
     """
     groups, rows = len(histogram), histogram.sum((0, 1))
     ranks = placements(rows).clip(1e-4, 1 - 1e-4)
-    trends = [_logit(ranks) / 2]
+    trends = [logit(ranks) / 2]
     if values[0] >= -1e-9 and values[-1] <= 1:
-        trends.append(_logit(values.clip(1e-6, 1 - 1e-6)) / 2)
+        trends.append(logit(values.clip(1e-6, 1 - 1e-6)) / 2)
     hats = [np.interp(ranks, np.linspace(0, 1, KNOTS), one) for one in np.eye(KNOTS)]
     shared = np.column_stack([np.ones(len(values)), *trends, *hats])
     own = shared[:, :2]
@@ -113,7 +114,7 @@ def _logistic(
     """Ridge logistic regression by Newton's method, with steps of bounded size."""
     weights = np.zeros(design.shape[1])
     for _ in range(40):
-        chances = _sigmoid(design @ weights)
+        chances = expit(design @ weights)
         gradient = design.T @ (positives - rows * chances) - precisions * weights
         curvature = (design.T * (rows * chances * (1 - chances))) @ design + np.diag(precisions)
         step = np.linalg.solve(curvature, gradient)
@@ -126,12 +127,4 @@ def _logistic(
 def _rising(logits: np.ndarray) -> np.ndarray:
     """Strictly, so that a flat stretch is still cut in the order of the scores."""
     rise = np.linspace(0, 1e-9, logits.shape[-1])
-    return np.maximum.accumulate(_sigmoid(logits), axis=-1) + rise
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(logits / 2)) / 2
-
-
-def _logit(shares: np.ndarray) -> np.ndarray:
-    return np.log(shares / (1 - shares))
+    return np.maximum.accumulate(expit(logits), axis=-1) + rise

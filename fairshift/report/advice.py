@@ -1,16 +1,15 @@
 """What follows a verdict: its likely cause, and a command to run next."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from fairshift.criteria import Budget
 from fairshift.notices import Notice
 from fairshift.report import gaps
-from fairshift.report.commands import Command, Commands
+from fairshift.report.commands import Commands
 from fairshift.report.headline import budgets_table, cost_table, headline
 from fairshift.report.notices import RARE_OUTCOME
 from fairshift.report.opening import Opening
-from fairshift.report.verdict import VerdictWords
+from fairshift.report.verdict import Advice, Box, VerdictWords
 from fairshift.report.wording import number, percent, quoted
 from fairshift.results.gaps import NEAR_CHANCE, is_no_better_than_chance
 from fairshift.results.results import Results
@@ -22,32 +21,14 @@ _NOISE = "the rows are too few for the privacy noise of this epsilon."
 _TIES = "too many rows share a score for a finer cut."
 
 
-class Advice(NamedTuple):
-    cause: str = ""
-    purpose: str = ""
-    """Of the command."""
-    command: Command | None = None
-
-
-class Box(NamedTuple):
-    """What opens a page, and closes the terminal's output."""
-
-    heading: str
-    finding: str
-    warns: bool = True
-    advice: Advice = Advice()
-    table: list[list[str]] = []
-    action: str = ""
-    """What to do."""
-
-
 def verdict_box(opening: Opening, commands: Commands) -> Box:
     advice, results = Adviser(opening, commands).advice(), opening.results
     if results.kind == "audit" and (told := results.privacy):
         # The command for a repair would read the files, and without this audit's protection.
         is_protected = told.secure or told.epsilon or told.setting == "deployment"
         advice = Advice(advice.cause) if is_protected else advice
-    return Box(*headline(opening), advice, budgets_table(opening) or cost_table(opening))
+    table = budgets_table(opening) or cost_table(opening)
+    return headline(opening)._replace(advice=advice, table=table)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
-"""Where the parts of a chart go. templates/chart.svg draws them."""
+"""Scales that end on round numbers, and where a chart's parts go. chart.svg draws them."""
 
 import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
-
-from fairshift.report.axes import Axis
+from typing import NamedTuple, Self
 
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#222222", "#e69f00", "#56b4e9", "#882255"
 """Okabe and Ito's colours for colour-blind readers, with Tol's wine in place of their yellow."""
@@ -24,6 +22,34 @@ SHAPES = (
 """One fewer than the colours, so that no pairing repeats among the first 56 series."""
 MOST_LABELS = 16
 LETTER_WIDTH, LINE_HEIGHT = 6.6, 12
+MOST_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Axis:
+    ticks: list[float]
+
+    @classmethod
+    def covering(cls, values: Iterable[float], *, whole: bool = False) -> Self:
+        """`whole` keeps the ticks of a count on whole numbers."""
+        values = list(values) or [0]
+        low, high = min(values), max(values)
+        if math.isclose(low, high, abs_tol=1e-6):
+            margin = 1 if whole or abs(low) < 1e-6 else abs(low) / 20
+            low, high = (max(low - margin, 0) if low >= 0 else low - margin), high + margin
+        least = max((high - low) / MOST_STEPS, whole)
+        power = 10 ** math.floor(math.log10(least))
+        step = next(size * power for size in (1, 2, 5, 10) if size * power >= least * 0.999)
+        first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+        return cls([round(at * step, 12) for at in range(first, last + 1)])
+
+    def share(self, value: float) -> float:
+        """0 at the first tick and 1 at the last. What lies beyond them is drawn at the edge."""
+        return min(max((value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 0), 1)
+
+    def label(self, tick: float) -> str:
+        decimals = max(0, -math.floor(math.log10(self.ticks[1] - self.ticks[0]) + 1e-6))
+        return f"{tick:,.{decimals}f}"
 
 
 class Point(NamedTuple):

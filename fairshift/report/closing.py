@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairshift.metrics.values import Estimates, Metrics
 from fairshift.notices import Message
-from fairshift.report.advice import Box, verdict_box
+from fairshift.report.advice import verdict_box
 from fairshift.report.changes import change_table
 from fairshift.report.commands import Commands
 from fairshift.report.console import print_table, print_warnings, say, terminal
@@ -17,6 +17,7 @@ from fairshift.report.opening import Opening
 from fairshift.report.series import timeline
 from fairshift.report.standings import Standings
 from fairshift.report.training import kept
+from fairshift.report.verdict import Box
 from fairshift.report.wording import METRICS, capitalized, counted, number, sentences, span
 from fairshift.results.verdict import IN_WORDS, Verdict
 

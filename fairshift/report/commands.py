@@ -10,6 +10,7 @@ from fairshift.errors import listing, pasteable
 from fairshift.plan import read_yaml
 from fairshift.results.results import Results
 from fairshift.runs.folder import CONFIG, STUDY
+from fairshift.tables.files import file_stem
 
 _WITHOUT_A_FLAG = {"class_weight", "set_aside", "model"}
 
@@ -52,7 +53,7 @@ class Commands:
             return _python("adapt", [repr(str(self.folder))], self.data, changes)
         at_hand = [] if self._federation or _were_frames(self.data) else self.data
         if site:
-            own = [file for file in at_hand if site == bare_name(file)]
+            own = [file for file in at_hand if site == file_stem(Path(file))]
             at_hand = own if len(at_hand) > 1 else []
         whose = "that site's rows" if site else "the rows to fit the rule on"
         file, needs = (at_hand[0], "") if len(at_hand) == 1 else ("FILE", f"FILE holds {whose}.")
@@ -106,10 +107,6 @@ def _listed(data: object) -> list[str]:
     if isinstance(data, list | tuple):
         return list(map(str, data))
     return [str(data)] if data else []
-
-
-def bare_name(file: str) -> str:
-    return Path(file.removesuffix(".gz")).stem
 
 
 def _were_frames(data: Sequence[str]) -> bool:

@@ -1,7 +1,7 @@
 """A comparison's verdict, and what each of its methods does."""
 
 from fairshift.criteria import Budget
-from fairshift.report.advice import Box
+from fairshift.report.verdict import Box
 from fairshift.report.wording import GAPS, capitalized, number, percent, sentences, several
 from fairshift.results.summary import Contender, Summary
 from fairshift.results.verdict import STATUSES

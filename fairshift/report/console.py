@@ -48,17 +48,16 @@ def print_setup(plan: Plan, setup: Setup) -> None:
 
     def sized(name: str, rows: int, *notes: str) -> str:
         """A private run has counted nothing yet."""
-        told = ", ".join([f"{rows:,}"] * (not settings.epsilon) + list(notes))
+        told = ", ".join(notes if settings.epsilon else [f"{rows:,}", *notes])
         return f"{name} ({told})" if told else name
 
     sites = (
-        sized(site, rows, *["held out"] * (site in setup.held_out))
+        sized(site, rows, "held out") if site in setup.held_out else sized(site, rows)
         for site, rows in zip(setup.sites, by_site, strict=True)
     )
     groups = map(sized, map(names, setup.shared_encoding.all_groups), by_group)
     split = ", ".join(f"{counts[:, part].sum():,} {part.name.lower()}" for part in Part)
     positives = "" if settings.epsilon else f" ({counts[..., 1].sum() / counts.sum():.1%} of rows)"
-    inputs = [(name, how) for name, how in reading.columns.items()]
     backbone = setup.shared_encoding.encodings[0].backbone
     images = backbone.reading if backbone else "images"
     print_table(
@@ -74,7 +73,7 @@ def print_setup(plan: Plan, setup: Setup) -> None:
             *([(settings.weight, "weights of the rows")] if settings.weight else []),
             *([(settings.split, "each row's part")] if settings.split else []),
             *([(settings.image, f"paths of {images}")] if settings.image else []),
-            *inputs,
+            *reading.columns.items(),
             *((name, "left out: --drop") for name in settings.drop),
         ],
         left=2,
@@ -104,7 +103,9 @@ def model_line(plan: Plan) -> str:
     if settings.shrunk:
         mlp = " and an MLP" if settings.model == "mlp" else ""
         kind = f"an additive model{mlp}, under a prior that fades as the rows grow"
-    keys = ["bins"] * (not settings.image) + ["server_optimizer", "selection"]
+    keys = ["bins", "server_optimizer", "selection"]
+    if settings.image:
+        keys.remove("bins")
     if plan.method.family == "central":
         keys.remove("server_optimizer")
     return f"{kind} ({', '.join(f'{key}={getattr(settings, key)}' for key in keys)})"

@@ -7,11 +7,12 @@ from typing import NamedTuple, Self
 
 from fairshift.criteria import GAP_KEYS
 from fairshift.metrics.moves import JudgedMove
-from fairshift.report.advice import EXAMPLE_LIMIT, Advice, Adviser, Box
+from fairshift.report.advice import EXAMPLE_LIMIT, Adviser
 from fairshift.report.charts import Chart, Point, Series
 from fairshift.report.commands import Commands
 from fairshift.report.notices import IN_OWN_UNITS, INPUT_FIGURES
 from fairshift.report.opening import Opening
+from fairshift.report.verdict import Advice, Box
 from fairshift.report.wording import (
     GAPS,
     capitalized,

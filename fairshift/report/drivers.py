@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fairshift.explaining.drivers import Driver, Level
-from fairshift.report.axes import Axis
-from fairshift.report.charts import Chart, Point, Series
+from fairshift.report.charts import Axis, Chart, Point, Series
 
 MOST_LISTED, MOST_DRAWN = 12, 6
 TELLING = 0.1

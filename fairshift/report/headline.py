@@ -4,7 +4,7 @@ from fairshift.report import gaps
 from fairshift.report.changes import moved_share
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings
-from fairshift.report.verdict import NEAR_CONSTANT, Headline, VerdictWords
+from fairshift.report.verdict import NEAR_CONSTANT, Box, VerdictWords
 from fairshift.report.wording import GAPS, capitalized, exactly, number, percent, sentences
 from fairshift.results.gaps import is_no_better_than_chance
 from fairshift.results.rules import RuleSummary
@@ -16,33 +16,33 @@ _DIRECTIONS = {
 }
 
 
-def headline(opening: Opening) -> Headline:
+def headline(opening: Opening) -> Box:
     """The finding that matters most, with a budget or without."""
     found = _finding(opening)
     return found._replace(finding=sentences(moved_share(opening), found.finding))
 
 
-def _finding(opening: Opening) -> Headline:
+def _finding(opening: Opening) -> Box:
     results, test = opening.results, opening.test
     if results.budget:
         return VerdictWords(opening, results.budget).headline()
     if results.rule and results.kind != "run":
         return _of_capacity(results.rule)
     if results.kind == "run" and is_no_better_than_chance(test):
-        return Headline("The model is no better than chance", opening.accuracy())
+        return Box("The model is no better than chance", opening.accuracy())
     if test.near_constant and not (results.rule and results.rule.select):
-        return Headline(f"The {NEAR_CONSTANT}", opening.accuracy())
+        return Box(f"The {NEAR_CONSTANT}", opening.accuracy())
     finding = opening.fairness(opening.gap)
     if not gaps.widest(test, opening.gap, gaps.thin_groups(test, opening.gap)):
-        return Headline(f"Too few {opening.rows} to judge fairness", finding)
+        return Box(f"Too few {opening.rows} to judge fairness", finding)
     if not (ends := opening.proven_ends()):
         # An audit leads with two gaps, and the other may be plain.
         other = any(test.intervals.get(gap, (0, 0))[0] > 0 for gap in opening.gaps[:-1])
         which = "in error rates" if other else "between the groups"
-        return Headline(f"No gap {which} is proven", finding, warns=False)
+        return Box(f"No gap {which} is proven", finding, warns=False)
     low, high = map(opening.names.quoted, (ends.low, ends.high))
     heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
-    return Headline(heading, finding, warns=False)
+    return Box(heading, finding, warns=False)
 
 
 def budgets_table(opening: Opening) -> list[list[str]]:
@@ -103,16 +103,14 @@ def _found(*shares: float | None) -> list[str]:
     return [number(None) if share is None else percent(share) for share in shares]
 
 
-def _of_capacity(rule: RuleSummary) -> Headline:
+def _of_capacity(rule: RuleSummary) -> Box:
     selected, select = rule.selection_rate or 0, rule.select or 0
     heading = f"The rule selects {percent(selected)} of these rows"
     if is_off := percent(selected) != percent(select):
         heading += f", and was to select {percent(select)}"
     if rule.own_rules:
-        return Headline(heading, "Each site with rows enough has a threshold of its own.", is_off)
+        return Box(heading, "Each site with rows enough has a threshold of its own.", is_off)
     if lot := rule.lot:
         drawn = f"by lot {percent(lot.share)} of those at it"
-        return Headline(
-            heading, f"It selects a score over {exactly(lot.score)}, and {drawn}.", is_off
-        )
-    return Headline(heading, f"It selects a score of at least {exactly(rule.threshold)}.", is_off)
+        return Box(heading, f"It selects a score over {exactly(lot.score)}, and {drawn}.", is_off)
+    return Box(heading, f"It selects a score of at least {exactly(rule.threshold)}.", is_off)

@@ -8,10 +8,8 @@ from fairshift.errors import pasteable
 def spending(site: str, ledger: Ledger, folder: str) -> list[str]:
     """Its total, and whatever the owner should know or do. `folder` is the site's."""
     limit = f" of {ledger.max_epsilon:g}" if ledger.max_epsilon else ""
-    lines, bookings = (
-        [f"{site} has spent epsilon {ledger.epsilon_spent():.4g}{limit}."],
-        ledger.bookings(),
-    )
+    lines = [f"{site} has spent epsilon {ledger.epsilon_spent():.4g}{limit}."]
+    bookings = ledger.bookings()
     if older := sum(booking.honest_sites is None for booking in bookings):
         lines.append(
             f"Release 0.2 booked {older} of its runs, and did not record their honest_sites, so "

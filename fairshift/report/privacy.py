@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 from fairshift.errors import listing
-from fairshift.report import noise
-from fairshift.report.wording import quoted
+from fairshift.report.wording import capitalized, percent, quoted, times
 from fairshift.results.context import Privacy
 from fairshift.results.results import Results
 
@@ -26,6 +25,14 @@ _PERSON = (
     "No differential privacy was applied. The model and the metrics can show who was in the data, "
     "and a small group's metrics can describe one person."
 )
+_RELEASES = {
+    "counts": "its counts of rows by group and outcome",
+    "inputs": "a histogram of each column",
+    "training": "one gradient in each round",
+    "prices": "each group's count of decisions in each round",
+    "rule": "counts of scores and decisions, to fit the rule",
+    "figures": "counts of scores and decisions, for the metrics",
+}
 
 
 @dataclass
@@ -89,13 +96,55 @@ def _with_noise(told: Statement, privacy: Privacy) -> Statement:
     """No name and no exact sum leaves, so most of what could be said without noise falls away."""
     finding = "Each site kept its file, and added noise to every number that it sent."
     how = "Masked, and with noise" if privacy.secure else "Readable by the server, with noise"
+    sums = "; ".join(_RELEASES[kind] for kind in privacy.spent)
     return Statement(
         f"{told.finding} Each added noise first." if privacy.secure else finding,
-        [f"{how}: {noise.noisy_sums(privacy)}.", "No name from its rows, and no checksum."],
-        noise.guarantees(privacy) + told.guaranteed,
-        noise.limits(privacy) + ([_UNAUDITED] if privacy.secure else []),
-        noise.spending(privacy),
+        [f"{how}: {sums}.", "No name from its rows, and no checksum."],
+        _guarantees(privacy) + told.guaranteed,
+        _limits_of_noise(privacy) + ([_UNAUDITED] if privacy.secure else []),
+        _spending(privacy),
     )
+
+
+def _guarantees(privacy: Privacy) -> list[str]:
+    unit, is_trained = privacy.unit, "training" in privacy.spent
+    tested = f"A test {unit} counts only in the metrics. " if is_trained else ""
+    return [
+        f"Differential privacy with ε = {privacy.epsilon:g} and δ = {privacy.delta:g}: "
+        f"adding or removing one {unit} at one site changes the chance of any outcome by at most a "
+        f"factor of e^ε, {times(privacy.epsilon or 0)}, plus δ. That covers the sites' answers, "
+        "the model and this report.",
+        f"{tested}Every metric and count here carries noise, and the intervals allow for it.",
+    ]
+
+
+def _spending(privacy: Privacy) -> list[list[str]]:
+    """Where one row's or person's privacy budget went, under a row of headers."""
+    part, whose = ("train", "training ") if "training" in privacy.spent else ("test", "")
+    rows = [
+        [capitalized(_RELEASES[kind].removeprefix("its ")), percent(own[part])]
+        for kind, own in privacy.spent.items()
+        if own[part]
+    ]
+    return [[f"What a {whose}{privacy.unit}'s privacy budget went to", "Share"], *rows]
+
+
+def _limits_of_noise(privacy: Privacy) -> list[str]:
+    found = [
+        "The same ε over several runs, or for someone who is at several sites. Their costs add up."
+        if privacy.unit == "person"
+        else "The same ε over several runs, or for someone who has several rows. With --subject, a "
+        "person's rows at one site count as one.",
+        "Secrecy of the schema and the settings, or of whether a site's file could be read.",
+        "The code that adds the noise has had no outside audit.",
+    ]
+    if (honest := privacy.honest_sites) > 1:
+        found.insert(
+            0,
+            f"That ε, unless {honest} sites added their share of the noise and kept it secret. If "
+            f"only one did, it is {privacy.epsilon_if_one_site_is_honest:.2g}.",
+        )
+    return found
 
 
 def _plain(results: Results, sums: str) -> Statement:

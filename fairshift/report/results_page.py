@@ -10,10 +10,9 @@ from fairshift.metrics.histograms import CalibrationBand
 from fairshift.metrics.values import Metrics
 from fairshift.report import privacy, shift, sites, training, translations
 from fairshift.report.advice import verdict_box
-from fairshift.report.axes import Axis
 from fairshift.report.changes import change_table
-from fairshift.report.charts import Chart, Guide, Point, Series
-from fairshift.report.commands import Commands, bare_name
+from fairshift.report.charts import Axis, Chart, Guide, Point, Series
+from fairshift.report.commands import Commands
 from fairshift.report.document import read_results
 from fairshift.report.drift import DriftReport, in_order
 from fairshift.report.drivers import DriversReport
@@ -29,6 +28,7 @@ from fairshift.results.results import Results
 from fairshift.results.verdict import IN_WORDS
 from fairshift.runs.folder import HISTORY, MODEL
 from fairshift.storage import read_json
+from fairshift.tables.files import file_stem
 
 GROUPS_IN_A_CHART, TILES = 4, 4
 _TITLES = {
@@ -92,7 +92,7 @@ def results_page(folder: Path) -> str:
 
 
 def _title(results: Results, commands: Commands) -> str:
-    names = listing(map(bare_name, commands.data), 3)
+    names = listing((file_stem(Path(file)) for file in commands.data), 3)
     label = commands.settings.get("label") if results.labelled else None
     outcome = f" on {quoted(str(label))}" if label else ""
     return f"{_TITLES[results.kind]}{outcome}, in {names or 'a DataFrame'}"

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from fairshift.metrics.values import Estimates, Metrics
-from fairshift.report.axes import Axis
-from fairshift.report.charts import Chart, Guide, Point, Series
+from fairshift.report.charts import Axis, Chart, Guide, Point, Series
 from fairshift.report.gaps import thin_groups
 from fairshift.report.opening import Opening
 from fairshift.report.wording import METRICS

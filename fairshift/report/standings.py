@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fairshift.errors import listing
 from fairshift.metrics.values import Interval
-from fairshift.report.axes import Axis
+from fairshift.report.charts import Axis
 from fairshift.report.wording import GAPS, number, span
 from fairshift.results.verdict import Cause, Gap, SiteVerdict, Verdict
 

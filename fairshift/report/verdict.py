@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fairshift.metrics.values import Metrics
+from fairshift.report.commands import Command
 from fairshift.report.opening import Opening
 from fairshift.report.standings import Standings
 from fairshift.report.wording import (
@@ -40,10 +41,23 @@ _DETECTED = {
 }
 
 
-class Headline(NamedTuple):
+class Advice(NamedTuple):
+    cause: str = ""
+    purpose: str = ""
+    """Of the command."""
+    command: Command | None = None
+
+
+class Box(NamedTuple):
+    """What opens a page, and closes the terminal's output."""
+
     heading: str
     finding: str
     warns: bool = True
+    advice: Advice = Advice()
+    table: list[list[str]] = []
+    action: str = ""
+    """What to do."""
 
     def __str__(self) -> str:
         return f"{self.heading}. {self.finding}"
@@ -56,7 +70,7 @@ class VerdictWords:
     opening: Opening
     verdict: Verdict
 
-    def headline(self) -> Headline:
+    def headline(self) -> Box:
         verdict = self.verdict
         heading, finding = getattr(self, verdict.reason)()
         finding = sentences(finding, self._other_sites(), self._promise())
@@ -66,7 +80,7 @@ class VerdictWords:
             finding = sentences(finding, f"The verdict on each site's own rule is in {place}.")
         unsure = self._rule and self._rule.confident is False
         warns = verdict.status != "met" or bool(self.missed_unclaimed or unsure)
-        return Headline(f"Budget {verdict.status}{heading}", finding, warns)
+        return Box(f"Budget {verdict.status}{heading}", finding, warns)
 
     def over_limit(self) -> tuple[str, str]:
         if self.opening.results.kind == "audit":
@@ -273,11 +287,9 @@ class VerdictWords:
             site, lead = max(own, key=own.__getitem__), "At the least fair site,"
         gap, metrics, place = verdict.test, self.opening.test, f"On the {self._rows}"
         if site:
-            gap, metrics, place = (
-                verdict.sites[site].test,
-                self.opening.sites[site],
-                f"{lead} {quoted(site)}",
-            )
+            gap = verdict.sites[site].test
+            metrics = self.opening.sites[site]
+            place = f"{lead} {quoted(site)}"
         elif not self._is_run:
             place = "On the rows that fitted the rule" if self._rule else "On these rows"
         rates = "" if gap.gap is None else self.opening.rates(metrics, verdict.budget.figure)

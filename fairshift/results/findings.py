@@ -1,6 +1,7 @@
-"""Measures the evidence against its budget: over all the rows, and at each site."""
+"""Measures the evidence against its budget: over all rows, at each site, and between groups."""
 
 from collections.abc import Mapping
+from itertools import combinations
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from fairshift.metrics.tally import Tally
 from fairshift.metrics.values import Metrics
 from fairshift.results.evidence import Evidence
 from fairshift.results.gaps import GapMeter, is_no_better_than_chance, refutes
-from fairshift.results.pairs import breaches
 from fairshift.results.results import Results
-from fairshift.results.verdict import Cause, Cost, Findings, LeftOut, SiteVerdict
+from fairshift.results.verdict import Breaches, Cause, Cost, Findings, LeftOut, Pair, SiteVerdict
 from fairshift.sites.splits import Part
+
+MOST_PAIRS = 10
 
 
 def gap_meter(evidence: Evidence, budget: Budget, meter: Meter) -> GapMeter:
@@ -70,8 +72,44 @@ def find(
         lacking = found.sites.items()
         found.unjudged_sites = [name for name, one in lacking if not (one.own_rule or one.held_out)]
     elif evidence.kind != "run":
-        found.breaches = breaches(gaps, total, found.small_groups)
+        found.breaches = _breaches(gaps, total, found.small_groups)
     return found
+
+
+def _breaches(gaps: GapMeter, tally: Tally, small_groups: list[str]) -> Breaches:
+    """Which groups make a gap: those large enough to judge, and the small ones apart."""
+    groups = gaps.meter.groups
+    positions, large = np.arange(len(groups)), ~np.isin(groups, small_groups)
+    widths = {
+        pair: width
+        for pair in combinations(positions.tolist(), 2)
+        if not np.isnan(width := gaps.width(tally, np.isin(positions, pair)))
+    }
+    widest_first = sorted(widths, key=lambda pair: -widths[pair])
+    compared = [pair for pair in widest_first if large[list(pair)].all()]
+    over = [pair for pair in compared if not gaps.budget.allows(widths[pair])]
+
+    def measured(one: int, other: int) -> Pair:
+        gap = gaps.gap(tally, np.isin(positions, [one, other]))
+        own = gap.model_dump(include={"gap", "ratio", "interval", "met"}, exclude_unset=True)
+        return Pair(groups=(groups[one], groups[other]), **own)
+
+    rates = tally.rates(gaps.budget.compared).sum(0)
+    pairs = [measured(*sorted(pair, key=lambda at: -rates[at])) for pair in over[:MOST_PAIRS]]
+    for pair in pairs:
+        pair.refuted = refutes(pair, gaps.budget, len(compared))
+    small = []
+    for at in positions[~large].tolist():
+        others = [sum(pair) - at for pair in widest_first if at in pair]
+        if others := [other for other in others if large[other]] or others:
+            small.append(measured(at, others[0]))
+    return Breaches(
+        among_large=gaps.gap(tally, large) if large.sum() > 1 else None,
+        compared=len(compared),
+        over=len(over),
+        pairs=pairs,
+        small=small,
+    )
 
 
 def _at_site(

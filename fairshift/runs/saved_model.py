@@ -110,10 +110,8 @@ class SavedModel(Record):
         cls, folder: Path, plan: Plan, setup: Setup, model: Trained, rules: FittedRules | None
     ) -> None:
         settings, groups = plan.settings, setup.shared_encoding.all_groups
-        reading, rule = (
-            setup.reading,
-            rules.shared.rule if rules else model.rule(settings.threshold),
-        )
+        reading = setup.reading
+        rule = rules.shared.rule if rules else model.rule(settings.threshold)
         by_thresholds = not rules or settings.method == "thresholds"
         if by_thresholds and rule.cuts and not (rules and rules.goal.select):
             rule = rule.model_copy(update={"threshold": settings.threshold})
@@ -147,7 +145,7 @@ class SavedModel(Record):
             threshold_replaces_cuts=by_thresholds,
             inputs=model.profile.inputs if model.profile else reading.inputs,
             site=settings.site if each_site else None,
-            sites=[site for site in setup.sites if each_site and site not in setup.held_out],
+            sites=setup.training_sites if each_site else [],
         )
         write_bytes(folder / WEIGHTS, safetensors.numpy.save(model.weights))
         write_json(folder / MODEL, description.model_dump())

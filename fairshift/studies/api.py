@@ -157,8 +157,9 @@ def _conduct(
             execution.execute(
                 review, stored, workers, lambda count: bar.update(task, completed=done + count)
             )
-        lacking = [f"{skipped:,} runs were skipped: they need data that was not given."]
-        result = sum_up(folder, definition, kind, jobs, lacking * bool(skipped) + warnings)
+        if skipped:
+            warnings.insert(0, f"{skipped:,} runs were skipped: they need data that was not given.")
+        result = sum_up(folder, definition, kind, jobs, warnings)
         summary = read_summary(folder)
     if progress:
         print_summary(summary, folder)

@@ -30,7 +30,6 @@ from fairshift.studies import contenders
 from fairshift.studies.definition import Study
 from fairshift.studies.frame import RunFrame, heading, joined
 from fairshift.studies.jobs import Job
-from fairshift.studies.joining import gains_by_site
 from fairshift.studies.markup import latex, markdown
 from fairshift.studies.records import RECORDS, RunRecord, stored_in
 from fairshift.studies.tables import curves, tables
@@ -121,7 +120,7 @@ def sum_up(
     results = RunFrame.of(jobs, records)
     made, drawn = _views(study, results)
     if kind == "comparison":
-        made += gains_by_site(jobs, records)
+        made += contenders.gains_by_site(jobs, records)
     finished = [record.results for record in records if record.results]
     failed = [
         Failure(

@@ -60,9 +60,10 @@ def _means(results: RunFrame, view: TableView, title: str, runs: pd.DataFrame) -
         if tuned:
             setting, own = _chosen(own, tuned, view.choose_within or 0)
             labels.append(setting)
-        labels += ["pooled" if own["pooled_rows"].any() else "at the sites"] * bool(mixed)
+        if mixed:
+            labels.append("pooled" if own["pooled_rows"].any() else "at the sites")
         seeds, published = by_seed(own), list(view.published.get(name, ()))
-        published += [""] * (len(view.figures) * bool(view.published) - len(published))
+        published += [""] * (len(view.figures) - len(published)) if view.published else []
         rows.append(labels + [cell(seeds[figure]) for figure in view.figures] + published)
         notes |= dict.fromkeys(_row_notes(name, own, view))
     if tuned:
@@ -72,7 +73,8 @@ def _means(results: RunFrame, view: TableView, title: str, runs: pd.DataFrame) -
         )
         notes[chosen_by] = None
     labelled = [key.replace("_", " ").capitalize() for key in keys]
-    labelled += ["Chosen setting"] * bool(tuned) + ["Rows seen"] * bool(mixed)
+    labelled += ["Chosen setting"] if tuned else []
+    labelled += ["Rows seen"] if mixed else []
     figures = [_heading(figure, runs) for figure in view.figures]
     figures += [f"{figure} (published)" for figure in figures if view.published]
     columns = labelled + figures

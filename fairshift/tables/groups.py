@@ -55,8 +55,11 @@ def positions(group: Column, known: Sequence[str]) -> np.ndarray:
 
 def values_of(group: str) -> list[str]:
     """Those that an intersection's name was made of."""
-    values = VALUE.findall(group)
-    return [one[1:-1].replace('""', '"') if one.startswith('"') else one for one in values]
+    return list(map(unquoted, VALUE.findall(group)))
+
+
+def unquoted(value: str) -> str:
+    return value[1:-1].replace('""', '"') if value.startswith('"') else value
 
 
 def _quoted(value: str) -> str:

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairshift.report.axes import Axis
-from fairshift.report.charts import Chart, Point, Series
+from fairshift.report.charts import Axis, Chart, Point, Series
 from fairshift.report.wording import percent
 
 

@@ -233,7 +233,7 @@ class ExistingModel:
         results = self.results
         goal: dict[str, object] = {"each_site": bool(self.model.sites and self.model.site)}
         if results and (verdict := results.budget):
-            goal["budget"] = f"{verdict.criterion}={verdict.limit:.12f}"
+            goal["budget"] = str(verdict.budget)
         goal["select"] = results.capacity if results else None
         if results and (rule := results.rule):
             goal["confidence"] = rule.confidence
