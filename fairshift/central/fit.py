@@ -24,7 +24,7 @@ SHRUNK_GAIN, FEW_STEPS = 700, 50
 """The shrunk model's parameters are in spreads of their prior, and have further to go."""
 
 
-class Fit:
+class PooledFit:
     """In the sequential form, `epochs` without L_fair are followed by as many of the head alone."""
 
     def __init__(self, method: Erm, sources: Sources, class_weights: np.ndarray) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairshift import seeds
 from fairshift.central.erm import Erm
-from fairshift.central.fit import Fit
+from fairshift.central.fit import PooledFit
 from fairshift.central.sources import Sources
 from fairshift.encoding.rows import EncodedRows
 from fairshift.metrics.compute import headline
@@ -53,7 +53,7 @@ def train_central(rows: EncodedRows, plan: Plan, setup: Setup, journal: Journal)
 
 def _start(
     method: Erm, plan: Plan, setup: Setup, rows: EncodedRows, fold: int, journal: Journal
-) -> Fit:
+) -> PooledFit:
     settings, shared_encoding, names = plan.settings, setup.shared_encoding, setup.training_sites
     chosen, domains = rows.select(fold, names, [Part.TRAIN])
     if method.training_rows:
@@ -80,4 +80,4 @@ def _start(
         settings, setup.sites, shared_encoding.groups, counts, sources.encoding, sources.width
     )
     sources.model.prepare(sources.encoding, pooled.cells * pooled.class_weights)
-    return Fit(method, sources, np.broadcast_to(pooled.class_weights, counts.shape[1:]))
+    return PooledFit(method, sources, np.broadcast_to(pooled.class_weights, counts.shape[1:]))

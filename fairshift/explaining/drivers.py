@@ -16,7 +16,7 @@ LEAST_SHARE = 0.002
 """A level of a number is shown only if this share of the rows lies near it."""
 
 
-class Level(BaseModel):
+class EffectLevel(BaseModel):
     value: str | float
     score: float
     """The mean score if every row had this value."""
@@ -30,7 +30,7 @@ class Driver(BaseModel):
     reveals: float | None
     beyond_chance: bool
     score_gap: float | None
-    effect: list[Level]
+    effect: list[EffectLevel]
 
 
 class Drivers(BaseModel):
@@ -96,10 +96,10 @@ def _between_groups(
     return [groups[large[high]], groups[large[low]]], (means[high] - means[low]).tolist()
 
 
-def _effect(swap: Swap, scores: np.ndarray, rows: np.ndarray) -> list[Level]:
+def _effect(swap: Swap, scores: np.ndarray, rows: np.ndarray) -> list[EffectLevel]:
     unseen = np.flatnonzero(rows[: len(swap.numbers)] < LEAST_SHARE * rows.sum())
     return [
-        Level(value=level.shown, score=score)
+        EffectLevel(value=level.shown, score=score)
         for at, (level, score) in enumerate(zip(swap.levels, scores, strict=True))
         if level.shown is not None and at not in unseen
     ]

@@ -43,7 +43,7 @@ class Attempt(NamedTuple):
     gain: float
 
 
-class Prices(NamedTuple):
+class ShadowPrices(NamedTuple):
     """The gain that a unit of excess, or of share, would buy."""
 
     excess: float
@@ -154,12 +154,12 @@ class Newton:
         wanted = self.limit.goal.select
         return max(abs(point.share - wanted) - CAPACITY_TOLERANCE * wanted, 0) if wanted else 0
 
-    def _merit(self, point: Attempt, prices: Prices) -> float:
+    def _merit(self, point: Attempt, prices: ShadowPrices) -> float:
         excess = max(float(self.aim.excess(point.rates)), 0)
         fine = (2 * abs(prices.share) + self.threshold / 2) * self._missed(point)
         return point.gain - 2 * prices.excess * excess - fine
 
-    def step(self, point: Attempt, sums: Arrays) -> tuple[np.ndarray, Prices]:
+    def step(self, point: Attempt, sums: Arrays) -> tuple[np.ndarray, ShadowPrices]:
         """The variables are the step, each rate's highest and lowest, and the excess that stays."""
         rows, criterion, aim = sums["cells"].sum(), self.limit.budget.criterion, self.aim
         curvature = sums["curvature"] / rows
@@ -188,7 +188,7 @@ class Newton:
         linear = np.r_[curvature @ (point.change / units), np.zeros(2 * ends), HIGHEST_PRICE]
         found, multipliers = minimise(quadratic, linear, np.vstack(left), np.array(right))
         share_price = multipliers[-2] - multipliers[-1] if wanted else 0
-        return found[:size] * units, Prices(multipliers[0], share_price)
+        return found[:size] * units, ShadowPrices(multipliers[0], share_price)
 
     def _rescaling(self, point: Attempt, sums: Arrays) -> float:
         """By how much to widen the kernel, for it to hold the rows that it should."""

@@ -87,13 +87,13 @@ class Guide(NamedTuple):
     y: float | None = None
 
 
-class Box(NamedTuple):
+class Rectangle(NamedTuple):
     left: float
     top: float
     right: float
     bottom: float
 
-    def overlaps(self, other: "Box") -> bool:
+    def overlaps(self, other: "Rectangle") -> bool:
         across = self.left < other.right and other.left < self.right
         return across and self.top < other.bottom and other.top < self.bottom
 
@@ -131,10 +131,10 @@ class Chart:
         return Axis.covering([*ends, *self.y_includes])
 
     @cached_property
-    def plot(self) -> Box:
+    def plot(self) -> Rectangle:
         ticks = max(text_width(self.y.label(tick)) for tick in self.y.ticks)
         overhang = max(18, text_width(self.x.label(self.x.ticks[-1])) * 0.6)
-        return Box(round(28 + ticks), 10, round(self.width - overhang), self.height - 40)
+        return Rectangle(round(28 + ticks), 10, round(self.width - overhang), self.height - 40)
 
     @property
     def labelled_ticks(self) -> list[float]:
@@ -162,7 +162,7 @@ class Chart:
         solid = (point for point in series.points if not point.hollow)
         return " ".join(f"{self.across(point.x):g},{self.down(point.y):g}" for point in solid)
 
-    def placed_labels(self) -> Iterator[tuple[str, Box]]:
+    def placed_labels(self) -> Iterator[tuple[str, Rectangle]]:
         """Each label at a free corner of its point. One with no room is left to hovering."""
         taken = list(self._inked())
         # In a crowded chart, the first series shows which way the setting runs.
@@ -170,7 +170,7 @@ class Chart:
             x, y = self.across(point.x), self.down(point.y)
             width = text_width(point.label) * 0.85
             for box in (
-                Box(left, top, left + width, top + LINE_HEIGHT)
+                Rectangle(left, top, left + width, top + LINE_HEIGHT)
                 for top in (y - 3 - LINE_HEIGHT, y + 3)
                 for left in (x + 6, x - 6 - width)
             ):
@@ -181,17 +181,17 @@ class Chart:
                     yield point.label, box
                     break
 
-    def _inked(self) -> Iterator[Box]:
+    def _inked(self) -> Iterator[Rectangle]:
         """The marks, and dots along the lines between them."""
         for point in self.points:
             x, y = self.across(point.x), self.down(point.y)
-            yield Box(x - 5, y - 5, x + 5, y + 5)
+            yield Rectangle(x - 5, y - 5, x + 5, y + 5)
         for series in self.series:
             for one, other in pairwise(point for point in series.points if not point.hollow):
                 for share in (step / 8 for step in range(1, 8)):
                     x = self.across(one.x + share * (other.x - one.x))
                     y = self.down(one.y + share * (other.y - one.y))
-                    yield Box(x, y, x, y)
+                    yield Rectangle(x, y, x, y)
 
 
 def text_width(text: str) -> float:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fairshift.explaining.drivers import Driver, Level
+from fairshift.explaining.drivers import Driver, EffectLevel
 from fairshift.report.charts import Axis, Chart, Point, Series
 
 MOST_LISTED, MOST_DRAWN = 12, 6
@@ -15,7 +15,7 @@ class Effect(NamedTuple):
     name: str
     chart: Chart | None
     """Of a number."""
-    named: list[Level]
+    named: list[EffectLevel]
     """Categories, blanks and sentinels, from the highest score."""
 
 
@@ -48,7 +48,7 @@ class DriversReport:
     def effects(self) -> list[Effect]:
         return [self._effect(one.name, one.effect) for one in self.inputs[:MOST_DRAWN]]
 
-    def _effect(self, name: str, levels: list[Level]) -> Effect:
+    def _effect(self, name: str, levels: list[EffectLevel]) -> Effect:
         named = [one for one in levels if isinstance(one.value, str)]
         points = [Point(one.value, one.score) for one in levels if not isinstance(one.value, str)]
         series, scale = [Series("", points)], self.score_axis.ticks

@@ -24,7 +24,7 @@ class Option(NamedTuple):
     chosen: bool = False
 
 
-class Offer(NamedTuple):
+class Suggestion(NamedTuple):
     promise: str
     command: Command
 
@@ -36,7 +36,7 @@ class Frontier:
     costs: list[str]
     """The names of each option's."""
     chart: Chart
-    offers: list[Offer]
+    offers: list[Suggestion]
 
 
 def frontier(opening: Opening, commands: Commands) -> Frontier | None:
@@ -73,7 +73,7 @@ def _costs(opening: Opening) -> dict[str, str]:
     return {"accuracy": "Accuracy", "balanced_accuracy": "Balanced"}
 
 
-def _offers(results: Results, commands: Commands, budget: Budget) -> list[Offer]:
+def _offers(results: Results, commands: Commands, budget: Budget) -> list[Suggestion]:
     """A row is of one rule for all sites, which leaves no room for sampling error."""
     assert results.rule and results.budget
     changes: dict[str, object] = {"budget": str(budget)}
@@ -81,8 +81,8 @@ def _offers(results: Results, commands: Commands, budget: Budget) -> list[Offer]
     changes |= {"confidence": None} if results.rule.confidence else {}
     row = f"To get the row {budget}, give or take a few people; for another row, put its budget"
     if results.kind != "run" and not (results.privacy and results.privacy.of_site):
-        return [Offer(row, commands.again(**changes))]
-    refitted = Offer(
+        return [Suggestion(row, commands.again(**changes))]
+    refitted = Suggestion(
         f"To move to {budget} with no more training. This fits the rule on all the rows that it is "
         "given, and keeps the limit on those, so its figures are not the table's",
         commands.adapt(None, **changes),
@@ -90,7 +90,7 @@ def _offers(results: Results, commands: Commands, budget: Budget) -> list[Offer]
     # With a confidence, other rows train the model. A site cannot repeat the run.
     if results.rule.confidence or (results.privacy and results.privacy.of_site):
         return [refitted]
-    return [Offer(row, commands.again(**changes)), refitted]
+    return [Suggestion(row, commands.again(**changes)), refitted]
 
 
 def _budget_for(point: FrontierPoint, budget: Budget, aim: float) -> Budget | None:

@@ -39,7 +39,7 @@ _TITLES = {
 }
 
 
-class Attribute(NamedTuple):
+class ByAttribute(NamedTuple):
     """One sensitive column by itself."""
 
     column: str
@@ -122,10 +122,10 @@ def _impact_axis(metrics: Metrics) -> Axis:
     return Axis.covering([0, 1, *(group.impact_ratio or 0 for group in metrics.groups.values())])
 
 
-def _attribute(opening: Opening, column: str, metrics: Metrics) -> Attribute:
+def _attribute(opening: Opening, column: str, metrics: Metrics) -> ByAttribute:
     names = GroupNames([column], metrics.groups)
     apart = opening.set_apart(metrics, names)
-    return Attribute(column, names, as_shown(metrics), apart, _impact_axis(metrics))
+    return ByAttribute(column, names, as_shown(metrics), apart, _impact_axis(metrics))
 
 
 def _calibration_charts(

@@ -14,7 +14,7 @@ FEWEST_PLOTTED, MOST_PLOTTED = 10, 1_000
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SitesReport:
     count: int
     tested: dict[str, Metrics]
     validated: dict[str, Metrics]
@@ -25,7 +25,7 @@ class Comparison:
     """Each reason why a listed metric is undefined, with the sites where it holds."""
 
 
-def compare(opening: Opening) -> Comparison | None:
+def compare(opening: Opening) -> SitesReport | None:
     results, every, gap = opening.results, opening.sites, opening.gap
     if len(every) < 2:
         return None
@@ -45,7 +45,7 @@ def compare(opening: Opening) -> Comparison | None:
         for reason in dict.fromkeys(filter(None, map(site.undefined.get, columns))):
             undefined.setdefault(opening.say(reason), []).append(name)
     drawn = [chart for chart in charts if chart.points]
-    return Comparison(len(every), tested, validated, axes, drawn, undefined)
+    return SitesReport(len(every), tested, validated, axes, drawn, undefined)
 
 
 def axis_for(rows: Iterable[Estimates], metric: str) -> Axis:

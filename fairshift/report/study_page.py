@@ -8,7 +8,7 @@ from fairshift.report.commands import repeat_study
 from fairshift.report.comparison import comparison_box, described
 from fairshift.report.rendering import render
 from fairshift.report.wording import Term, capitalized, number
-from fairshift.results.summary import CurveSeries, Roles, Summary
+from fairshift.results.summary import CurveSeries, StudyRoles, Summary
 from fairshift.storage import write_text
 
 CURVES = "curves"
@@ -31,7 +31,7 @@ def study_page(folder: Path, summary: Summary) -> str:
     charts, given = _charts(summary), summary.definition.get("settings")
     settings = given if isinstance(given, dict) else {}
     # Format 1 kept only the roles that the user gave, and not those of a preset.
-    roles = summary.roles or [Roles.model_validate(settings)]
+    roles = summary.roles or [StudyRoles.model_validate(settings)]
     attributes = [_as_tuple(one.sensitive or ()) for one in roles]
     return render(
         "study.html",

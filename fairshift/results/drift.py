@@ -31,7 +31,7 @@ class ScoreDrift(BaseModel):
     stability_index: float
 
 
-class Limit(BaseModel):
+class InheritedLimit(BaseModel):
     """A budget that an earlier folder had, with the terms on which it was judged."""
 
     budget: str
@@ -44,7 +44,7 @@ class Limit(BaseModel):
         return Budget.parse(self.budget)
 
 
-class WatchedLimit(Limit):
+class WatchedLimit(InheritedLimit):
     """The same, on the new rows."""
 
     standing: Standing

@@ -46,7 +46,7 @@ class Failure(BaseModel):
     error: str
 
 
-class Roles(BaseModel):
+class StudyRoles(BaseModel):
     """The outcome and the groups of some of a study's runs."""
 
     label: str | None = None
@@ -72,7 +72,7 @@ class Summary(BaseModel):
     title: str
     description: str = ""
     definition: dict[str, object]
-    roles: list[Roles] = []
+    roles: list[StudyRoles] = []
     runs: int
     failed: list[Failure]
     tables: list[Table]

@@ -15,7 +15,7 @@ from fairshift.report.opening import Opening
 from fairshift.report.page import write_report
 from fairshift.report.study_page import curves_in
 from fairshift.results.display import as_html
-from fairshift.results.summary import Curve, Failure, Roles, Summary, Table
+from fairshift.results.summary import Curve, Failure, StudyRoles, Summary, Table
 from fairshift.runs.folder import LATEX, MARKDOWN, RESULTS, STUDY, STUDY_FILES, SUMMARY
 from fairshift.storage import (
     DRAFT,
@@ -147,7 +147,7 @@ def sum_up(
         title=study.title,
         description=study.description,
         definition=_runs_part(study),
-        roles=[Roles(label=label, sensitive=list(sensitive)) for label, sensitive in roles],
+        roles=[StudyRoles(label=label, sensitive=list(sensitive)) for label, sensitive in roles],
         runs=len(finished),
         failed=failed,
         tables=made,

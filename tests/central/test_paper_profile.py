@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from fairshift.central.fit import Fit
+from fairshift.central.fit import PooledFit
 from fairshift.central.translators.cyclegan import CycleGan
 from fairshift.central.translators.gan import Task
 from fairshift.central.translators.networks import Layout, Residual
@@ -77,7 +77,7 @@ def test_a_real_step_of_the_classifier():
     # ResNet-18 has 11,176,512 without its last layer; two input channels of 64 × 7 × 7 are gone.
     count = sum(own.numel() for own in model.encoder.parameters())
     assert count == 11_176_512 - 2 * 64 * 49 + 513 * 512
-    fit = Fit(method("erm"), sources, np.ones((2, 2)))
+    fit = PooledFit(method("erm"), sources, np.ones((2, 2)))
     before = model.encoder.conv1.weight.detach().clone()
     assert np.isfinite(fit.train(1))
     assert not torch.equal(model.encoder.conv1.weight, before)

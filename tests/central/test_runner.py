@@ -15,7 +15,7 @@ from torch.nn import functional
 import fairshift
 from fairshift import seeds
 from fairshift.central.erm import Erm
-from fairshift.central.fit import Fit
+from fairshift.central.fit import PooledFit
 from fairshift.errors import InputError, RunError
 from fairshift.methods import CENTRAL
 from fairshift.plan import for_method
@@ -37,7 +37,7 @@ def rows():
 def test_the_loop_agrees_with_plain_pytorch(rows):
     settings = PLAIN_MODEL | {"hold_out": "unseen", "precision": "float64", "batch_size": 64}
     sources, model = sources_of(rows, **settings), sources_of(rows, **settings).model
-    fit = Fit(Erm(fairness_weight=2), sources, EQUAL_CLASSES)
+    fit = PooledFit(Erm(fairness_weight=2), sources, EQUAL_CLASSES)
     optimizer = torch.optim.Adam(model.parameters(), 3e-3)
     for epoch in (1, 2):
         fit.train(epoch)
@@ -89,7 +89,7 @@ def test_no_held_out_image_reaches_the_model(monkeypatch):
 )
 def test_a_resumed_run_gives_the_same_bytes(method, stop, rows, monkeypatch):
     """Epoch 3 is the first of the head alone."""
-    settings, train = briefly(method) | {"sequential": True}, Fit.train
+    settings, train = briefly(method) | {"sequential": True}, PooledFit.train
     whole, trained = model_bytes(rows, "whole", **settings), []
 
     def stopping(fit, epoch):
@@ -98,7 +98,7 @@ def test_a_resumed_run_gives_the_same_bytes(method, stop, rows, monkeypatch):
             raise KeyboardInterrupt
         return train(fit, epoch)
 
-    monkeypatch.setattr(Fit, "train", stopping)
+    monkeypatch.setattr(PooledFit, "train", stopping)
     rows.to_csv("rows.csv", index=False)
     with pytest.raises(KeyboardInterrupt):
         model_bytes("rows.csv", "broken", **ROLES, **settings)
@@ -110,7 +110,7 @@ def test_the_sequential_form_leaves_fairness_to_the_head(rows):
     def weights(fairness_weight):
         sources = sources_of(rows, selection="last")
         method = Erm(sequential=True, epochs=1, fairness_weight=fairness_weight)
-        fit = Fit(method, sources, EQUAL_CLASSES)
+        fit = PooledFit(method, sources, EQUAL_CLASSES)
         for epoch in (1, 2):
             fit.train(epoch)
             fit.validate(epoch, sources.rows, sources.cells, None)

@@ -10,7 +10,7 @@ from fairshift.encoding.profiles import InputProfile, profiles_of_encoding
 from fairshift.errors import InputError
 from fairshift.plan import read_yaml, validated
 from fairshift.report.document import read_results
-from fairshift.results.drift import Limit
+from fairshift.results.drift import InheritedLimit
 from fairshift.results.results import Results
 from fairshift.runs.folder import CONFIG, METRICS, MODEL
 from fairshift.runs.predictions import PREDICTION, SCORE
@@ -30,7 +30,7 @@ WHERE_PRESENT = "weight", "subject"
 """Roles that are inherited only if the new file has their columns."""
 
 
-class Head(NamedTuple):
+class ChainHead(NamedTuple):
     """The model with which a chain of audits began."""
 
     folder: Path
@@ -55,23 +55,23 @@ class Earlier:
         return cls(folder, read_results(folder), read_yaml(folder / CONFIG), model)
 
     @cached_property
-    def head(self) -> Head | None:
+    def head(self) -> ChainHead | None:
         """An earlier audit's is used if it is still there. It only says how to read the inputs."""
         if self.model:
-            return Head(self.folder, self.model)
+            return ChainHead(self.folder, self.model)
         run = self.results.drift and self.results.drift.run
         if run and (Path(run) / MODEL).is_file():
-            return Head(Path(run), SavedModel.open(Path(run)))
+            return ChainHead(Path(run), SavedModel.open(Path(run)))
         return None
 
     @property
-    def limits(self) -> list[Limit]:
+    def limits(self) -> list[InheritedLimit]:
         """Its own budgets, and those of other kinds that it was handed."""
         results, least = self.results, self._setting("min_group")
         handed = results.drift.limits if results.drift else []
-        found = {one.parsed.kind: Limit.model_validate(one.model_dump()) for one in handed}
+        found = {one.parsed.kind: InheritedLimit.model_validate(one.model_dump()) for one in handed}
         for verdict in results.verdicts:
-            found[verdict.criterion] = Limit(
+            found[verdict.criterion] = InheritedLimit(
                 budget=str(verdict.budget),
                 min_group=least if isinstance(least, int) else 1,
                 of_rule=bool(results.rule),

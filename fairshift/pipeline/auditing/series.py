@@ -8,7 +8,7 @@ from fairshift.metrics.values import Metrics
 from fairshift.notices import Notice
 from fairshift.pipeline.auditing.earlier import Earlier
 from fairshift.report.gaps import as_shown
-from fairshift.results.drift import Checkup, Figure, Limit, Standing, WatchedLimit
+from fairshift.results.drift import Checkup, Figure, InheritedLimit, Standing, WatchedLimit
 from fairshift.results.evaluation import meter_for
 from fairshift.results.evidence import Evidence
 from fairshift.results.gaps import GapMeter, refutes
@@ -18,7 +18,7 @@ from fairshift.results.verdict import Gap, Verdict
 HEADLINES = "selection_rate", "accuracy", "auroc", *CRITERION_OF
 
 
-def watch(limit: Limit, evidence: Evidence) -> WatchedLimit:
+def watch(limit: InheritedLimit, evidence: Evidence) -> WatchedLimit:
     budget, terms = limit.parsed.turned(evidence.adverse), limit.model_dump()
     if budget.needs_labels and not evidence.labelled:
         gap = Gap(gap=None, interval=None, met=False, undefined=Notice.of("no_labels"))
