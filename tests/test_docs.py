@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from fairshift.engines.processes import Processes
 from fairshift.methods import FEDERATED, REGISTERED, find_method
 from fairshift.settings import Settings
 from tests.support.grid import LocalGrid
-from tests.support.tables import QUICK, ROLES, applicants
+from tests.support.tables import QUICK, ROLES
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]}
@@ -38,9 +39,10 @@ def examples(page):
 
 
 @pytest.fixture
-def readers_files(table, monkeypatch):
-    for city, rows in applicants().groupby("city"):
-        rows.drop(columns="city").to_csv(f"{city}.csv", index=False)
+def readers_files(monkeypatch):
+    """The example files, made by the script that the manual gives its readers."""
+    list(examples("data.md"))
+    runpy.run_path("example_files.py")
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
