@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairshift import limits
+from fairshift.datasets import aif360
 from fairshift.errors import InputError, pasteable, refuse_all, suggest, try_each
 from fairshift.schema import Schema
 from fairshift.settings import Settings
@@ -91,7 +92,7 @@ class Outline:
 def input_names(settings: Settings, columns: Sequence[str]) -> list[str]:
     """The columns that no role or --drop keeps from the model."""
     roles = [settings.label, settings.site, settings.subject, settings.weight, settings.split]
-    roles += [] if settings.use_sensitive else settings.sensitive
+    roles += [aif360.WEIGHT, *([] if settings.use_sensitive else settings.sensitive)]
     barred = set(map(key, [*named_by(filter(None, roles), columns), *settings.drop]))
     return [name for name in columns if key(name) not in barred]
 
