@@ -39,6 +39,8 @@ def test_the_scorer_stays_and_the_rule_estimates_a_withheld_group(method):
     settings = SHARED | BRIEF[method] | {"method": method, "criterion": "dp"}
     if method in ("erm", "fatdm"):
         settings["fairness_weight"] = 0
+    if method == "wfds":
+        settings["gap_scope"] = "site"  # The default would leave the rule no gap to close.
     free = fairshift.train(ROWS, **settings, out="free")
     ruled = fairshift.train(ROWS, **settings, budget="dp=0.03", out="ruled")
     before, after = (load_file(run.folder / "model.safetensors") for run in (free, ruled))
@@ -67,7 +69,7 @@ def test_the_method_rule_is_fedavg_with_the_stage():
     [
         ({"method": "wfds", "each_site": True}, "a rule needs --budget"),
         ({"method": "wfds", "select": 0.1, "confidence": 0.9}, "--confidence tightens a budget"),
-        ({"method": "constrained", "budget": "dp=0.1", "each_site": True}, "not of constrained"),
+        ({"method": "constrained", "budget": "dp=0.1", "each_site": True}, "constrained has one"),
         ({"method": f"{__name__}:Limited", "select": 0.1}, "meets a budget of its own"),
     ],
 )
