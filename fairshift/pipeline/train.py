@@ -1,6 +1,7 @@
 """The workflow that trains its scorer: one run from its plan to its folder."""
 
 import os
+from contextlib import nullcontext
 from importlib.util import find_spec
 
 from fairshift.aggregation.aggregator import Aggregator
@@ -110,7 +111,10 @@ def finish(
         scoring, evidence = scorings[largest(scorings)], side_by_side(scorings, plan)
         write_own_models(scorings, plan, folder.path)
     else:
-        scoring = _train(aggregator, plan, setup, journal)
+        # Through Flower, the server's process is ended with no chance of a last checkpoint.
+        can_replay = isinstance(aggregator.connection.engine, StackedEngine)
+        with journal.replayable() if can_replay and not plan.settings.epsilon else nullcontext():
+            scoring = _train(aggregator, plan, setup, journal)
         evidence = _post_process_and_measure(scoring, plan, explained=True)
         goals = goals_of(plan, scoring) if plan.rule else []
         evidence = deliver(scoring, plan, evidence, goals, folder.path)

@@ -2,7 +2,10 @@
 
 import json
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,7 @@ from fairshift.runs.setup import Setup
 from fairshift.storage import FORMAT, check_format, write_bytes, write_text
 
 Line = dict[str, Any]
+SECONDS_BETWEEN_CHECKPOINTS = 1.0
 
 
 class Watcher:
@@ -50,6 +54,8 @@ class Journal:
         self.site_states: SiteStates = {}
         """Whoever changes these two does so in place, and each checkpoint holds them."""
         self._latest: object = None
+        self._interval, self._due = 0.0, 0.0
+        self._unsaved: dict[str, object] | None = None
         if folder and (folder / CHECKPOINT).exists():
             self._restore(folder)
 
@@ -59,19 +65,44 @@ class Journal:
         if self.folder:
             with (self.folder / HISTORY).open("a" if self.history[1:] else "w") as file:
                 file.write(json.dumps(line, allow_nan=False) + "\n")
-                # The checkpoint counts on this line, also after a power cut.
-                file.flush()
-                os.fsync(file.fileno())
         self._latest = state
-        self.save()
+        if time.monotonic() >= self._due:
+            self.save()
+        elif self.folder:
+            # An interruption may come while the next round is changing the state.
+            self._unsaved = self._content(deepcopy(state))
         self.watcher.progressed(line)
 
+    @contextmanager
+    def replayable(self) -> Iterator[None]:
+        """For work that gives the same bytes again: checkpoints are rarer, and one ends it."""
+        self._interval = SECONDS_BETWEEN_CHECKPOINTS
+        try:
+            yield
+        finally:
+            self._interval = 0.0
+            if self._unsaved:
+                self._write(self._unsaved)
+
     def save(self) -> None:
-        if self.folder:
-            content = {"setup": self.setup, "lines": len(self.history), "state": self._latest}
-            content |= {"spending": self.spending, "site_states": self.site_states}
-            text, arrays = pack({"format": FORMAT} | content)
-            write_bytes(self.folder / CHECKPOINT, safetensors.numpy.save(arrays, {"json": text}))
+        self._write(self._content(self._latest))
+
+    def _content(self, state: object) -> dict[str, object]:
+        content = {"format": FORMAT, "setup": self.setup, "lines": len(self.history)}
+        states = {"state": state, "site_states": dict(self.site_states)}
+        return content | states | {"spending": self.spending}
+
+    def _write(self, content: dict[str, object]) -> None:
+        self._unsaved = None
+        if not self.folder:
+            return
+        if self.history:
+            # The checkpoint counts on these lines, also after a power cut.
+            with (self.folder / HISTORY).open("a") as file:
+                os.fsync(file.fileno())
+        text, arrays = pack(content)
+        write_bytes(self.folder / CHECKPOINT, safetensors.numpy.save(arrays, {"json": text}))
+        self._due = time.monotonic() + self._interval
 
     def _restore(self, folder: Path) -> None:
         path = folder / CHECKPOINT
