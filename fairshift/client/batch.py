@@ -1,6 +1,6 @@
 """The rows of one local step, for a stack of sites."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 from torch.nn import functional
@@ -62,3 +62,23 @@ class Batch:
         return functional.binary_cross_entropy_with_logits(
             logits, self.labels, self.importance * weights, reduction="none"
         ).mean(-1)
+
+
+def one_of(batches: Batch, at: int) -> Batch:
+    """From the batches of several steps, whose rows are held as (step, site, row)."""
+    values, codes = batches.inputs
+    return replace(
+        batches,
+        inputs=Inputs(entry(values, 0, at), None if codes is None else entry(codes, 0, at)),
+        cells=entry(batches.cells, 0, at),
+        labels=entry(batches.labels, 0, at),
+        importance=entry(batches.importance, 0, at),
+        step=batches.step + at,
+    )
+
+
+def entry(tensor: Tensor, dimension: int, at: int | Tensor) -> Tensor:
+    """A compiled loop counts its steps in a tensor, and cannot take a number out of that."""
+    if isinstance(at, Tensor):
+        return tensor.index_select(dimension, at[None]).squeeze(dimension)
+    return tensor.select(dimension, at)

@@ -1,47 +1,43 @@
-"""The local step through `torch.compile`. PyTorch keeps the result on disk, for every process."""
+"""The local steps through `torch.compile`. PyTorch keeps the machine code on disk."""
 
-import inspect
+from __future__ import annotations  # The compiler cannot trace those of an inner function.
+
 import logging
+import os
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
-from unittest.mock import patch
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from fairshift.client.batch import Batch
+from fairshift.client import dynamic_sizes
+from fairshift.client.batch import Batch, one_of
 from fairshift.client.gradients import Tensors
-from fairshift.models.architecture import Architecture
-from fairshift.models.classifier import build
 from fairshift.queries.training import Obstacle
 
 if TYPE_CHECKING:
     from fairshift.client.training import Learner
 
 Stepped = tuple[Tensors, Tensor]
-Step = Callable[[Tensors, Batch, float], Stepped]
+Steps = Callable[[Tensors, Batch, float], Stepped]
 Result = TypeVar("Result")
 
-LANES = 16
-"""The numbers in the widest vector register."""
-SMALL_MATRIX = 4096
-"""Up to this many values, a generated loop beats the library's product."""
-TRACING = {
-    # A study has more methods and widths than the eight that PyTorch allows a function.
-    # From torch 2.7 on, this name is an alias of `recompile_limit`.
-    "cache_size_limit": 256,
-    "force_parameter_static_shapes": False,
-    "force_nn_module_property_static_shapes": False,
-}
-OPTIONS = {
-    # The whole step then runs outside Python's lock, so that each core can take a stack.
+CPU_OPTIONS: dict[str, Any] = {
+    # The steps then run outside Python's lock, so that each core can take a stack.
     "cpp_wrapper": True,
     "cpp.threads": 1,
     "compile_threads": 1,
     "cpp.enable_floating_point_contract_flag": "fast",
 }
+COMPILER_ERRORS = "CppCompileError", "InvalidCxxCompiler", "NoCompiler"
+"""By name, since PyTorch does not export its own."""
+
+
+class NoCompiler(Exception):
+    pass
 
 
 class Compiler:
@@ -50,121 +46,82 @@ class Compiler:
     def __init__(self) -> None:
         self.obstacle: Obstacle | None = None
         self.tried = False
+        self._in_one_call = True
 
-    def run(self, learner: "Learner", loop: Callable[[Step], Result]) -> Result:
-        """`loop` takes every step with the function that it is given, and may be called again."""
+    def run(self, learner: Learner, loop: Callable[[Steps, bool], Result]) -> Result:
+        """`loop` takes every step with the function that it is given, and may be called again.
+
+        Its second argument says whether that function may get several steps at once.
+        """
         if self.obstacle:
-            return loop(learner.step)
-        self.tried = True
+            return loop(learner.steps, True)
+        self.tried, in_one_call = True, self._in_one_call
         try:
-            step = partial(_step, _compiled(), learner)
-            with torch._dynamo.config.patch(TRACING), torch.no_grad():
-                return loop(step)
+            compiled = _compiled(next(learner.parameters()).is_cuda)
+            with dynamic_sizes.allowed(), torch.no_grad():
+                return loop(partial(_call, compiled, learner), in_one_call)
         except Exception as error:
+            if in_one_call and not _lacks_compiler(error):
+                # `torch.while_loop` is young, and refuses some losses that compile step by step.
+                self._in_one_call = False
+                return self.run(learner, loop)
             # A fault of the method's own is raised again here, in its own words.
-            result = loop(learner.step)
+            result = loop(learner.steps, True)
             self.obstacle = "compiler" if _lacks_compiler(error) else "method"
             reason = str(error).strip().partition("\n")[0]
             logging.getLogger("fairshift").warning(f"PyTorch did not compile the step: {reason}")
             return result
 
 
-def _step(
+def _call(
     compiled: Callable[..., Stepped],
-    learner: "Learner",
+    learner: Learner,
     weights: Tensors,
-    batch: Batch,
+    batches: Batch,
     rate: float,
 ) -> Stepped:
-    if batch.step == 0:
+    if batches.step == 0:
         # Code made for weights that are also the batch's `start` would not serve later steps.
         weights = {name: value.clone() for name, value in weights.items()}
-        _free_sizes(learner, weights, batch)
+    dynamic_sizes.mark(learner.model, weights, batches)
     # Python's numbers would be built into the code, so those that change become tensors.
-    number: Any = torch.tensor(batch.step)
-    return compiled(learner, weights, replace(batch, step=number), batch.labels.new_tensor(rate))
-
-
-def _free_sizes(learner: "Learner", weights: Tensors, batch: Batch) -> None:
-    """One code serves stacks of any size, and the seeds whose categories or knots differ."""
-    mark = torch._dynamo.maybe_mark_dynamic
-    free = _sizes_from_rows(learner.model.architecture.model_dump_json())
-    for name, value in (*weights.items(), *batch.start.items()):
-        mark(value, [0, *free[name]])
-    for name, own in learner.model.state_dict(keep_vars=True).items():
-        mark(own, [at - 1 for at in free[name]])  # They go unused, and are checked all the same.
-    rows = *batch.inputs, batch.cells, batch.labels, batch.importance, batch.counts
-    for each in (*rows, *batch.instructions.values(), *batch.state.values()):
-        mark(each, 0)
+    first: Any = batches.cells.new_tensor(batches.step)
+    return compiled(learner, weights, replace(batches, step=first), batches.labels.new_tensor(rate))
 
 
 @cache
-def _sizes_from_rows(architecture: str) -> dict[str, list[int]]:
-    """The dimensions of each stacked weight that grow with the categories or the knots."""
-    shape = Architecture.model_validate_json(architecture)
-    larger = shape.model_copy(update={"slots": 2 * shape.slots, "knots": 2 * shape.knots})
-    own, other = build(shape).state_dict(), build(larger).state_dict()
-    return {
-        name: [at + 1 for at, size in enumerate(value.shape) if size != other[name].shape[at]]
-        for name, value in own.items()
-    }
-
-
-@cache
-def _compiled() -> Callable[..., Stepped]:
-    from torch._inductor.cpp_builder import get_cpp_compiler
-
-    def step(learner: "Learner", *work: Any) -> Stepped:
-        weights, losses = learner.step(*work)
-        return {name: value.contiguous() for name, value in weights.items()}, losses
-
-    get_cpp_compiler()  # It fails at once, where tracing would take seconds to get that far.
+def _compiled(on_cuda: bool) -> Callable[..., Stepped]:
+    compilers = [os.environ["CXX"]] if "CXX" in os.environ else ["g++", "clang++", "cl"]
+    if not (on_cuda or any(map(shutil.which, compilers))):
+        raise NoCompiler("no C++ compiler was found")  # Tracing would take seconds to say so.
     # Left to guess which sizes vary, PyTorch would make code that depends on earlier runs.
-    return torch.compile(step, fullgraph=True, dynamic=False, backend=_inductor)
+    options = None if on_cuda else CPU_OPTIONS
+    return torch.compile(_steps, fullgraph=True, dynamic=False, options=options)
 
 
-def _inductor(graph: torch.fx.GraphModule, inputs: list[Any]) -> Any:
-    from torch._inductor.compile_fx import compile_fx
-    from torch._inductor.decomposition import select_decomp_table
+def _steps(learner: Learner, weights: Tensors, batches: Batch, rate: Tensor) -> Stepped:
+    """`Learner.steps`, as a loop that stays in the compiled code."""
+    count, sites, _ = batches.cells.shape
+    constants = {name: weights[name] for name in weights if name not in batches.start}
 
-    if any(isinstance(one, Tensor) and one.is_cuda for one in inputs):
-        return compile_fx(graph, inputs)
-    aten, config = torch.ops.aten, cast(Any, torch.compiler.config)
-    own: dict[Any, Any] = {aten.bmm.default: _product, aten.baddbmm.default: _offset_product}
-    # Given as an argument, the table would switch the cache off. The tag tells it of `_product`.
-    with (
-        config.patch(cache_key_tag=inspect.getsource(_product)),
-        patch.dict(select_decomp_table(), own),
-    ):
-        return compile_fx(graph, inputs, config_patches=OPTIONS)
+    def step(at: Any, learned: Tensors, total: Tensor) -> tuple[Any, Tensors, Tensor]:
+        batch = one_of(batches, at)
+        if count == 1:  # A loss can index by a number that came in, and not by a computed one.
+            batch = replace(batch, step=batches.step)
+        stepped, losses = learner.step({**constants, **learned}, batch, rate)
+        return at + 1, {name: stepped[name].contiguous() for name in learned}, total + losses
 
-
-def _product(left: Tensor, right: Tensor) -> Any:
-    """A stack of small matrix products as a loop, which runs along whole vectors of columns."""
-    from torch._inductor.inductor_prims import force_stride_order
-
-    def stored(stack: Tensor) -> Any:
-        """Row by row. Otherwise its values would be computed again in the innermost loop."""
-        _, height, width = stack.shape
-        return force_stride_order(stack, (height * width, width, 1))
-
-    _, inner, columns = right.shape
-    if inner * columns > SMALL_MATRIX:
-        return NotImplemented
-    if 1 in (inner, columns):
-        return (left.unsqueeze(-1) * right.unsqueeze(-3)).sum(-2)
-    left = stored(left) if left.stride(-1) == 1 else stored(left.mT).mT
-    right = stored(torch.nn.functional.pad(right, (0, -columns % LANES)))
-    return stored((left.unsqueeze(-1) * right.unsqueeze(-3)).sum(-2))[..., :columns]
-
-
-def _offset_product(offset: Tensor, left: Tensor, right: Tensor, **scales: float) -> Any:
-    return scales.get("beta", 1) * offset + scales.get("alpha", 1) * torch.bmm(left, right)
+    learned = {name: weights[name] for name in batches.start}
+    total = batches.labels.new_zeros(sites, dtype=torch.float64)
+    if count == 1:
+        _, learned, total = step(0, learned, total)
+    else:
+        start = batches.cells.new_zeros(()), learned, total
+        _, learned, total = torch.while_loop(lambda at, *_: at < count, step, start)
+    return {**constants, **learned}, total
 
 
 def _lacks_compiler(error: BaseException | None) -> bool:
-    from torch._inductor.exc import CppCompileError, InvalidCxxCompiler
-
-    while error and not isinstance(error, CppCompileError | InvalidCxxCompiler):
+    while error and type(error).__name__ not in COMPILER_ERRORS:
         error = error.__context__
     return error is not None

@@ -112,7 +112,8 @@ class LocalTraining:
             if parameter.requires_grad
         }
         if model.stackable:
-            start |= {name: model.tensor(before[name]) for name in model.buffer_names()}
+            shared = slice(None) if each or compiler else slice(1)
+            start |= {name: model.tensor(before[name][shared]) for name in model.buffer_names()}
         else:
             model.assign(requests[0].weights)  # For the buffers, and the weights that are frozen.
         # A user's encoder may draw for itself, as dropout does.

@@ -30,14 +30,14 @@ class NetworkWorker(Worker):
         self.model, self._batch_size = holdings.scorer, plan.settings.batch_size
         self.training = LocalTraining(plan, holdings.rows, training_groups)
         self._spare_models: list[Classifier] = []
+        _keep_freed_memory()
+        self._pool: ThreadPoolExecutor | None = None
         self._on_cuda = next(self.model.parameters()).is_cuda
 
     def _answers(self, stacks: list[Shares], states: States) -> Iterable[Answers]:
         small = self.model.stackable and not self._on_cuda
-        with (
-            _threads_to_spare() if small else nullcontext(1) as threads,
-            ThreadPoolExecutor(threads) as pool,
-        ):
+        with _threads_to_spare() if small else nullcontext(1) as threads:
+            pool = self._pool = self._pool or ThreadPoolExecutor(threads)
             # Compiling sets flags that every thread sees, so the stack that does it runs alone.
             compiles = _is_compiled(stacks[0].values()) and not self.training.compiler.tried
             alone = int(compiles) if min(threads, len(stacks)) > 1 else len(stacks)
@@ -77,6 +77,14 @@ class NetworkWorker(Worker):
                 return 1
             sites = min(sites, STACK_ROWS // self._batch_size)
         return max(sites, 1) * (CUDA_FACTOR if self._on_cuda else 1)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system, unless it has seen a larger block freed.
+
+    Faulting those pages in again would take a tenth of each step. This block is never touched.
+    """
+    torch.empty(30 << 20, dtype=torch.uint8)
 
 
 def _is_compiled(requests: Iterable[Request]) -> bool:

@@ -1,23 +1,22 @@
 """Local training: the one step, and the one loop, for a single site or a stack of thousands."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairshift.client.batch import Batch
-from fairshift.client.compiling import Compiler, Step
+from fairshift.client.batch import Batch, one_of
+from fairshift.client.compiling import Compiler, Steps
 from fairshift.client.draws import TrainingRows, draw_batches
 from fairshift.client.gradients import Tensors, gradient
 from fairshift.encoding.rows import Features
 from fairshift.models.classifier import Classifier
-from fairshift.models.layers import Inputs
 from fairshift.packing import Arrays
 from fairshift.settings import Settings
 
-FETCHED_VALUES = 1 << 21
+FETCHED_VALUES = 1 << 23
 
 
 class Learner(nn.Module):
@@ -52,6 +51,14 @@ class Learner(nn.Module):
         stepped = {name: _descend(value, gradients[name], rate) for name, value in learned.items()}
         return {**weights, **stepped}, values  # torch 2.6 cannot compile `|` on dicts.
 
+    def steps(self, weights: Tensors, batches: Batch, rate: float) -> tuple[Tensors, Tensor]:
+        """A step on each of the batches in turn: the last weights, and each site's total loss."""
+        losses = []
+        for at in range(len(batches.cells)):
+            weights, loss = self.step(weights, one_of(batches, at), rate)
+            losses.append(loss)
+        return weights, torch.stack(losses).double().sum(0)
+
     def train_locally(
         self,
         start: Tensors,
@@ -73,26 +80,24 @@ class Learner(nn.Module):
         counts = model.tensor(stack.counts.astype(float))
         rate = settings.local_rate(round_number)
 
-        def loop(take_step: Step) -> tuple[Tensors, np.ndarray]:
-            weights, losses = start, []
-            for step, inputs in enumerate(_inputs_by_step(model, features, rows)):
-                own = drawn[step], labels[step], weighed[step]
-                batch = Batch(inputs, *own, counts, told, step, settings, learned, kept)
-                weights, loss = take_step(weights, batch, rate)
-                losses.append(loss)
-            return weights, torch.stack(losses).double().mean(0).cpu().numpy()
+        def loop(take_steps: Steps, together: bool) -> tuple[Tensors, np.ndarray]:
+            weights, total = start, np.zeros(len(stack.sites))
+            at_once = _steps_to_fetch(model, rows[0].size) if together else 1
+            for first in range(0, len(rows), at_once):
+                some = slice(first, first + at_once)
+                own = model.inputs(features, rows[some]), drawn[some], labels[some], weighed[some]
+                batches = Batch(*own, counts, told, first, settings, learned, kept)
+                weights, losses = take_steps(weights, batches, rate)
+                total += losses.cpu().numpy()
+            return weights, total / len(rows)
 
-        return compiler.run(self, loop) if compiler else loop(self.step)
+        return compiler.run(self, loop) if compiler else loop(self.steps, True)
 
 
-def _inputs_by_step(model: Classifier, features: Features, rows: np.ndarray) -> Iterator[Inputs]:
+def _steps_to_fetch(model: Classifier, rows_a_step: int) -> int:
     """A narrow table's rows are fetched for several steps at once."""
     width = math.prod(model.architecture.input_shape)
-    at_once = max(1, FETCHED_VALUES // (rows[0].size * width)) if model.stackable else 1
-    for first in range(0, len(rows), at_once):
-        values, codes = model.inputs(features, rows[first : first + at_once])
-        for at in range(len(values)):
-            yield Inputs(values[at], None if codes is None else codes[at])
+    return max(1, FETCHED_VALUES // (rows_a_step * width)) if model.stackable else 1
 
 
 def _descend(weight: Tensor, direction: Tensor, rate: float | Tensor) -> Tensor:

@@ -51,10 +51,9 @@ def traced(network: Classifier, encoding: Encoding, *, memberships: bool) -> onn
     example = _fed(encoding.sample(random, (TRACED_ROWS,)))
     outputs = ["scores", "memberships"] if memberships else ["scores"]
     file, rows = io.BytesIO(), encoding.sample(random, (COMPARED_ROWS,))
-    operators = _further_operators(getattr(torch, network.architecture.precision))
     try:
         # With gradients on, categories are summed without `embedding_bag`, which becomes a loop.
-        with operators, torch.enable_grad(), warnings.catch_warnings(action="ignore"):
+        with _further_operators(), torch.enable_grad(), warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
                 _Outputs(network, memberships=memberships).eval(),
                 tuple(map(torch.as_tensor, example.values())),
@@ -89,12 +88,11 @@ def _refusal(network: Classifier, why: str) -> InputError:
 
 
 @contextmanager
-def _further_operators(precision: torch.dtype) -> Iterator[None]:
+def _further_operators() -> Iterator[None]:
     """Those that the networks use, and the exporter lacks."""
     forms: dict[str, Callable[..., object]] = {
         "aten::searchsorted": _searchsorted,
         "aten::diff": _diff,
-        "aten::sinh": lambda graph, values: _sinh(graph, values, precision),
         "aten::mT": lambda graph, matrix: graph.op("Transpose", matrix, perm_i=[1, 0]),
     }
     for name, form in forms.items():
@@ -124,9 +122,3 @@ def _diff(graph: Any, values: object, *_: object) -> object:
     first, second, last, end = (_whole(graph, at) for at in (0, 1, -1, 2**62))
     later = graph.op("Slice", values, second, end, last)
     return graph.op("Sub", later, graph.op("Slice", values, first, last, last))
-
-
-def _sinh(graph: Any, values: object, precision: torch.dtype) -> object:
-    """onnxruntime has `Sinh` in single precision only."""
-    twice = graph.op("Sub", graph.op("Exp", values), graph.op("Exp", graph.op("Neg", values)))
-    return graph.op("Div", twice, graph.op("Constant", value_t=torch.tensor(2, dtype=precision)))

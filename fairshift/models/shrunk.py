@@ -49,8 +49,11 @@ class Curves(nn.Module):
         last_bin, widths = (bins - 1).clamp(min=0), widths.clamp(min=1e-6)
         places = torch.arange(knots.shape[-1]).to(knots) * COARSE_BINS / bins.clamp(min=1)
         below = places.long().clamp(max=COARSE_BINS - 1)
-        coarse = _between(self.coarse.sinh(), below, (places - below).clamp(max=1))
-        heights = (COARSE * coarse + FINE * self.fine.sinh()) * (bins > 0)
+        coarse = _between(COARSE * _sinh(self.coarse), below, (places - below).clamp(max=1))
+        heights = coarse.add(_sinh(self.fine), alpha=FINE) * (bins > 0)
+        # The sites of a stack may share their knots.
+        knots = knots.expand_as(heights).contiguous()
+        widths = widths.expand(*knots.shape[:-1], -1)
 
         def curves(values: Tensor) -> Tensor:
             values = values.mT.expand(*knots.shape[:-1], -1).contiguous()
@@ -97,7 +100,7 @@ class Encoder(nn.Module):
             weight = torch.cat([layers[0].weight * self.strengths, weight], -1)
             offset = torch.cat([layers[0].bias * self.scale, offset], -1)
         if codes is not None:
-            weight, table = weight[..., : self.numbers, :], weight[..., self.numbers :, :]
+            weight, table = weight.split([self.numbers, weight.shape[-2] - self.numbers], -2)
             if codes.shape[-1]:
                 offset = offset.add(sum_of_rows(table, codes), alpha=self.scale)
         weight, outputs = weight * self.scale, self.bias.shape[-1]
@@ -142,4 +145,11 @@ class Layer(nn.Module):
 
 
 def _between(heights: Tensor, below: Tensor, share: Tensor) -> Tensor:
-    return heights.gather(-1, below).lerp(heights.gather(-1, below + 1), share)
+    ends = [at.expand(*heights.shape[:-1], -1) for at in (below, below + 1)]
+    return heights.gather(-1, ends[0]).lerp(heights.gather(-1, ends[1]), share)
+
+
+def _sinh(values: Tensor) -> Tensor:
+    """Several times as quick as torch's, whose care near 0 a logit does not need."""
+    grown = values.exp()
+    return (grown - grown.reciprocal()) / 2

@@ -129,6 +129,8 @@ def _moves(batch: Batch) -> list[Tensor]:
     import torch
     from torch.nn.functional import pad
 
+    from fairshift.client.batch import entry
+
     shifts, (values, codes) = batch.instructions[SHIFTS], batch.inputs
     assert codes is not None
     columns, slots = batch.instructions["ordinary_slots"][:, None].unbind(-2)
@@ -136,7 +138,7 @@ def _moves(batch: Batch) -> list[Tensor]:
     moves = []
     for at, cells in enumerate((batch.cells % 2, batch.cells + 2)):
         in_cell = cells[..., None] == torch.arange(shifts.shape[1], device=cells.device)
-        normals = batch.instructions["normals"][:, batch.step][:, at]
+        normals = entry(batch.instructions["normals"], 1, batch.step)[:, at]
         by_cell = (in_cell[..., None] * normals[..., None, :]).flatten(-2)
         moves.append(by_cell @ shifts.flatten(1, 2) * (flags == slots))
     return moves

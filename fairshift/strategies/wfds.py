@@ -238,14 +238,15 @@ class WfdsPenalty(FedAvg):
         return batch.mean(batch.by_cell(batch.instructions["gap_leverage"]) * change.abs())
 
     def _distance_to_reference(self, points: Tensor, model: Classifier, batch: Batch) -> Tensor:
+        from fairshift.client.batch import entry
         from fairshift.client.objectives import squared_mmd
         from fairshift.models.layers import Inputs
 
-        reference = batch.instructions["reference"][:, batch.step]
+        reference = entry(batch.instructions["reference"], 1, batch.step)
         if self.reference != "latent":
             codes = batch.instructions.get("reference_codes")
             if codes is not None:
-                codes = codes[:, batch.step].expand(len(points), -1, -1)
+                codes = entry(codes, 1, batch.step).expand(len(points), -1, -1)
             with model.frozen_statistics():
                 reference = model.represent(Inputs(reference, codes))
             if self.smoothing_layer == "logit":

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torch
 from safetensors.numpy import load_file
 
 import fairshift
-from fairshift.client import compiling, network_worker
+from fairshift.client import compiling, dynamic_sizes, network_worker
 from fairshift.errors import InputError
 from fairshift.pipeline import train as workflow
 from fairshift.plan import resolve
@@ -29,6 +30,15 @@ class Branching(fairshift.FedAvg):
         return batch.cross_entropy(logits) * (2 if logits.mean().item() > 0 else 1)
 
 
+class Scheduled(fairshift.FedAvg):
+    def instruct(self, state, federation, round_number):
+        return {"factors": 1 / np.arange(1.0, 1 + federation.settings.local_steps)[:, None]}
+
+    def objective(self, logits, batch):
+        with_step = batch.instructions["factors"][:, batch.step, 0]
+        return batch.cross_entropy(logits) * with_step
+
+
 def assert_same_model(one, other):
     found, expected = (load_file(f"{folder}/model.safetensors") for folder in (one, other))
     for name in expected:
@@ -46,10 +56,16 @@ def assert_compiled_alike(table, **settings):
 @pytest.fixture
 def graphs(monkeypatch):
     """Each graph is traced as ever, and then run as it is."""
-    traced = []
-    monkeypatch.setattr(compiling, "_inductor", lambda graph, _: traced.append(graph) or graph)
+    traced, compile_ = [], torch.compile
+
+    def trace_only(function, options=None, **how):
+        return compile_(function, **how | {"backend": lambda one, _: traced.append(one) or one})
+
+    monkeypatch.setattr(torch, "compile", trace_only)
+    torch.compiler.reset()
     compiling._compiled.cache_clear()
     yield traced
+    torch.compiler.reset()
     compiling._compiled.cache_clear()
 
 
@@ -60,6 +76,21 @@ def test_one_graph_serves_every_step_stack_and_seed(table, graphs, monkeypatch):
     assert_compiled_alike(table, **method)
     fairshift.train(table, **SETTINGS | method | {"seed": 1, "clients": 4}, compile=True)
     assert len(graphs) == 1
+    assert "while_loop" in graphs[0].code
+
+
+@pytest.mark.slow
+def test_a_loss_that_the_compiled_loop_refuses_is_compiled_step_by_step(table, graphs):
+    assert_compiled_alike(table, **PLAIN, method=f"{__name__}:Scheduled")
+    assert graphs
+    assert "while_loop" not in graphs[-1].code
+
+
+@pytest.mark.slow
+def test_without_pytorchs_private_marks_each_size_is_compiled_by_itself(table, graphs, monkeypatch):
+    monkeypatch.setattr(dynamic_sizes, "torch", SimpleNamespace())
+    assert_compiled_alike(table, **PLAIN, method="fedavg")
+    assert len(graphs) == 2  # Seven sites make stacks of three and of four.
 
 
 @pytest.mark.slow
@@ -70,7 +101,6 @@ def test_a_loss_that_branches_on_its_rows_runs_uncompiled(table, graphs):
     assert_same_model(run.folder, fairshift.train(table, **settings).folder)
 
 
-@pytest.mark.slow
 def test_without_a_compiler_a_run_says_so_and_resumes_uncompiled(table, monkeypatch, caplog):
     record, settings = Journal.record, SETTINGS | {"compile": True, "out": "run"}
 
@@ -79,27 +109,17 @@ def test_without_a_compiler_a_run_says_so_and_resumes_uncompiled(table, monkeypa
         raise KeyboardInterrupt
 
     compiling._compiled.cache_clear()
-    import torch._inductor.config as config
-
-    with monkeypatch.context() as patch, config.patch({"cpp.cxx": ("no-such-compiler",)}):
+    with monkeypatch.context() as patch:
+        patch.setenv("CXX", "no-such-compiler")
         patch.setattr(Journal, "record", stop)
         with pytest.raises(KeyboardInterrupt), caplog.at_level(logging.WARNING):
             fairshift.train(table, **settings)
     assert "C++ compiler" in caplog.text
-    monkeypatch.setattr(compiling, "_compiled", lambda: pytest.fail("It tried again."))
+    monkeypatch.setattr(compiling, "_compiled", lambda _: pytest.fail("It tried again."))
     run = fairshift.train(table, **settings, resume=True)
     assert not run.metrics["compiled"]
     assert any("needs a C++ compiler" in line for line in run.metrics["warnings"])
     assert_same_model(run.folder, fairshift.train(table, **SETTINGS).folder)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("sizes", [(7, 3, 5), (4, 1, 16), (32, 16, 1), (8, 33, 17)])
-def test_the_loop_for_small_products_is_a_product(sizes):
-    rows, inner, columns = sizes
-    left, right = torch.randn(3, rows, inner), torch.randn(3, columns, inner).mT
-    for one in (left, left.mT.contiguous().mT):
-        torch.testing.assert_close(compiling._product(one, right), left @ right)
 
 
 @pytest.mark.drill
