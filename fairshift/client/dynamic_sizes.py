@@ -33,7 +33,7 @@ def allowed() -> AbstractContextManager[object]:
 
 def mark(model: Classifier, weights: Tensors, batches: Batch) -> None:
     free = _sizes_from_rows(model.architecture.model_dump_json())
-    marks = [
+    marks: list[tuple[object, list[int]]] = [
         (value, [0, *free[name]]) for name, value in (*weights.items(), *batches.start.items())
     ]
     # The model's own weights go unused, and are checked all the same.

@@ -42,7 +42,7 @@ def test_a_run_through_flower_stores_each(table, stored_rounds):
 
 
 def test_a_private_run_stores_each(table, stored_rounds):
-    fairshift.train(table, **PRIVATE | {"rounds": 6}, site="city", engine="stacked")
+    fairshift.train(table, **PRIVATE | {"rounds": 6}, clients=2, engine="stacked")
     assert set(stored_rounds) >= {1, 2, 3, 4, 5, 6}
 
 

@@ -73,8 +73,8 @@ def test_a_far_other_share_of_selected_rows_is_pointed_out_with_its_cause(caplog
     run.predict(rows.assign(skill=rows["skill"] + 2, degree="master"))
     (warning,) = caplog.messages
     assert warning.startswith("The model selects 9")
-    assert "'skill', whose mean went from" in warning
-    assert "'degree', where 'master' went from 3" in warning
+    assert "the mean of 'skill' went from" in warning
+    assert "the share of 'degree' that is 'master' went from 3" in warning
     assert "'years'" not in warning
 
 

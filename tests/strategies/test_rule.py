@@ -101,7 +101,7 @@ def test_an_unseen_site_gets_no_promise(caplog):
     run = fairshift.train(rows, **RULE, **settings)
     assert run.metrics["budget"]["refuted"]
     assert "Budget missed at “Bergen”" in run.metrics["budget"]["summary"]
-    assert Page(run.folder).command("verdict").startswith("fairshift adapt")
+    assert Page(run.folder).command("verdict").startswith("fairshift.adapt(")
     run.predict(rows)
     assert "a site that the rule has not seen" in caplog.text
 
