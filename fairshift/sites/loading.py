@@ -136,8 +136,10 @@ def load_sites(settings: Settings) -> list[Site]:
     if settings.rotate:
         source, site = _rotated(source)
     elif settings.clients:
+        # Someone at two sites would count as two people in an interval.
+        people = source.subject_tickets if settings.reader_version > 2 else None
         codes = partitions.deal(
-            source.cohort.group_ranks, settings.clients, settings.partition, settings.seed
+            source.cohort.group_ranks, settings.clients, settings.partition, settings.seed, people
         )
         site = Column.of_names("client", codes, partitions.names(settings.clients))
     else:

@@ -1,5 +1,7 @@
 """Dealing one table's rows to simulated sites."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -9,8 +11,10 @@ from fairshift.errors import InputError
 DIRICHLET_STARTING_ROWS = 20
 
 
-def deal(groups: np.ndarray, clients: int, partition: str, seed: int) -> np.ndarray:
-    """Each row's site.
+def deal(
+    groups: np.ndarray, clients: int, partition: str, seed: int, people: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's site. A person's rows stay together, if the people are enough to go round.
 
     Dirichlet gives each site 20 rows, then spreads the rest of each group by a single draw,
     so that no site is empty and nothing is ever drawn again.
@@ -21,6 +25,19 @@ def deal(groups: np.ndarray, clients: int, partition: str, seed: int) -> np.ndar
             f"{len(groups):,} rows are too few for {clients:,} clients: the {partition} partition "
             f"gives each at least {least}. Lower --clients."
         )
+    if people is not None:
+        _, first_row, person, visits = np.unique(
+            people, return_index=True, return_inverse=True, return_counts=True
+        )
+        # The people that a site starts with may happen to have few rows.
+        for starting in (math.ceil(least / visits.mean()), least):
+            sites = _deal(groups[first_row], clients, partition, seed, starting)
+            if np.bincount(sites, visits, clients).min() >= least:
+                return sites[person]
+    return _deal(groups, clients, partition, seed, least)
+
+
+def _deal(groups: np.ndarray, clients: int, partition: str, seed: int, least: int) -> np.ndarray:
     random = seeds.stream(seed, "partition")
     shuffled = random.permutation(len(groups))
     sites = np.empty(len(groups), np.int64)

@@ -9,6 +9,7 @@ import fairshift
 from fairshift.metrics import intervals
 from fairshift.metrics.compute import Meter, headline
 from fairshift.metrics.tally import Tally
+from fairshift.sites import partitions
 
 GAPS = ["demographic_parity_gap", "equal_opportunity_gap", "false_positive_rate_gap"]
 GAPS += ["equalized_odds_gap"]
@@ -112,3 +113,23 @@ def test_a_run_counts_people_with_masks_and_without():
     expected = 1.96 * np.sqrt(2 * 0.25 / (plain["test"]["rows"] / 10 / 2))
     assert reach(plain) == pytest.approx(expected, rel=0.1)
     assert reach(masked) == pytest.approx(reach(plain), rel=0.01)
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize("partition", ["iid", "dirichlet:0.5"])
+def test_simulated_sites_keep_a_persons_rows_together(partition):
+    settings = {"method": "fedavg", "engine": "stacked", "rounds": 5, "use_sensitive": True}
+    settings |= ROLES | {"subject": "person", "clients": 5, "partition": partition}
+    metrics = fairshift.train(visits(1500, 1, 0), **settings).metrics
+    expected = 1.96 * np.sqrt(2 * 0.25 / (metrics["test"]["rows"] / 10 / 2))
+    assert reach(metrics) == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("partition", ["iid", "dirichlet:0.1"])
+def test_every_simulated_site_gets_enough_rows_however_few_the_people(partition):
+    random = np.random.default_rng(0)
+    for count in (1, 3, 6, 12, 40, 300):
+        people = random.zipf(1.5, 600) % count
+        sites = partitions.deal(people % 2, 5, partition, count, people)
+        assert np.bincount(sites, minlength=5).min() >= 10
+    assert pd.Series(sites).groupby(people).nunique().max() == 1

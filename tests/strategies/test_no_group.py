@@ -55,7 +55,9 @@ def test_the_four_fifths_rule_holds_for_new_rows_without_their_group(asked):
     # Of a fifth of 9,600 fitting rows, the ratio has a standard error of 0.035.
     assert (0.73 if "select" in asked else 0.77) < rates.min() / rates.max() < 0.93
     assert "epsilon" in asked or run.metrics["budget"]["selection"]["met"]
-    assert (new["hired"][decided == "yes"] == "yes").mean() > 0.7
+    # A threshold of 0.3 selects two thirds of the rows, of which 0.67 are right without noise.
+    least_precision = 0.66 if "threshold" in asked else 0.7
+    assert (new["hired"][decided == "yes"] == "yes").mean() > least_precision
     model = json.loads((run.folder / "model.json").read_text())
     assert (model["rule"]["cuts"], model["architecture"]["estimated_groups"]) == ([], 0)
     if "select" in asked:
