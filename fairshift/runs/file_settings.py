@@ -122,6 +122,12 @@ class AcrossSites(Privacy, FileSettings):
     def given(self) -> GivenScores:
         return GivenScores(score=self.score, cut=self.threshold)
 
+    def require_local(self) -> None:
+        if self.round_timeout != AcrossSites.model_fields["round_timeout"].default:
+            raise InputError(
+                f"round_timeout would have no effect: only `deploy {self.command}` waits for sites."
+            )
+
     @property
     def is_across_sites(self) -> bool:
         """Otherwise its rows are at hand, and its figures need no bins."""

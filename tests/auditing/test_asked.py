@@ -146,3 +146,9 @@ def test_precision_and_a_reference_go_with_noise():
     assert (low < exact < high, noisy["test"]["impact_reference"]) == (True, "a")
     with pytest.raises(InputError, match="'c', which is no group"):
         fairshift.audit(rows, epsilon=2, schema=schema, **asked | {"reference": "c"})
+
+
+@pytest.mark.parametrize("command", [fairshift.audit, fairshift.repair])
+def test_a_timeout_is_refused_where_no_site_is_waited_for(command, table):
+    with pytest.raises(InputError, match="round_timeout would have no effect"):
+        command(table, sensitive="sex", score="skill", round_timeout=5)

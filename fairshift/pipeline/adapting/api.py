@@ -124,6 +124,7 @@ def repair(
     with located(data, values) as files:
         files = {"data": data} if isinstance(data, str) and data in PRESETS else files
         checked = RepairSettings.of(values | files)
+        checked.require_local()
 
         from fairshift.pipeline.adapting.source import ExistingModel
 

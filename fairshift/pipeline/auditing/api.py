@@ -98,6 +98,7 @@ def _audit_files(
         optional = set(WHERE_PRESENT) - values.keys()
         values = earlier.inherited(values) | values | {"against": str(folder)}
     checked = AuditSettings.of(values)
+    checked.require_local()
     with checked.claim(out, overwrite=overwrite) as claimed:
         if not checked.is_across_sites:
             return _audit(data, checked, earlier, optional, claimed)
