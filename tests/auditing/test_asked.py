@@ -151,4 +151,4 @@ def test_precision_and_a_reference_go_with_noise():
 @pytest.mark.parametrize("command", [fairshift.audit, fairshift.repair])
 def test_a_timeout_is_refused_where_no_site_is_waited_for(command, table):
     with pytest.raises(InputError, match="round_timeout would have no effect"):
-        command(table, sensitive="sex", score="skill", round_timeout=5)
+        command(table, sensitive="sex", score="skill", budget="dp=0.1", round_timeout=5)
