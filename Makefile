@@ -4,7 +4,7 @@ READY := .venv/installed
 PARALLEL ?= --numprocesses 2 --dist loadfile
 LOWEST ?= .venv-lowest
 
-.PHONY: run test test-quick test-lowest lint drills
+.PHONY: run test test-quick test-lowest lint drills docs pages
 
 run: $(READY)
 	$(BIN)/fairshift train
@@ -27,6 +27,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/mkdocs build
+
+# docs/api.md and docs/features.md, which are committed.
+pages: $(READY)
+	$(BIN)/python -m tools.pages
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -118,7 +118,7 @@ class Bench:
     def settings(self, combination: Combination) -> dict[str, object]:
         values = _ROLES | combination.options
         if combination.command == "train":
-            values |= _briefly(method_name(values))
+            values |= _briefly(values)
         elif combination.command != "adapt":
             values["score"] = "score"
         if combination.one_file and DEPLOY not in combination.features:
@@ -173,12 +173,16 @@ class Bench:
         return self.folder / "model"
 
 
-def _briefly(method: str) -> dict[str, object]:
-    kind = find_method(method)
+def _briefly(values: Mapping[str, object]) -> dict[str, object]:
+    """Settings that make training short, and that nothing refuses."""
+    kind = find_method(method_name(values))
+    brief: dict[str, object] = {"image_size": 16} if "image" in values else {}
     if kind.family == "federated":
-        return {"engine": "stacked", "rounds": 4}
-    has_gan = "translator_steps" in kind.model_fields
-    return {"epochs": 1} | ({"translator_steps": 1, "translator_width": 8} if has_gan else {})
+        brief |= {"engine": "stacked", "rounds": 4}
+        return brief if "epsilon" in values else brief | {"local_steps": 1}
+    if "translator_steps" in kind.model_fields:
+        brief |= {"translator_steps": 1, "translator_width": 8}
+    return brief | {"epochs": 1}
 
 
 def _schema(values: Mapping[str, object]) -> dict[str, object]:
