@@ -1,6 +1,7 @@
 """fairshift's methods inside another Flower app, with that app's own model and rows."""
 
 import json
+import os
 from collections.abc import Iterable
 from logging import INFO, WARNING
 from typing import Any
@@ -55,7 +56,7 @@ class Strategy(strategy.Strategy):
         # The model is the app's own, like a user's encoder, and its inputs are encoded already.
         own = {"encoder": "own", "shared.bins": 0}
         self._sites, self._groups, self._settings = sites, groups, own | settings
-        self._plan = resolve(self._settings | {"data": "own"})
+        self._plan = resolve(self._settings | {"data": os.devnull})
         method = self._plan.method
         if self._plan.rule or not isinstance(method, FedAvg) or Needs.of(method).histograms:
             what = "A decision rule" if self._plan.rule else self._plan.settings.method
@@ -70,7 +71,7 @@ class Strategy(strategy.Strategy):
         self, grid: Grid, initial_arrays: ArrayRecord, num_rounds: int = 3, **options: Any
     ) -> strategy.Result:
         """Waits for the sites, then trains for `num_rounds`, as any Flower strategy does."""
-        self._plan = resolve(self._settings | {"data": "own", "rounds": num_rounds})
+        self._plan = resolve(self._settings | {"data": os.devnull, "rounds": num_rounds})
         self._engine = FlowerEngine(grid, self._plan.settings.round_timeout)
         self._greeting = ToNode(plan=json.dumps(self._plan.flat()))
         self._fit = self._meet_sites()

@@ -12,6 +12,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from fairshift import private_settings
 from fairshift.backbones.names import full_name
 from fairshift.criteria import Budget
+from fairshift.datasets.folders import site_files
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.schemas import SCHEMAS
 from fairshift.errors import InputError, suggest
@@ -112,6 +113,8 @@ def resolve(values: Mapping[str, object], *, simulate_sites: bool = True) -> Pla
         return _of_given_scores(given)
 
     data = _names(given.get("data") or "adult")
+    if simulate_sites:  # A deployed run names each site's own folder.
+        data = tuple(site_files(data))
     preset = PRESETS.get(data[0]) if len(data) == 1 else None
     tuned_as = "published wfds" if (name, given.get("gap_scope")) == ("wfds", "site") else name
     inherited = preset.settings_for(tuned_as, kind.family) if preset else {}

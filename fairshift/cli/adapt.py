@@ -50,7 +50,7 @@ def repair(
     file: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Scores and groups; labels are optional. Several files are sites.",
+            help="Scores and groups; labels are optional. Several files, or a folder's, are sites.",
             show_default=False,
         ),
     ] = None,

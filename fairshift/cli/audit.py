@@ -46,7 +46,8 @@ def audit(
     file: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Groups and a model's output; labels are optional. Several files are sites.",
+            help="Groups and a model's output, and any labels. Several files are sites, as are "
+            "a folder's.",
             show_default=False,
         ),
     ] = None,

@@ -18,7 +18,9 @@ Wrapped = TypeVar("Wrapped", bound=Callable[..., Any])
 
 Data = Annotated[
     list[str] | None,
-    typer.Argument(help="A preset, one file, or several files, each a site.", show_default=False),
+    typer.Argument(
+        help="A preset, one file, or a file for each site, or their folder.", show_default=False
+    ),
 ]
 Out = Annotated[
     Path | None,

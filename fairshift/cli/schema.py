@@ -24,6 +24,7 @@ def schema(
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
 
+    from fairshift.datasets.folders import site_files
     from fairshift.datasets.presets import PRESETS
     from fairshift.plan import read_yaml, validated
     from fairshift.settings import Settings
@@ -41,15 +42,16 @@ def schema(
     if not values.get("data"):
         raise InputError("Give the files to draft a schema from, or a preset.")
     told = validated(Settings, values)
+    origins = site_files(told.data)
     marked = map(MissingRule, told.missing)
     # Of several files, only some may have a column to drop.
-    dropped = told.drop if len(told.data) == 1 else ()
+    dropped = told.drop if len(origins) == 1 else ()
     needed = [*dropped, *told.categorical, *marked, *filter(None, [told.subject])]
     frames = {
         origin: tidy(PRESETS[origin].read(), needed, origin)
         if origin in PRESETS
         else read_table(Path(origin).expanduser(), needed, told, expected_columns(told))
-        for origin in told.data
+        for origin in origins
     }
     require_known_drops(told, [name for frame in frames.values() for name in frame.columns])
     text, notes = draft(frames, told)

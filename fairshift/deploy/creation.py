@@ -10,6 +10,7 @@ import yaml
 
 from fairshift.aggregation.identity import demo_files
 from fairshift.client.policy import Policy
+from fairshift.datasets.folders import site_files
 from fairshift.deploy import keys
 from fairshift.deploy import layout as names
 from fairshift.deploy.compose import compose_file
@@ -81,10 +82,16 @@ class Member:
         return cls(file_stem(path), file=path.absolute())
 
 
+def _members(sites: Sequence[str]) -> list[Member]:
+    """A bare word is a site's name, even beside a folder of that name."""
+    each = (site_files([text]) if "/" in text else [text] for text in sites)
+    return [Member.parse(text) for texts in each for text in texts]
+
+
 def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, object]) -> list[Member]:
     """Writes nothing unless all is well. `settings` are those that `deploy run` starts from."""
     refuse_windows("A federation")
-    members, files = [Member.parse(text) for text in sites], dict[str, bytes | str]()
+    members, files = _members(sites), dict[str, bytes | str]()
     if not members:
         settings = example_settings() | dict(settings)
         for site, table in example_tables().items():
@@ -123,7 +130,7 @@ def create(layout: Layout, sites: Sequence[str], settings: Mapping[str, object])
 
 def add(layout: Layout, sites: Sequence[str]) -> list[Member]:
     """More sites, each with a folder and a member's key. Writes nothing unless all is well."""
-    members, files = [Member.parse(text) for text in sites], dict[str, bytes | str]()
+    members, files = _members(sites), dict[str, bytes | str]()
     _check_names([*layout.members, *(member.name for member in members)])
     values = read_yaml(layout.folder / names.SETTINGS) | {"data": [str(layout.folder)]}
     plan = flower_plan(as_stored(values, layout.format), simulate_sites=False)

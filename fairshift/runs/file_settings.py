@@ -9,6 +9,7 @@ import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from fairshift.criteria import Budget
+from fairshift.datasets.folders import site_files
 from fairshift.datasets.staging import staged
 from fairshift.errors import InputError, suggest
 from fairshift.methods import GIVEN, GivenScores
@@ -34,11 +35,12 @@ def located(data: object, values: Mapping[str, object]) -> Iterator[dict[str, ob
     """Yields the setting `data`. Frames that stand for sites become files."""
     is_private = any(values.get(key) for key in ("secure", "epsilon", "schema"))
     if data is None:
-        yield {}
+        stored = validated(FileSettings, {"data": values.get("data")}).data
+        yield {"data": site_files(stored)} if stored else {}
     elif is_private or isinstance(data, str | Path | list | tuple | Mapping):
         with staged(data) as found:
             files = cast(list[str], found.get("data", []))
-            yield {"data": [str(Path(file).expanduser().absolute()) for file in files]}
+            yield {"data": site_files(str(Path(file).expanduser().absolute()) for file in files)}
     else:
         yield {"data": []}
 

@@ -19,7 +19,8 @@ from fairshift.tables.columns import WHITE, key, matches
 from fairshift.tables.delimited import JOINED_LINES, read_delimited
 from fairshift.tables.frames import as_text, is_category, plain_cells, with_named_index
 from fairshift.tables.header import HEADER_SEARCH_LINES, Header
-from fairshift.tables.statistical import READERS, Expected, read_statistical
+from fairshift.tables.statistical import READERS as READERS
+from fairshift.tables.statistical import Expected, read_statistical
 from fairshift.tables.written_numbers import LOCALISED
 
 PARQUET = (".parquet", ".pq")
@@ -42,6 +43,8 @@ def read_table(
     fixed_header: bool = False,
 ) -> pd.DataFrame:
     """The rows under the header, which is the first line that names the `needed` columns."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, and one file is needed here. Name a file in it.")
     if not path.is_file():
         hint = "Check the path." if path.suffix else "`fairshift data list` shows the presets."
         raise InputError(f"There is no file {path}. {hint}")
