@@ -23,16 +23,23 @@ MIN_SITE_ROWS = 10
 EPSILON = 100
 
 
-def enforce(count: int, limit: int, what: str, remedy: str) -> None:
+class TooManyRows(InputError):
+    """For one process."""
+
+
+def enforce(
+    count: int, limit: int, what: str, remedy: str, kind: type[InputError] = InputError
+) -> None:
     if count > limit:
-        raise InputError(f"{count:,} {what} are more than the limit of {limit:,}. {remedy}")
+        raise kind(f"{count:,} {what} are more than the limit of {limit:,}. {remedy}")
 
 
-def enforce_table(rows: int, columns: int) -> None:
+def enforce_table(rows: int, columns: int, otherwise: str = "") -> None:
     """A reader may stop counting rows as soon as they are too many."""
     enforce(columns, COLUMNS, "columns", "Remove some from the file.")
-    enforce(rows, ROWS, "or more rows", "Use a sample, or split the file.")
-    enforce(rows * columns, CELLS, "or more cells", "Use fewer rows or columns.")
+    enforce(rows, ROWS, "or more rows", f"Use a sample, or split the file.{otherwise}", TooManyRows)
+    remedy = f"Use fewer rows or columns.{otherwise}"
+    enforce(rows * columns, CELLS, "or more cells", remedy, TooManyRows)
 
 
 def enforce_sites(sites: int, groups: int, *, listed: bool = False) -> None:

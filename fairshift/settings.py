@@ -143,7 +143,7 @@ class Settings(Privacy, Roles):
     """The settings that every method shares. A method's own are its fields."""
 
     data: Names = ("adult",)
-    """A preset, a file, or several files, each a site."""
+    """A preset, a file, or several files or their folder, each file a site."""
     use_sensitive: bool = False
     """Whether the model also gets the sensitive columns."""
     drop: Names = ()
@@ -234,6 +234,11 @@ class Settings(Privacy, Roles):
     """The run stops if fewer sites give a valid reply in a round. By default, a majority."""
     round_timeout: float = Field(600.0, gt=0)
     """Seconds to wait for a site."""
+
+    @property
+    def has_site_tables(self) -> bool:
+        """Whether each site is a file that its own process can read. Earlier readers need all."""
+        return len(self.data) > 1 and not (self.site or self.image) and self.reader_version > 2
 
     @property
     def pixels(self) -> bool:

@@ -27,7 +27,7 @@ from fairshift.methods import GIVEN
 from fairshift.notices import Message
 from fairshift.packing import Record
 from fairshift.settings import Settings
-from fairshift.sites.loading import lacks_columns
+from fairshift.sites.loading import MOST_DESCRIBED_SITES, lacks_columns
 from fairshift.tables.columns import Kind, key
 from fairshift.tables.groups import UNNAMED_GROUP as UNNAMED_GROUP
 from fairshift.tables.written_numbers import common_marks
@@ -126,7 +126,7 @@ def agree(
         inputs=_profiles(training, encodings[-1]),
         warnings=warnings.what_was_left_out(list(per_site.values()), left_out, one_source)
         + warnings.doubtful_columns(
-            training, encodings[-1], settings, apart=len(per_site) == sites
+            training, encodings[-1], settings, apart=sites <= MOST_DESCRIBED_SITES
         ),
         fingerprint=f"{fingerprint % 2**64:016x}",
     )

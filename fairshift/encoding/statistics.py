@@ -11,12 +11,12 @@ import pandas as pd
 from fairshift import limits
 from fairshift.encoding.backbone import BackboneStatistics
 from fairshift.encoding.histogram import MOST_BUCKETS, Histogram, most_buckets
-from fairshift.errors import marking, pasteable, try_each
+from fairshift.errors import marking, pasteable, refuse_all
 from fairshift.packing import Record
 from fairshift.settings import Settings
 from fairshift.sites.loading import SMALLEST_COUNT, Site
 from fairshift.sites.splits import Part
-from fairshift.sites.suspects import Suspect
+from fairshift.sites.suspects import Suspect, are_consecutive
 from fairshift.tables.columns import Column, Kind, key
 
 FEWEST_FOR_A_WORD, FEWEST_FOR_A_CODE = 10, 2
@@ -127,7 +127,7 @@ def _statistics(site: Site, fits: int, fingerprint: int) -> SiteStatistics:
     return SiteStatistics(
         rows=len(site.rows),
         held_out=site.held_out,
-        groups=list(cohort.group.spellings[groups]),
+        groups=sorted(cohort.group.spellings[groups]),
         positive=list(cohort.label.spellings[labels[is_positive]]),
         negative=list(cohort.label.spellings[labels[~is_positive]]),
         left_out=cohort.left_out,
@@ -161,23 +161,17 @@ def _mostly_numbers(kinds: list[int]) -> bool:
 def _require_numbers(site: Site, training: list[np.ndarray]) -> None:
     """Refuses words among numbers. It also names those that the source's other sites will meet."""
     source = site.source
-    mixed = [
-        column
-        for name, column in source.inputs.items()
-        if name not in source.categorical and column.kinds.max() > Kind.NUMBER
+    here = [
+        name
+        for name in source.mixed
+        if any(_mostly_numbers(_kinds(source.inputs[name], rows).kinds) for rows in training)
     ]
-
-    def is_numeric(column: Column, parts: list[np.ndarray]) -> bool:
-        return any(_mostly_numbers(_kinds(column, rows).kinds) for rows in parts)
-
-    def refuse(column: Column) -> None:
-        column.require_numbers(mixed_column_remedy(column.name, source.settings))
-
-    here = [column for column in mixed if Kind.NUMBER in column.kinds]
-    here = [column for column in here if is_numeric(column, training)]
-    if any(any(_kinds(column, site.rows).kinds[Kind.DATE :]) for column in here):
-        names, everywhere = {column.name for column in here}, [np.arange(len(source.cohort.rows))]
-        try_each(refuse, (one for one in mixed if one.name in names or is_numeric(one, everywhere)))
+    if any(any(_kinds(source.inputs[name], site.rows).kinds[Kind.DATE :]) for name in here):
+        refuse_all(
+            strays.not_numbers(mixed_column_remedy(strays.name, source.settings))
+            for name, (numbers, strays) in source.mixed.items()
+            if name in here or numbers > strays.counts.sum()
+        )
 
 
 def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnStatistics:
@@ -190,7 +184,7 @@ def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnStatistics:
         present = np.isfinite(numbers)
         if _people(site, rows[present]) >= floor:
             _sum_numbers(sums, site, numbers[present], rows[present])
-            sums.serial_numbers = sums.numbers * _is_serial(column, site.rows)
+            sums.serial_numbers = sums.numbers * _is_serial(column, site)
     elif forced or kinds[Kind.DATE] <= kinds[Kind.TEXT]:
         values, counts = _named_categories(site, column, rows, forced)
         sums.categories = dict(sorted(zip(column.keys[values], counts.tolist(), strict=True)))
@@ -277,20 +271,15 @@ def _shared_values(
     return values, np.bincount(places, counts[people >= floor]).astype(int)
 
 
-def _is_serial(column: Column, rows: np.ndarray) -> bool:
+def _is_serial(column: Column, site: Site) -> bool:
     """Distinct whole numbers that are consecutive, or that stand under a name like `patient_id`."""
-    numbers = column.numbers[column.codes[rows]]
+    numbers = column.numbers[column.codes[site.rows]]
     named = _IDENTIFIER_NAME.search(re.sub("([a-z])(I[Dd])$", r"\1 \2", column.name))
     # Row numbers that were dealt to several sites are consecutive only over the whole file.
-    dealt = len(column.numbers) == len(column.codes) and _are_consecutive(column.numbers)
-    if not (named or dealt or _are_consecutive(numbers)):
+    dealt = column.name in site.source.row_numbers
+    if not (named or dealt or are_consecutive(numbers, len(numbers))):
         return False
-    return bool((numbers % 1 == 0).all()) and len(pd.unique(numbers)) == len(rows)
-
-
-def _are_consecutive(numbers: np.ndarray) -> bool:
-    """With room for a few rows that were left out."""
-    return bool(np.ptp(numbers) < 1.1 * len(numbers))
+    return bool((numbers % 1 == 0).all()) and len(pd.unique(numbers)) == len(numbers)
 
 
 def are_sound_statistics(statistics: SiteStatistics, fits: int) -> bool:

@@ -13,6 +13,7 @@ from fairshift.tables.codes import as_written
 from fairshift.tables.columns import TEXT, Column, Kind, key
 from fairshift.tables.files import tidy
 from fairshift.tables.frames import as_pandas, of_records, plain_cells, type_name, with_named_index
+from fairshift.tables.shares import Cells
 
 SCORE, PREDICTION = ADDED = ["score", "prediction"]
 PREFIX = "input_"
@@ -95,7 +96,7 @@ def as_in_frame(names: list[str], frame: pd.DataFrame, label: str) -> pd.Series 
     else:
         return None
     plain = plain_cells(cells)
-    column = as_written(Column.parse(label, plain), plain, np.zeros(len(plain)), whole=True)
+    column = as_written(Column.parse(label, plain), Cells(plain, np.zeros(len(plain))), whole=True)
     if len(column.keys) < len(names):
         return None
     wanted = column.keys.get_indexer(pd.Index(column.keys_of(names), dtype=TEXT))

@@ -11,6 +11,7 @@ from fairshift.errors import InputError, marking, try_each
 from fairshift.settings import Roles
 from fairshift.sites.labels import positive_keys
 from fairshift.tables.columns import Column, MissingRule, column_of, key
+from fairshift.tables.shares import Share
 from fairshift.tables.table import Table
 
 
@@ -31,6 +32,7 @@ class Cohort:
     weight: Column | None
     left_out: dict[str, int]
     """The rows that were dropped, by the reason."""
+    share: Share
 
     @classmethod
     def of(cls, table: Table, roles: Roles, blanks: Mapping[str, np.ndarray] | None = None) -> Self:
@@ -41,17 +43,18 @@ class Cohort:
             *(partial(table.banded, spec) for spec in roles.sensitive),
             lambda: table.banded(roles.site) if roles.site else None,
             lambda: table.identifiers(roles.subject) if roles.subject else None,
-            lambda: _weights(table[roles.weight]) if roles.weight else None,
+            lambda: _weights(table, roles.weight) if roles.weight else None,
         ]
         label, *attributes, site, subject, weight = try_each(lambda read: read(), readers)
         assert label
         sensitive = list(filter(None, attributes))
         own = [(one.name, one.blank) for one in (label, *sensitive, site, subject) if one]
         lacks = [(f"'{name}' is blank", rows) for name, rows in (*own, *(blanks or {}).items())]
-        rows, left_out = _usable([*lacks, *(_weightless(weight) if weight else ())], table.rows)
-        label = label.take(rows)
+        rows, left_out = _usable([*lacks, *(_weightless(weight) if weight else ())], table)
+        share = table.share.over(table.share.files[rows])
+        label = share.take(label, rows)
         positive = positive_keys(label, roles, table.cuts(roles.label)) if roles.label else []
-        sensitive = [column.take(rows) for column in sensitive]
+        sensitive = [share.take(column, rows) for column in sensitive]
         return cls(
             rows=rows,
             label=label,
@@ -63,6 +66,7 @@ class Cohort:
             subject=subject.take(rows) if subject else None,
             weight=weight.take(rows) if weight else None,
             left_out=left_out,
+            share=share,
         )
 
     @cached_property
@@ -80,9 +84,14 @@ class Cohort:
         """Otherwise every row has the label 0."""
         return bool(self.label.name)
 
-    @property
+    @cached_property
+    def first_visits(self) -> np.ndarray:
+        """Each person's first row."""
+        return self.share.first_rows(self.subject) if self.subject else np.arange(len(self.rows))
+
+    @cached_property
     def subjects_repeat(self) -> bool:
-        return self.subject is not None and len(self.subject.keys) < len(self.rows)
+        return bool(self.subject) and self.share.any(len(self.first_visits) < len(self.rows))
 
 
 def role_columns(roles: Roles, *, needs_label: bool = True) -> list[str]:
@@ -124,26 +133,29 @@ def _no_label(rows: int) -> Column:
     return Column.of_names("", np.zeros(rows, np.int32), ["0"])
 
 
-def _usable(lacks: list[tuple[str, np.ndarray]], rows: int) -> tuple[np.ndarray, dict[str, int]]:
+def _usable(lacks: list[tuple[str, np.ndarray]], table: Table) -> tuple[np.ndarray, dict[str, int]]:
     """The rows that lack nothing. Each other row is counted under its first reason."""
-    usable, left_out = np.ones(rows, bool), dict[str, int]()
+    usable, left_out = np.ones(table.rows, bool), dict[str, int]()
     for reason, lacking in lacks:
-        if count := int((usable & lacking).sum()):
+        if count := table.share.total(int((usable & lacking).sum())):
             left_out[reason] = left_out.get(reason, 0) + count
         usable &= ~lacking
-    if not usable.any():
+    if not table.share.any(usable.any()):
         raise InputError(f"No row is left: in each, {' or '.join(left_out)}.")
     return np.flatnonzero(usable), left_out
 
 
-def _weights(weight: Column) -> Column:
-    """The same column, if all that it holds can be weights."""
+def _weights(table: Table, name: str) -> Column:
+    """The column, if all that it holds can be weights."""
+    weight = table[name]
     remedy = f"Mend them, or add {marking(weight.name)} to leave those rows out."
-    weight.require_numbers(remedy)
-    if len(negative := np.flatnonzero(weight.numbers[weight.codes] < 0)):
+    if strays := table.strays(name):
+        raise strays.not_numbers(remedy)
+    negative = np.flatnonzero(weight.numbers[weight.codes] < 0)
+    if count := table.share.total(len(negative)):
         raise InputError(
-            f"The weight '{weight.name}' is negative in {len(negative):,} of its rows. {remedy}",
-            found=weight.take(negative).as_blanks(),
+            f"The weight '{weight.name}' is negative in {count:,} of its rows. {remedy}",
+            found=table.jointly(name, negative).as_blanks(),
         )
     return weight
 

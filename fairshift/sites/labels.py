@@ -86,14 +86,14 @@ def _choices(label: Column, *, is_label: bool) -> str:
     if not is_label:
         score = pasteable("--score", label.name)
         return f"If it holds scores, name it with {score} in place of --prediction."
-    numbers = np.sort(label.numbers[label.codes])
+    numbers = np.sort(np.repeat(label.numbers, label.counts))
     middle = max(numbers[len(numbers) // 2], np.unique(numbers)[1])
     cut = pasteable("--label", f"{label.name}:{middle:.15g}")
     return f"Or give a cut point, as {cut} does."
 
 
 def _for_the_rarest(label: Column, unnamed: set[str]) -> str:
-    counts = np.where(label.keys.isin(unnamed), np.bincount(label.codes), np.inf)
+    counts = np.where(label.keys.isin(unnamed), label.counts, np.inf)
     rarest = label.spellings[int(counts.argmin())]
     return f"For the rarest, {marking(label.name, rarest)} does that."
 

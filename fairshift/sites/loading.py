@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionDtype
 
 from fairshift import limits
 from fairshift.datasets import images
@@ -19,7 +21,7 @@ from fairshift.sites import partitions, splits
 from fairshift.sites.by_schema import expected_columns, within_schema
 from fairshift.sites.cohort import Cohort, role_columns
 from fairshift.sites.outline import input_names
-from fairshift.sites.suspects import Suspect, find_suspects
+from fairshift.sites.suspects import Suspect, find_suspects, numbers_the_rows
 from fairshift.tables.columns import (
     TEXT,
     Column,
@@ -31,6 +33,7 @@ from fairshift.tables.columns import (
     value_keys,
 )
 from fairshift.tables.files import CATEGORIES, PARQUET, file_stem, read_table, tidy
+from fairshift.tables.shares import WHOLE, Share
 from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import (
     CURRENCIES,
@@ -43,6 +46,28 @@ from fairshift.tables.written_numbers import (
 SMALLEST_COUNT = 10
 """The `floor` of a deployed site whose owner has not set another."""
 MOST_REHEARSING_SITES, MOST_DESCRIBED_SITES = 100, 1000
+
+
+_SPREAD_THEM = (
+    " That limit is for each process. With --engine flower, site files are spread over a process "
+    "for each core of this machine, or of the Ray cluster at RAY_ADDRESS."
+)
+
+
+class Mixed(NamedTuple):
+    """An input that holds numbers and words: how many numbers, and the rest."""
+
+    numbers: int
+    strays: Column
+
+
+class _Heading(NamedTuple):
+    """What every process needs to know of a file."""
+
+    types: dict[str, np.dtype | ExtensionDtype]
+    categories: list[str]
+    decimals: dict[str, str]
+    currencies: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -63,10 +88,12 @@ class Source:
     """The label is stored as text, even if it reads as a number."""
     split: Column | None = field(default=None, kw_only=True)
     """The user's own."""
+    mixed: dict[str, Mixed] = field(default_factory=dict, kw_only=True)
 
     @cached_property
     def named_parts(self) -> np.ndarray | None:
-        return splits.named_parts(self.split, self.cohort.subject) if self.split else None
+        cohort = self.cohort
+        return splits.named_parts(self.split, cohort.subject, cohort.share) if self.split else None
 
     @cached_property
     def names_validation_rows(self) -> bool:
@@ -76,6 +103,12 @@ class Source:
     def suspects(self) -> list[Suspect]:
         withheld = not self.settings.use_sensitive
         return find_suspects(self.cohort, self.inputs.values(), withheld=withheld, floor=self.floor)
+
+    @cached_property
+    def row_numbers(self) -> set[str]:
+        """The names of the inputs that number the rows."""
+        share = self.cohort.share
+        return {one.name for one in self.inputs.values() if numbers_the_rows(one, share)}
 
     @cached_property
     def row_hashes(self) -> np.ndarray:
@@ -129,10 +162,11 @@ class Site:
         return splits.complete_parts(named, self._tickets, settings, has_validation=has_validation)
 
 
-def load_sites(settings: Settings) -> list[Site]:
-    """Every site of a simulation, sorted by name."""
+def load_sites(settings: Settings, share: Share = WHOLE) -> list[Site]:
+    """Every site of a simulation, or those of a share of its files, sorted by name."""
     limits.enforce(len(settings.data), limits.SITES, "files", "Merge some of them.")
-    source, file_of_row = _read_source(settings, settings.data, floor=None)
+    source = _read_source(settings, settings.data, None, share)
+    share = source.cohort.share
     if settings.rotate:
         source, site = _rotated(source)
     elif settings.clients:
@@ -143,23 +177,28 @@ def load_sites(settings: Settings) -> list[Site]:
         )
         site = Column.of_names("client", codes, partitions.names(settings.clients))
     else:
-        site = source.cohort.site or Column.of_names("file", file_of_row, file_names(settings))
-    limits.enforce_sites(len(site.keys), len(source.cohort.group.keys))
+        site = source.cohort.site or Column.of_names("file", share.files, file_names(settings))
+    limits.enforce_sites(len(site.keys), len(set(share.everyones(source.cohort.group.keys))))
     held_out = held_out_sites(settings, site)
     rows = split_by(site)
     rehearses = not settings.clients and len(rows) <= MOST_REHEARSING_SITES
+    own = [name for file, name in enumerate(rows) if share.reads(file)]
     sites = [
         Site(name, source, rows[name], name in held_out, rehearses=rehearses)
-        for name in sorted(rows)
+        for name in sorted(own)
     ]
-    sites = _without_held_out_subjects(sites)
+    sites = _without_held_out_subjects(sites) if held_out else sites
     _check_sizes(sites)
-    return sites if len(sites) <= MOST_DESCRIBED_SITES else _with_speakers(sites)
+    if share.exchange:  # The other processes listen only while they read.
+        _ = source.suspects, source.row_numbers, source.cohort.subjects_repeat
+    if len(rows) <= MOST_DESCRIBED_SITES or settings.has_site_tables:
+        return sites
+    return _with_speakers(sites)
 
 
 def load_own_site(settings: Settings, name: str, path: Path, floor: int) -> Site:
     """The one site that a deployed node serves, from the file that its owner chose."""
-    source, _ = _read_source(settings, (str(path),), floor)
+    source = _read_source(settings, (str(path),), floor)
     held_out = key(name) in map(key, settings.hold_out)
     site = Site(name, source, np.arange(len(source.cohort.rows)), held_out)
     _check_sizes([site])
@@ -202,33 +241,32 @@ def split_by(site: Column) -> dict[str, np.ndarray]:
 
 
 def _read_source(
-    settings: Settings, data: tuple[str, ...], floor: int | None
-) -> tuple[Source, np.ndarray]:
+    settings: Settings, data: tuple[str, ...], floor: int | None, share: Share = WHOLE
+) -> Source:
     """Only a deployed site has a `floor`; a column to drop may then be another site's."""
-    needed = [*role_columns(settings), *settings.categorical]
-    needed += filter(None, [settings.image, settings.split])
-    frames, names = [], dict[str, str]()
-    rows = 0
-    for origin in data:
-        frame = _read_frame(origin, needed, settings, deployed=floor is not None)
-        frame.columns = [names.setdefault(key(name), name) for name in frame.columns]
-        frames.append(frame)
-        rows += len(frame)
-        limits.enforce_table(rows, len(names))
+    frames, headings = _read_files(settings, data, share, deployed=floor is not None)
+    names = dict[str, str]()
+    for heading in headings:
+        for name in heading.types:
+            names.setdefault(key(name), name)
+    limits.enforce_table(0, len(names))
     if floor is None:
         require_known_drops(settings, list(names.values()))
-    inputs = _input_names(settings, names)
+    inputs, files = _input_names(settings, names), [file_stem(Path(origin)) for origin in data]
+    types = [{names[key(name)]: own for name, own in one.types.items()} for one in headings]
     refuse_all(
-        lacks_columns(file_stem(Path(origin)), absent)
-        for origin, frame in zip(data, frames, strict=True)
-        if (absent := [name for name in inputs if name not in frame])
+        lacks_columns(file, absent)
+        for file, held in zip(files, types, strict=True)
+        if (absent := [name for name in inputs if name not in held])
     )
-    files = (file_stem(Path(origin)) for origin in data)
-    currencies = {file: frame.attrs[CURRENCIES] for file, frame in zip(files, frames, strict=True)}
+    currencies = {file: one.currencies for file, one in zip(files, headings, strict=True)}
     for warning in other_currencies(currencies):
         logging.getLogger("fairshift").warning(warning)
-    file_of_row = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
-    table = Table(pd.concat(frames, ignore_index=True, join="inner"), settings, file_of_row)
+    file_of_row = np.repeat(list(frames), list(map(len, frames.values())))
+    for frame in frames.values():
+        frame.columns = [names[key(name)] for name in frame.columns]
+    table = Table(_joined(list(frames.values()), types), settings, file_of_row, share)
+    frames.clear()
     cohort = Cohort.of(table, settings)
     pictures = None
     if settings.image:
@@ -236,18 +274,23 @@ def _read_source(
         pictures = images.ImageSet(paths, np.zeros(len(paths)), settings.image_size)
     categorical = set(map(key, settings.categorical))
     if settings.reader_version > 1:
-        by_type = {name for frame in frames for name in frame.attrs[CATEGORIES]}
+        by_type = {name for heading in headings for name in heading.categories}
         by_type &= set(map(key, inputs))
-        categorical |= {name for name in by_type if Kind.NUMBER in table[name].kinds}
+        categorical |= {name for name in sorted(by_type) if table.holds(name, Kind.NUMBER)}
     columns = {
         key(name): table.input(name, categorical=key(name) in categorical).take(cohort.rows)
         for name in inputs
     }
-    decimals = common_marks(frame.attrs[DECIMALS] for frame in frames)
+    mixed = {
+        name: found
+        for name in columns
+        if name not in categorical and (found := _mixed(table, name, cohort.rows))
+    }
+    decimals = common_marks(heading.decimals for heading in headings)
     typed = all(Path(origin).suffix.lower() in PARQUET for origin in data)
     text_label = typed and table.text(cohort.label.name).dtype == TEXT
-    split = table[settings.split].take(cohort.rows) if settings.split else None
-    source = Source(
+    split = share.take(table.jointly(settings.split), cohort.rows) if settings.split else None
+    return Source(
         settings,
         cohort,
         columns,
@@ -257,8 +300,48 @@ def _read_source(
         decimals,
         text_label,
         split=split,
+        mixed=mixed,
     )
-    return source, file_of_row[cohort.rows]
+
+
+def _read_files(
+    settings: Settings, data: tuple[str, ...], share: Share, *, deployed: bool
+) -> tuple[dict[int, pd.DataFrame], list[_Heading]]:
+    """This process's files by their position, and the heading of every file."""
+    needed = [*role_columns(settings), *settings.categorical]
+    needed += filter(None, [settings.image, settings.split])
+    frames, columns, rows = dict[int, pd.DataFrame](), set[str](), 0
+
+    def read(file: int) -> _Heading:
+        nonlocal rows
+        frame = frames[file] = _read_frame(data[file], needed, settings, deployed=deployed)
+        rows += len(frame)
+        columns.update(map(key, frame.columns))
+        limits.enforce_table(rows, len(columns), _SPREAD_THEM if settings.has_site_tables else "")
+        notes = (frame.attrs[name] for name in (CATEGORIES, DECIMALS, CURRENCIES))
+        return _Heading(dict(zip(frame.columns, frame.dtypes, strict=True)), *notes)
+
+    return frames, share.in_turn(read, filter(share.reads, range(len(data))))
+
+
+def _joined(
+    frames: list[pd.DataFrame], types: list[dict[str, np.dtype | ExtensionDtype]]
+) -> pd.DataFrame:
+    """End to end, in the columns that all files have, each in the type that suits all files."""
+    kept = [name for name in types[0] if all(name in held for held in types)]
+    common = {}
+    for name in kept:
+        if len(distinct := dict.fromkeys(held[name] for held in types)) > 1:
+            common[name] = pd.concat([pd.Series([], dtype=one) for one in distinct]).dtype
+    alike = [frame[kept].astype(common) if common else frame[kept] for frame in frames]
+    return pd.concat(alike, ignore_index=True)
+
+
+def _mixed(table: Table, name: str, rows: np.ndarray) -> Mixed | None:
+    if not (table.holds(name, Kind.NUMBER) and (strays := table.strays(name, rows))):
+        return None
+    is_number = table[name].kinds[table[name].codes[rows]] == Kind.NUMBER
+    return Mixed(table.share.total(int(is_number.sum())), strays)
 
 
 def _read_frame(
@@ -332,12 +415,13 @@ def held_out_sites(settings: Settings, site: Column) -> set[str]:
 
 
 def _without_held_out_subjects(sites: list[Site]) -> list[Site]:
-    subject = sites[0].source.cohort.subject
-    if subject is None:
+    cohort = sites[0].source.cohort
+    if (subject := cohort.subject) is None:
         return sites
-    unseen = np.zeros(len(subject.keys), bool)
+    trains = np.ones(len(cohort.rows), bool)
     for site in sites:
-        unseen[subject.codes[site.rows]] |= site.held_out
+        trains[site.rows] = not site.held_out
+    unseen = cohort.share.least(subject, trains) == 0
     kept = []
     for site in sites:
         shared = unseen[subject.codes[site.rows]] & (not site.held_out)
@@ -346,18 +430,20 @@ def _without_held_out_subjects(sites: list[Site]) -> list[Site]:
 
 
 def _check_sizes(sites: list[Site]) -> None:
-    small = [
-        site for site in sites if len(site.rows) < (1 if site.held_out else limits.MIN_SITE_ROWS)
-    ]
+    source = sites[0].source
+    small = source.cohort.share.everyones(
+        (site.name, len(site.rows))
+        for site in sites
+        if len(site.rows) < (1 if site.held_out else limits.MIN_SITE_ROWS)
+    )
     if small:
         raise InputError(
             f"A site needs at least {limits.MIN_SITE_ROWS} usable rows to train. Too small: "
-            f"{listing(f'{site.name} ({len(site.rows)})' for site in small)}. "
+            f"{listing(f'{name} ({rows})' for name, rows in sorted(small))}. "
             "Merge them with others, or remove them."
         )
-    if sites[0].source.split and (
-        idle := [site.name for site in sites if splits.Part.TRAIN not in site.parts(0)]
-    ):
+    idle = [site.name for site in sites if source.split and splits.Part.TRAIN not in site.parts(0)]
+    if idle := sorted(source.cohort.share.everyones(idle)):
         raise InputError(
             f"--split leaves {listing(idle)} no row to train on. To test on a whole site, give "
             f"{pasteable('--hold-out', idle[0])} in its place."

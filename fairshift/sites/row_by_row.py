@@ -27,6 +27,7 @@ from fairshift.tables.delimited import JOINED_LINES
 from fairshift.tables.files import read_table, tidy
 from fairshift.tables.frames import as_text, cell_texts
 from fairshift.tables.row_by_row import RowByRowTable, mention
+from fairshift.tables.shares import WHOLE, Share
 
 MENTIONED_SHARE = 0.25
 """Of the rows. Some values outside the schema are normal, and this many mean a mistake."""
@@ -61,23 +62,37 @@ class _File:
 
     @classmethod
     def read(
-        cls, origins: Sequence[str], settings: Settings, *, deployed: bool, as_in_0_2: bool = False
+        cls,
+        origins: Sequence[str],
+        settings: Settings,
+        share: Share = WHOLE,
+        *,
+        deployed: bool,
+        as_in_0_2: bool = False,
     ) -> Self:
         outline = Outline.of(settings)
         form = settings.model_copy(update={"reader_version": 2 if as_in_0_2 else 3})
         used = [*outline.columns, *filter(None, [settings.subject])]
-        frames = [_read(origin, form, used, deployed=deployed) for origin in origins]
+        own: dict[int, pd.DataFrame] = {}
+
+        def read(file: int) -> list[str]:
+            own[file] = _read(origins[file], form, used, deployed=deployed)
+            return list(own[file].columns)
+
+        headers = share.in_turn(read, filter(share.reads, range(len(origins))))
         if not deployed:
-            require_known_drops(settings, [name for frame in frames for name in frame.columns])
+            require_known_drops(settings, [name for header in headers for name in header])
         keys = list(dict.fromkeys(map(key, used)))
-        frames = [frame.rename(columns=key)[keys] for frame in frames]
-        owners = np.repeat(np.arange(len(frames)), list(map(len, frames)))
+        frames = [frame.rename(columns=key)[keys] for frame in own.values()]
+        owners = np.repeat(list(own), list(map(len, frames)))
         if as_in_0_2:
             text = pd.concat(frames, ignore_index=True).apply(as_text)
         else:
             texts = [pd.DataFrame(frame.apply(cell_texts)) for frame in frames]
             text = pd.concat(texts, ignore_index=True)
-        file = cls(RowByRowTable(text, settings), settings, outline, owners)
+        file = cls(
+            RowByRowTable(text, settings, files=owners, share=share), settings, outline, owners
+        )
         return replace(file, owners=file.positions(outline.site)) if outline.site else file
 
     def site(self, name: str, rows: np.ndarray, *, held_out: bool, otherwise: bool) -> PrivateSite:
@@ -106,7 +121,7 @@ class _File:
             usable, groups = usable & (values >= 0), groups * len(role.values.keys) + values
         if subject := self._subject:
             usable &= ~subject.blank
-            mention(subject.blank, subject, "are left out for a blank")
+            mention(subject.blank, subject, "are left out for a blank", self.table.share)
         return np.where(usable, 2 * groups + self.outline.positive[label], -1)
 
     @property
@@ -131,8 +146,16 @@ class _File:
         column = self.table[role.column] if role.cuts else self.table.words(role.column)
         named = column.banded(role.cuts) if role.cuts else column
         found = named.among(role.values.keys)[named.codes]
-        mention(found < 0, column, "are left out, for a value that the schema lacks")
+        fate = "are left out, for a value that the schema lacks"
+        mention(found < 0, column, fate, self.table.share)
         return found
+
+    def rows_shared_with(self, unseen: np.ndarray, placed: np.ndarray) -> int:
+        """How many of the other `placed` rows are of people who have `unseen` ones."""
+        if not (subject := self._subject):
+            return 0
+        has_unseen = self.table.share.least(subject, ~unseen) == 0
+        return self.table.share.total(int((~unseen & placed & has_unseen[subject.codes]).sum()))
 
     def differs_from_0_2(self, origins: Sequence[str], *, deployed: bool) -> bool:
         """That release typed whole columns, and took subjects that read alike for one person."""
@@ -167,24 +190,28 @@ class _File:
 
     @cached_property
     def _inputs(self) -> dict[str, Column]:
-        inputs = {}
+        inputs, share = {}, self.table.share
         for name, (low, high) in self.outline.numbers.items():
             column = inputs[name] = self.table[name]
             values = column.numbers[column.codes]
             far = abs(values - values.clip(low, high)) > (high - low) / 2
-            if far.sum() > MENTIONED_SHARE * np.isfinite(values).sum():
-                mention(far, column, f"lie far outside {low:g} to {high:g} (check the unit)")
+            if _are_many(far[np.isfinite(values)], share):
+                mention(far, column, f"lie far outside {low:g} to {high:g} (check the unit)", share)
         for name, known in self.outline.categories.items():
             column = inputs[name] = self.table.input(name, categorical=True)
             unlisted = column.among(known)[column.codes] < 0
-            if unlisted.mean() > MENTIONED_SHARE:
-                mention(unlisted, column, "count as rare, for a value that the schema lacks")
+            if _are_many(unlisted, share):
+                mention(unlisted, column, "count as rare, for a value that the schema lacks", share)
         return inputs
 
 
-def load_private_sites(settings: Settings) -> list[PrivateSite]:
-    """Every site of a simulation, sorted by name."""
-    file = _File.read(settings.data, settings, deployed=False)
+def _are_many(marked: np.ndarray, share: Share) -> bool:
+    return share.total(int(marked.sum())) > MENTIONED_SHARE * share.total(len(marked))
+
+
+def load_private_sites(settings: Settings, share: Share = WHOLE) -> list[PrivateSite]:
+    """Every site of a simulation, or those of a share of its files, sorted by name."""
+    file = _File.read(settings.data, settings, share, deployed=False)
     outline, owners = file.outline, file.owners
     if settings.clients:
         # A person who is in several groups still goes to one site.
@@ -201,11 +228,10 @@ def load_private_sites(settings: Settings) -> list[PrivateSite]:
 
     # Other runs drop these rows, as release 0.2 did. One site's rows would then decide another's.
     unseen = np.isin(owners, [names.index(name) for name in held_out])
-    shared = ~unseen & (owners >= 0) & np.isin(file.people, file.people[unseen])
-    if settings.subject and shared.any():
+    if held_out and (shared := file.rows_shared_with(unseen, owners >= 0)):
         otherwise = settings.reader_version < 3
         logging.getLogger("fairshift").warning(
-            f"{shared.sum():,} rows that train are of subjects who are in a held-out site too. "
+            f"{shared:,} rows that train are of subjects who are in a held-out site too. "
             "With --epsilon they stay, so that site's figures may flatter the model."
         )
     return [
@@ -215,7 +241,7 @@ def load_private_sites(settings: Settings) -> list[PrivateSite]:
             held_out=name in held_out,
             otherwise=otherwise,
         )
-        for name in sorted(names)
+        for name in sorted(name for at, name in enumerate(names) if share.reads(at))
     ]
 
 

@@ -9,6 +9,7 @@ from fairshift import seeds
 from fairshift.errors import InputError
 from fairshift.settings import Settings
 from fairshift.tables.columns import NUMBER, TEXT, Column, matches, value_keys
+from fairshift.tables.shares import Share
 
 
 class Part(IntEnum):
@@ -28,21 +29,22 @@ _NAMED = {
 }
 
 
-def named_parts(column: Column, subject: Column | None) -> np.ndarray:
+def named_parts(column: Column, subject: Column | None, share: Share) -> np.ndarray:
     """Each row's part, from the user's own column."""
     parts = np.array([_NAMED.get(name, -1) for name in column.keys], np.int8)[column.codes]
-    if len(strays := np.flatnonzero(parts < 0)):
+    if not column.keys.isin(_NAMED).all():
         raise InputError(
             f"For --split, every row of '{column.name}' must say train, validation or test.",
-            found=f"Found: {column.take(strays).counted()}.",
+            found=f"Found: {share.take(column, np.flatnonzero(parts < 0)).counted()}.",
         )
     if subject:
-        each = pd.Series(parts).groupby(subject.codes).transform("nunique").to_numpy()
-        if len(torn := np.flatnonzero(each > 1)):
+        in_several = share.least(subject, parts) < -share.least(subject, -parts)
+        if share.any(in_several.any()):
+            torn = share.sample(subject, np.flatnonzero(in_several[subject.codes]))
             raise InputError(
                 f"'{column.name}' puts the rows of one '{subject.name}' in several parts, so the "
                 "model would be judged on people whom it has seen. Give each person one part.",
-                found=f"Found: {subject.take(torn).counted()}.",
+                found=f"Found: {torn.counted()}.",
             )
     return parts
 

@@ -1,6 +1,7 @@
 """Inputs that should perhaps be none. Only rows can show that, so their holder looks."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,10 +10,13 @@ import pandas as pd
 from fairshift.packing import Record
 from fairshift.sites.cohort import Cohort
 from fairshift.tables.columns import Column, Kind, matches
+from fairshift.tables.shares import Share
 
 _FEWEST_ROWS = 50
 _SAMPLE = 10_000
 _UNIT_SAMPLE = 200
+_LEADING_ROWS = 1_000_000
+"""Those in which an identifier is sought."""
 _FEWEST_CHANGES = 20
 _GIVEAWAY = 0.15
 """The share of chance's changes that a copy has if about 4% of its rows are wrong."""
@@ -39,32 +43,63 @@ def find_suspects(
     cohort: Cohort, inputs: Iterable[Column], *, withheld: bool, floor: int
 ) -> list[Suspect]:
     """`withheld` says that the model is not meant to know the groups."""
-    rows = _one_row_a_person(cohort)
-    if len(rows) < max(_FEWEST_ROWS, floor):
+    share, (rows, places) = cohort.share, _one_row_a_person(cohort)
+    sample = partial(share.sample, rows=rows, places=places)
+    label = sample(cohort.label)
+    if len(label.codes) < max(_FEWEST_ROWS, floor):
         return []
-    secrets: Secrets = [("label", cohort.label.name, cohort.labels)]
+    labels = label.keys.isin(cohort.positive).astype(np.int8)[label.codes]
+    secrets: Secrets = [("label", label.name, labels)]
     if withheld:
-        secrets += [("attribute", one.name, one.codes) for one in cohort.attributes]
-    return [one for column in inputs for one in _signs(column, secrets, rows, floor)]
+        secrets += [("attribute", one.name, sample(one).codes) for one in cohort.attributes]
+    found = []
+    for column in inputs:
+        if _is_identifier(column, share):
+            found.append(Suspect(column=column.name, sign="identifier"))
+        found += _signs(sample(column), secrets, floor)
+    return found
 
 
-def _one_row_a_person(cohort: Cohort) -> np.ndarray:
-    """A sample in random order, since files are often sorted by what is to be predicted."""
-    rows = np.arange(len(cohort.rows))
-    if cohort.subject:
-        rows = np.unique(cohort.subject.codes, return_index=True)[1]
-    return np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLE), replace=False)
+def numbers_the_rows(column: Column, share: Share) -> bool:
+    """Whether it holds row numbers, in any order."""
+    numbers = column.numbers
+    if share.any(len(numbers) < len(column.codes) or not _are_whole(numbers)):
+        return False
+    ends, rows = share.everyones([numbers.min(), numbers.max()]), share.total(len(numbers))
+    return (
+        are_consecutive(np.array(ends), rows) and share.total(len(share.first_rows(column))) == rows
+    )
 
 
-def _signs(column: Column, secrets: Secrets, rows: np.ndarray, floor: int) -> Iterator[Suspect]:
-    if _is_identifier(column):
-        yield Suspect(column=column.name, sign="identifier")
-    codes = column.codes[rows]
+def are_consecutive(numbers: np.ndarray, rows: int) -> bool:
+    """With room for a few rows that were left out."""
+    return bool(np.ptp(numbers) < 1.1 * rows)
+
+
+def _are_whole(numbers: np.ndarray) -> bool:
+    return bool(np.isfinite(numbers).all() and not (numbers % 1).any())
+
+
+def _one_row_a_person(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+    """This process's rows of a sample, and their places in it.
+
+    Its order is random, since files are often sorted by what is to be predicted.
+    """
+    rows = cohort.first_visits
+    people = cohort.share.total(len(rows))
+    drawn = np.random.default_rng(0).choice(people, min(people, _SAMPLE), replace=False)
+    own = cohort.share.over(cohort.share.files[rows]).positions
+    places = np.flatnonzero(np.isin(drawn, own))
+    return rows[np.searchsorted(own, drawn[places])], places
+
+
+def _signs(column: Column, secrets: Secrets, floor: int) -> Iterator[Suspect]:
+    codes = column.codes
     if Kind.TEXT in column.kinds and _has_a_unit(column.keys[codes[:_UNIT_SAMPLE]]):
         yield Suspect(column=column.name, sign="unit")
     # Words are numbered as they first appear, which would bring the file's order back.
     shuffled = np.random.default_rng(0).permutation(len(column.keys))
-    in_order = rows[np.lexsort((shuffled[codes], column.numbers[codes]))]
+    in_order = np.lexsort((shuffled[pd.factorize(codes)[0]], column.numbers[codes]))
     for sign, name, secret in secrets:
         if _comes_in_runs(secret[in_order], floor):
             yield Suspect(column=column.name, sign=sign, of=name)
@@ -92,18 +127,24 @@ def _comes_in_runs(values: np.ndarray, floor: int) -> bool:
     return bool((telling & (changes <= _GIVEAWAY * by_chance)).any())
 
 
-def _is_identifier(column: Column) -> bool:
+def _is_identifier(column: Column, share: Share) -> bool:
     """Whole numbers that differ from row to row, and lie as amounts do not.
 
     Amounts repeat where they lie close together, thin out towards the top, and come in no order.
     """
-    filled = column.codes[column.kinds[column.codes] == Kind.NUMBER]
-    repeats = len(filled) - (column.kinds == Kind.NUMBER).sum()
-    if len(filled) < _FEWEST_ROWS or repeats > _REPEATED_SHARE * len(filled):
+    is_number = column.kinds[column.codes] == Kind.NUMBER
+    rows = np.flatnonzero(is_number & (share.positions < _LEADING_ROWS))
+    own = column.numbers[np.flatnonzero(np.bincount(column.codes[rows]))]
+    filled = share.total(len(rows))
+    # The repeats within each process rule out most columns, whose values then need not travel.
+    if filled < _FEWEST_ROWS or filled - share.total(len(own)) > _REPEATED_SHARE * filled:
         return False
-    numbers = column.numbers[pd.unique(filled)]
-    ordered = np.sort(numbers)
-    if ordered[0] < 0 or (numbers % 1).any() or ordered[0] == ordered[-1]:
+    if share.any(not _are_whole(own)):
+        return False
+    column = share.sample(column, rows)
+    numbers = column.numbers[pd.unique(column.codes)]
+    ordered, repeats = np.sort(numbers), filled - len(numbers)
+    if repeats > _REPEATED_SHARE * filled or ordered[0] < 0 or ordered[0] == ordered[-1]:
         return False
     count, low, high = len(ordered), ordered[0], ordered[-1]
     local_gaps = np.maximum((ordered[10:] - ordered[:-10]) / 10, 1)

@@ -119,9 +119,18 @@ class Column:
     """Each distinct value in its comparable form. A blank is the empty string."""
     spellings: pd.Index
     numbers: np.ndarray
+    totals: np.ndarray | None = None
+    """The rows of each value, if other processes hold some of them."""
 
     @classmethod
-    def parse(cls, name: str, cells: pd.Series, missing: Sequence[str] = ()) -> Self:
+    def parse(
+        cls,
+        name: str,
+        cells: pd.Series,
+        missing: Sequence[str] = (),
+        counts: np.ndarray | None = None,
+    ) -> Self:
+        """With `counts`, each cell stands for so many."""
         if len(cells) <= FEW_CELLS and not missing and (clean := cls._of_clean_cells(name, cells)):
             return clean
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
@@ -131,7 +140,7 @@ class Column:
             blank = comparable.isin(value_keys([*missing, *map(respelled, missing)])).to_numpy()
             text, comparable = text.mask(blank, ""), comparable.mask(blank, "")
             numbers[blank] = np.nan
-        return cls.merged(name, codes, comparable, text, numbers)
+        return cls.merged(name, codes, comparable, text, numbers, counts)
 
     @classmethod
     def _of_clean_cells(cls, name: str, cells: pd.Series) -> Self | None:
@@ -159,11 +168,12 @@ class Column:
         comparable: pd.Series,
         text: pd.Series,
         numbers: np.ndarray,
+        counts: np.ndarray | None = None,
     ) -> Self:
         """`codes` point at cells, and cells with the same comparable form become one value."""
         merged, keys = pd.factorize(comparable)
         # The commonest spelling names a value.
-        by_use = np.argsort(-np.bincount(codes, minlength=len(text)), kind="stable")
+        by_use = np.argsort(-np.bincount(codes, counts, len(text)), kind="stable")
         named = by_use[np.unique(merged[by_use], return_index=True)[1]]
         return cls(
             name, merged[codes].astype(np.int32), keys, pd.Index(text)[named], numbers[named]
@@ -190,7 +200,11 @@ class Column:
     @property
     def blank(self) -> np.ndarray:
         """The rows without a value. Among numbers, a placeholder such as ? is none either."""
-        if (self.kinds == Kind.NUMBER).sum() > 1 and self.kinds.max() == Kind.NUMBER:
+        numbers = (self.kinds == Kind.NUMBER).sum()
+        return self.lacking(among_numbers=numbers > 1 and self.kinds.max() == Kind.NUMBER)
+
+    def lacking(self, *, among_numbers: bool) -> np.ndarray:
+        if among_numbers:
             return self.kinds[self.codes] == Kind.BLANK
         return np.asarray(self.keys == "", dtype=bool)[self.codes]
 
@@ -223,12 +237,22 @@ class Column:
     def take(self, rows: np.ndarray) -> Self:
         """The same column over some of its rows, without the values that no longer occur."""
         used, codes = np.unique(self.codes[rows], return_inverse=True)
-        kept = self.keys[used], self.spellings[used], self.numbers[used]
-        return type(self)(self.name, codes.astype(np.int32), *kept)
+        return self.of_values(used, codes.astype(np.int32))
+
+    def of_values(self, kept: np.ndarray, codes: np.ndarray) -> Self:
+        """`codes` point into `kept`."""
+        values = self.keys[kept], self.spellings[kept], self.numbers[kept]
+        return type(self)(self.name, codes, *values)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The rows of each value."""
+        own = np.bincount(self.codes, minlength=len(self.keys))
+        return own if self.totals is None else self.totals
 
     def counted(self) -> str:
         """The values with their counts, commonest first, for a message."""
-        counts = np.bincount(self.codes, minlength=len(self.keys))
+        counts = self.counts
         order = np.argsort(-counts, kind="stable")
         shown = [f"'{self.spellings[at]}' ({counts[at]:,})" for at in order[:12]]
         return listing(shown + [""] * (len(order) - len(shown)))
@@ -246,16 +270,24 @@ class Column:
         """`markable` says that the command takes --missing, which is the remedy by default."""
         if (self.kinds[self.codes[rows]] > Kind.NUMBER).any():
             strays = self.take(np.flatnonzero(self.kinds[self.codes] > Kind.NUMBER))
-            remedy = remedy or f"Mend them, or add {marking(self.name)} to mark a blank."
-            raise InputError(
-                f"Column '{self.name}' should hold numbers, and holds something else in "
-                f"{len(strays.codes):,} of its rows. {remedy}",
-                found=strays.as_blanks() if markable else f"Found: {strays.counted()}.",
-            )
+            raise strays.not_numbers(remedy, markable=markable)
+
+    def not_numbers(self, remedy: str = "", *, markable: bool = True) -> InputError:
+        """The refusal of these rows, which stand among numbers."""
+        remedy = remedy or f"Mend them, or add {marking(self.name)} to mark a blank."
+        return InputError(
+            f"Column '{self.name}' should hold numbers, and holds something else in "
+            f"{self.counts.sum():,} of its rows. {remedy}",
+            found=self.as_blanks() if markable else f"Found: {self.counted()}.",
+        )
+
+    @property
+    def remedy_for_cuts(self) -> str:
+        return f"Cut points need numbers; add {marking(self.name)} to mark a blank."
 
     def banded(self, cuts: Sequence[float]) -> Self:
         """A cut point opens the upper band."""
-        self.require_numbers(f"Cut points need numbers; add {marking(self.name)} to mark a blank.")
+        self.require_numbers(self.remedy_for_cuts)
         names = [*band_names(cuts), ""]
         bands = np.searchsorted(cuts, self.numbers, side="right")
         bands[np.isnan(self.numbers)] = len(names) - 1

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairshift import limits
 from fairshift.tables.columns import Column, key, respelled, value_keys
+from fairshift.tables.shares import WHOLE, Share
 
 AND = " & "
 UNNAMED_GROUP = "(rare groups)"
@@ -17,7 +18,9 @@ VALUE = re.compile(rf'("(?:[^"]|"")*"|.+?)(?:{AND}|$)')
 _READS_AS_SEVERAL = re.compile('^"|(^| )&( |$)')
 
 
-def intersect(columns: Sequence[Column], *, always_quote: bool = True) -> Column:
+def intersect(
+    columns: Sequence[Column], *, always_quote: bool = True, share: Share = WHOLE
+) -> Column:
     """One group for each combination of values that occurs.
 
     A value that holds an & is quoted, so that a name means the same at every site. Without
@@ -28,8 +31,9 @@ def intersect(columns: Sequence[Column], *, always_quote: bool = True) -> Column
         combined = pd.factorize(combined * len(column.keys) + column.codes)[0]
     first = np.unique(combined, return_index=True)[1]
     name = AND.join(column.name for column in columns)
+    everyones = share.gather(np.column_stack([column.codes[first] for column in columns]))
     limits.enforce(
-        len(first),
+        len(np.unique(np.concatenate(everyones), axis=0)),
         limits.GROUPS,
         f"groups in '{name}'",
         "Give a numeric column cut points, as in --sensitive age:25,60, or merge groups.",

@@ -10,6 +10,7 @@ import pandas as pd
 from fairshift.settings import Roles
 from fairshift.tables.columns import PLACEHOLDERS, Column, key, marked_missing
 from fairshift.tables.frames import cell_texts
+from fairshift.tables.shares import WHOLE, Share
 from fairshift.tables.table import Table
 from fairshift.tables.written_numbers import each_by_itself
 
@@ -18,10 +19,15 @@ class RowByRowTable(Table):
     """Whoever asks for a column says whether it holds numbers. Text among them is a blank."""
 
     def __init__(
-        self, frame: pd.DataFrame, roles: Roles, decimals: Mapping[str, str] | None = None
+        self,
+        frame: pd.DataFrame,
+        roles: Roles,
+        decimals: Mapping[str, str] | None = None,
+        files: np.ndarray | None = None,
+        share: Share = WHOLE,
     ) -> None:
         """`decimals` has, by a column's key, the mark that applies unless the roles name one."""
-        super().__init__(frame, roles.model_copy(update={"reader_version": 3}))
+        super().__init__(frame, roles.model_copy(update={"reader_version": 3}), files, share)
         self._decimal, self._decimals = roles.decimal, decimals or {}
 
     def __getitem__(self, name: str) -> Column:
@@ -29,9 +35,8 @@ class RowByRowTable(Table):
             words, decimal = self.words(name), self._decimal or self._decimals.get(key(name), ".")
             numbers = each_by_itself(cell_texts(self.text(name)), decimal)
             blank = words.keys.isin(PLACEHOLDERS)[words.codes]
-            mention(
-                np.isnan(numbers) & ~blank, words, "count as blank, for no number (see --decimal)"
-            )
+            fate = "count as blank, for no number (see --decimal)"
+            mention(np.isnan(numbers) & ~blank, words, fate, self.share)
             cells = pd.Series(np.where(blank, np.nan, numbers))
             self._parsed[key(name)] = Column.parse(name, cells, marked_missing(self._missing, name))
         return self._parsed[key(name)]
@@ -46,6 +51,9 @@ class RowByRowTable(Table):
         column = self.words(name)
         return replace(column, spellings=column.keys)
 
+    def strays(self, name: str, among: np.ndarray | None = None) -> None:
+        return None
+
     def _lacks(self, name: str) -> np.ndarray:
         words = self.words(name)
         return np.asarray(words.keys == "")[words.codes]
@@ -54,10 +62,11 @@ class RowByRowTable(Table):
         return self.words(name)
 
 
-def mention(rows: np.ndarray, column: Column, fate: str) -> None:
+def mention(rows: np.ndarray, column: Column, fate: str, share: Share = WHOLE) -> None:
     """In the log, which only whoever holds the rows sees."""
-    if count := np.count_nonzero(rows):
-        found = column.take(np.flatnonzero(rows)).counted()
+    count, every = share.total(np.array([np.count_nonzero(rows), len(rows)]))
+    if count:
+        found = share.sample(column, np.flatnonzero(rows)).counted()
         logging.getLogger("fairshift").warning(
-            f"{count:,} of {len(rows):,} rows {fate} in '{column.name}': {found}."
+            f"{count:,} of {every:,} rows {fate} in '{column.name}': {found}."
         )

@@ -19,18 +19,26 @@ from fairshift.tables.columns import (
 )
 from fairshift.tables.frames import cell_texts
 from fairshift.tables.groups import intersect
+from fairshift.tables.shares import WHOLE, Cells, Share
 
 
 class Table:
     """Columns by name, whatever the letter case, each parsed when it is first asked for."""
 
-    def __init__(self, frame: pd.DataFrame, roles: Roles, files: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        roles: Roles,
+        files: np.ndarray | None = None,
+        share: Share = WHOLE,
+    ) -> None:
         """`files` numbers each row's file, if the frame joins several."""
         self.rows = len(frame)
-        self._cells = {key(str(name)): cells for name, cells in frame.items()}
+        self.share = share.over(np.zeros(self.rows, np.int8) if files is None else files)
+        columns = {key(str(name)): cells for name, cells in frame.items()}
+        self._cells = self.share.with_one_spelling(columns)
         self._missing = roles.missing
         self._keeps_codes, self._keeps_ids = roles.reader_version > 1, roles.reader_version > 2
-        self._files = np.zeros(self.rows, np.int8) if files is None else files
         self._parsed: dict[str, Column] = {}
 
     def __contains__(self, name: object) -> bool:
@@ -40,9 +48,7 @@ class Table:
         """The column as quantities: numbers that are equal are one value."""
         wanted = key(name)
         if wanted not in self._parsed:
-            cells = self.text(name)
-            blanks = marked_missing(self._missing, name)
-            self._parsed[wanted] = Column.parse(str(cells.name), cells, blanks)
+            self._parsed[wanted] = self._parse(self._cells_of(name))
         return self._parsed[wanted]
 
     def text(self, name: str) -> pd.Series:
@@ -52,9 +58,27 @@ class Table:
 
     def input(self, name: str, *, categorical: bool) -> Column:
         """Numbers are codes in a categorical column, and among words."""
-        if categorical or Kind.TEXT in self[name].kinds:
+        if categorical or self.holds(name, Kind.TEXT):
             return self._as_codes(name, whole=False)
         return self[name]
+
+    def holds(self, name: str, *kinds: Kind) -> bool:
+        """Whether any process has a value of one of these kinds."""
+        return self.share.any(np.isin(kinds, self[name].kinds).any())
+
+    def jointly(self, name: str, rows: np.ndarray | None = None) -> Column:
+        """Some rows of a column, with the values and counts of every process's."""
+        return self.share.read(self._cells_of(name, rows), self._parse)
+
+    def strays(self, name: str, among: np.ndarray | None = None) -> Column | None:
+        """The cells that are neither numbers nor blanks, in all rows or `among` these."""
+        if not self.holds(name, Kind.DATE, Kind.TEXT):
+            return None
+        rows = np.flatnonzero(self[name].kinds[self[name].codes] > Kind.NUMBER)
+        found = self.jointly(name, rows)
+        if among is not None:
+            found = self.share.take(found, np.flatnonzero(np.isin(rows, among)))
+        return found if len(found.keys) else None
 
     def cuts(self, spec: str) -> list[float]:
         """None if a column has this very name."""
@@ -63,7 +87,11 @@ class Table:
     def banded(self, spec: str) -> Column:
         """A column whose values are names, or the bands of one that is given with cut points."""
         name, cuts = column_of(spec, self._cells), self.cuts(spec)
-        return self[name].banded(cuts) if cuts else self._as_codes(name, whole=True)
+        if not cuts:
+            return self._as_codes(name, whole=True)
+        if strays := self.strays(name):
+            raise strays.not_numbers(strays.remedy_for_cuts)
+        return self[name].banded(cuts)
 
     def identifiers(self, name: str) -> Column:
         """Compared as trimmed text, since 007 and 7 may well be two people."""
@@ -71,17 +99,32 @@ class Table:
             return self.banded(name)
         codes, distinct = pd.factorize(cell_texts(self.text(name)).mask(self._lacks(name), ""))
         text = trimmed(distinct)
-        return Column.merged(
-            str(self.text(name).name), codes, text, text, np.full(len(text), np.nan)
-        )
+        name, numbers = str(self.text(name).name), np.full(len(text), np.nan)
+        return self.share.ordered(Column.merged(name, codes, text, text, numbers))
 
     def groups(self, columns: Sequence[Column]) -> Column:
-        return intersect(columns, always_quote=self._keeps_codes)
+        return intersect(columns, always_quote=self._keeps_codes, share=self.share)
+
+    def _cells_of(self, name: str, rows: np.ndarray | None = None) -> Cells:
+        cells, files = self.text(name), self.share.files
+        return Cells(cells, files) if rows is None else Cells(cells.iloc[rows], files[rows])
+
+    def _parse(self, read: Cells) -> Column:
+        name = str(read.cells.name)
+        return Column.parse(name, read.cells, marked_missing(self._missing, name), read.counts)
 
     def _lacks(self, name: str) -> np.ndarray:
-        return self[name].blank
+        column = self[name]
+        numbers = set(self.share.everyones(column.keys[column.kinds == Kind.NUMBER][:2]))
+        among_numbers = len(numbers) > 1 and not self.holds(name, Kind.DATE, Kind.TEXT)
+        return column.lacking(among_numbers=among_numbers)
 
     def _as_codes(self, name: str, *, whole: bool) -> Column:
+        """A column of `whole` numbers has a role, and so every process needs all its values."""
         if not self._keeps_codes:
             return self[name]
-        return as_written(self[name], self.text(name), self._files, whole=whole)
+        if not whole:
+            return as_written(self[name], self._cells_of(name), whole=False, share=self.share)
+        return self.share.read(
+            self._cells_of(name), lambda read: as_written(self._parse(read), read, whole=True)
+        )
