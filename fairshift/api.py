@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,8 +40,9 @@ def train(
     """Trains one model, and returns its run.
 
     Args:
-        data: A preset's name, a path, several paths (a site each), a pandas, polars or Arrow
-            frame, a Hugging Face dataset, a dict of those by site, or an AIF360 dataset.
+        data: A preset's name, a path, several paths or their folder (a site each), a pandas,
+            polars or Arrow frame, a Hugging Face dataset, a dict of those by site, or an AIF360
+            dataset.
         out: The run's folder. By default, a new one under runs/.
         config: A file of settings, such as the config.yaml of an earlier run.
         resume: Whether to continue from the checkpoint in `out`.
@@ -84,22 +85,26 @@ def train_with(
             raise InputError("local trains each site apart, and has no rounds to give a callback.")
 
         from fairshift.engines.launcher import head_start
-        from fairshift.report.callback import CallingWatcher
-        from fairshift.report.closing import print_results
-        from fairshift.report.progress import watching
-        from fairshift.runs.journal import Watcher
 
         trains = not (resume and folder.finished)
-        watched = watching() if progress and trains else nullcontext(Watcher())
-        with head_start(plan) if trains else nullcontext() as link, watched as watcher:
+        with ExitStack() as undo:
+            simulation = undo.enter_context(head_start(plan)) if trains else None
+
+            from fairshift.report.callback import CallingWatcher
+            from fairshift.report.closing import print_results
+            from fairshift.report.progress import watching
+            from fairshift.runs.journal import Watcher
+
+            watcher = undo.enter_context(watching()) if progress and trains else Watcher()
+
             from fairshift.pipeline import train as workflow
             from fairshift.pipeline.finished import refuse_new_data
 
             if trains:
                 told = CallingWatcher(callback, watcher) if callback else watcher
-                workflow.run(plan, folder, told, resume=resume, link=link)
+                workflow.run(plan, folder, told, resume=resume, simulation=simulation)
             else:
-                refuse_new_data(plan, folder, lambda: workflow.in_this_process(plan))
+                refuse_new_data(plan, folder, lambda: workflow.for_a_look(plan, undo))
         workflow.conclude(folder)
         run = load(folder.home)
         metrics = run.metrics
@@ -128,7 +133,7 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, o
 
     One file that is not asked to form sites is taken for one site of a federation.
     """
-    with staged(data) as given:
+    with staged(data) as given, ExitStack() as undo:
         values = with_config(config, given | dict(settings))
         plan = resolve(values)
         refuse_idle([plan], written_by_user(config) | dict(settings))
@@ -140,7 +145,7 @@ def check(data: Data | None, config: str | Path | None, settings: Mapping[str, o
         from fairshift.pipeline.encoding import check_learnable
         from fairshift.report.console import print_setup, print_warnings, say
 
-        aggregator = workflow.in_this_process(plan)
+        aggregator = workflow.for_a_look(plan, undo)
         setup = (
             workflow.read(aggregator, plan, fits=1) if alone else workflow.check(aggregator, plan)
         )

@@ -1,10 +1,8 @@
-"""The ServerApp, for simulation and deployment alike.
+"""The ServerApp, for `flwr run` and for a deployment.
 
 Its run config takes every setting by its key, with "" for one that is not given, and also `out`,
 `resume`, `overwrite`, `config` (a YAML file) and `settings` (the same as JSON text). A deployment
 adds `nodes`, the node id of each site as JSON text, and for an audit or a repair the `command`.
-The launcher adds `claimed`: it holds the
-folder's locks itself, and this process ends with it.
 """
 
 import json
@@ -20,7 +18,7 @@ app = ServerApp()
 @app.main()
 def main(grid: Grid, context: Context) -> None:
     # `flwr run` imports this file to check it, and should not wait for torch.
-    from fairshift.engines.launcher import INPUT_FAILURE, RUN_FAILURE
+    from fairshift.engines.superlink import INPUT_FAILURE, RUN_FAILURE
     from fairshift.errors import InputError, RunError
 
     try:
@@ -46,12 +44,11 @@ def _serve(grid: Grid, run_config: Mapping[str, Any]) -> None:
     from fairshift.runs.request import prepare
 
     given = {key.replace("-", "_"): value for key, value in run_config.items() if value != ""}
-    switches = "resume", "overwrite", "claimed"
-    resume, overwrite, claimed = (given.pop(key, False) is True for key in switches)
+    resume, overwrite = (given.pop(key, False) is True for key in ("resume", "overwrite"))
     out, config = given.pop("out", None), given.pop("config", None)
     nodes = json.loads(given.pop("nodes", "{}"))
     given = json.loads(given.pop("settings", "{}")) | given
-    locks = [] if claimed else [WRITER] if nodes else [COMMAND, WRITER]
+    locks = [WRITER] if nodes else [COMMAND, WRITER]
     how: dict[str, Any] = {"flower": True, "simulate_sites": not nodes, "locks": locks}
     with prepare(given, config, out, resume=resume, overwrite=overwrite, **how) as (plan, folder):
         finished, watcher = resume and folder.finished, LogWatcher()

@@ -16,8 +16,8 @@ import torch
 
 import fairshift
 from fairshift import flower
-from fairshift.engines.launcher import SuperLink
 from fairshift.engines.processes import Processes
+from fairshift.engines.superlink import flwr_run
 from fairshift.methods import FEDERATED, REGISTERED, find_method
 from fairshift.settings import Settings
 from tests.support.grid import LocalGrid
@@ -88,7 +88,7 @@ def test_another_flower_app_trains_a_fair_model():
     project = Path("own_app/pyproject.toml")
     project.write_text(project.read_text().replace('out = ""', f"out = '{Path.cwd()}/model.pt'"))
     with Processes() as processes, open("log", "wb") as log:
-        SuperLink(processes).submit(project.parent.absolute(), 2, log).wait(timeout=600)
+        flwr_run(processes, project.parent.absolute(), 2, log).wait(timeout=600)
     assert Path("model.pt").exists(), Path("log").read_text()
     weights = torch.load("model.pt")
     useful, proxy, _ = (weights["head.weight"] @ weights["encoder.weight"])[0]

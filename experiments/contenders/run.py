@@ -22,10 +22,10 @@ def fairshift(folder, engine):
 
     settings = json.loads((folder / "plan.json").read_text()) | {"engine": engine}
     request = prepare(settings, None, folder / "run", resume=False, overwrite=True)
-    with request as (plan, run), head_start(plan) as link:
+    with request as (plan, run), head_start(plan) as simulation:
         from fairshift.pipeline import train as workflow
 
-        workflow.run(plan, run, Clock(), resume=False, link=link)
+        workflow.run(plan, run, Clock(), resume=False, simulation=simulation)
 
 
 def loop(folder):
@@ -52,8 +52,8 @@ def loop(folder):
 def stock_flower(folder):
     import tomli_w
 
-    from fairshift.engines.launcher import SuperLink
     from fairshift.engines.processes import Processes
+    from fairshift.engines.superlink import flwr_run
 
     components = {"serverapp": "stock:server", "clientapp": "stock:client"}
     app = {"publisher": "fairshift", "components": components, "config": {"work": str(folder)}}
@@ -62,7 +62,7 @@ def stock_flower(folder):
     with Processes() as processes, (folder / "stock.log").open("wb") as log:
         copy = Path(shutil.copytree(HERE / "stock_app", processes.home / "app"))
         (copy / "pyproject.toml").write_text(tomli_w.dumps(project))
-        SuperLink(processes).submit(copy, nodes, log).wait()
+        flwr_run(processes, copy, nodes, log).wait()
     ends.extend(map(float, (folder / "ends.txt").read_text().split()))
 
 

@@ -1,9 +1,10 @@
 """The ClientApp, for simulation and deployment alike."""
 
+from functools import cache
 from logging import ERROR, INFO
-from typing import cast
+from typing import Any, cast
 
-from flwr.app import ConfigRecord, Context, Message
+from flwr.app import ConfigRecord, Context, Error, Message
 from flwr.clientapp import ClientApp
 from flwr.common import log
 
@@ -11,6 +12,7 @@ from fairshift.aggregation.masks import Memory
 from fairshift.aggregation.messages import FromNode, ToNode
 from fairshift.aggregation.wire import from_content, to_content
 from fairshift.client import node
+from fairshift.client.holder import HOLDER_LOST, HOLDERS, holder_of
 from fairshift.client.inbox import Inbox
 from fairshift.client.policy import Policy
 from fairshift.errors import InputError
@@ -51,9 +53,7 @@ def answer(message: Message, context: Context) -> Message:
     # Flower keeps a node's state at the node, also where each message gets a new process.
     memory = cast(Memory, context.state.config_records.setdefault("masks", ConfigRecord()))
     if "num-partitions" in config and "data" not in config:
-        sent = from_content(message.content, ToNode)
-        simulated = node.answer_in_simulation(sent, config, context.run_id, memory)
-        return Message(to_content(simulated), reply_to=message)
+        return _answer_simulated(message, context, memory)
     try:
         content = to_content(
             node.answer_as_site(from_content(message.content, ToNode), config, memory)
@@ -65,3 +65,34 @@ def answer(message: Message, context: Context) -> Message:
         reason = error.shareable if isinstance(error, InputError) else "It failed; see its own log."
         content = to_content(FromNode(sites=[], error=reason))
     return Message(content, reply_to=message)
+
+
+def _answer_simulated(message: Message, context: Context, memory: Memory) -> Message:
+    sent, config = from_content(message.content, ToNode), context.node_config
+    own, nodes = int(config["partition-id"]), int(config["num-partitions"])
+    if HOLDERS not in message.content:
+        reply = node.answer_in_simulation(
+            sent, lambda: node.nodes_of_run(sent.plan, nodes, context.run_id)[own], nodes, memory
+        )
+        return Message(to_content(reply), reply_to=message)
+
+    import ray
+
+    names = cast(list[str], message.content[HOLDERS]["names"])
+    try:
+        holder = _actor(names[holder_of(own, len(names))])
+        reply, remembered = ray.get(holder.answer.remote(sent, own, dict(memory)))
+    except ray.exceptions.RayTaskError:
+        raise
+    except (ray.exceptions.RayError, ValueError):  # A dead actor's name is unknown.
+        return Message(Error(0, HOLDER_LOST), reply_to=message)
+    memory.clear()
+    memory.update(remembered)
+    return Message(to_content(reply), reply_to=message)
+
+
+@cache
+def _actor(name: str) -> Any:
+    import ray
+
+    return ray.get_actor(name)

@@ -18,11 +18,12 @@ from fairshift.client.noising import Noiser
 from fairshift.client.policy import Policy
 from fairshift.client.private_scores import PrivateScoresHost
 from fairshift.client.site_states import FolderStates, States
-from fairshift.errors import InputError, Refusal
+from fairshift.errors import InputError, Item, Refusal
 from fairshift.plan import Plan, resolve
 from fairshift.sites.loading import load_own_site, load_sites
 from fairshift.sites.row_by_row import PrivateSite, load_own_private_site, load_private_sites
 from fairshift.sites.scored import load_own_scored_site, load_scored_sites
+from fairshift.tables.shares import WHOLE, Share
 
 NodeConfig = Mapping[str, bool | float | int | str]
 
@@ -75,26 +76,33 @@ class Node:
         return f"{rows} {sent.plan}"
 
 
-def simulated_nodes(plan: Plan, nodes: int) -> list[Node]:
-    """Every site of a simulation, read once and dealt out."""
-    hosts: list[Host]
-    if plan.settings.epsilon:
-        private = load_private_sites(plan.settings)
-        noiser = Noiser(plan.settings, len(private) if plan.settings.secure else 1)
-        dealt = (private[at::nodes] for at in range(nodes))
-        hosts = [_private_host(plan, own, noiser) for own in dealt]
+def simulated_nodes(plan: Plan, nodes: int, share: Share = WHOLE) -> list[Node]:
+    """Every site of a simulation, read once and dealt out. Other shares' nodes have none here."""
+    given, settings, hosts = plan.given, plan.settings, list[Host]()
+    if settings.epsilon:
+        private = {site.name: site for site in load_private_sites(settings, share)}
+        everyone = sorted(share.everyones(private))
+        noiser = Noiser(settings, len(everyone) if settings.secure else 1)
+        for own in _dealt(private, everyone, nodes):
+            hosts.append(_private_host(plan, list(own.values()), noiser))
     else:
-        given, settings = plan.given, plan.settings
-        sites = [*load_scored_sites(settings, given).values()] if given else load_sites(settings)
-        hosts = [Host(plan, {one.name: one for one in sites[at::nodes]}) for at in range(nodes)]
-    everyone = sorted(site for host in hosts for site in host.names)
+        read = load_scored_sites(settings, given).values() if given else load_sites(settings, share)
+        sites = {site.name: site for site in read}
+        everyone = sorted(share.everyones(sites))
+        hosts += [Host(plan, own) for own in _dealt(sites, everyone, nodes)]
     return [Node(host, everyone) for host in hosts]
 
 
-def answer_in_simulation(sent: ToNode, config: NodeConfig, run: int, memory: Memory) -> FromNode:
-    nodes = int(config["num-partitions"])
+def _dealt(sites: Mapping[str, Item], everyone: list[str], nodes: int) -> list[dict[str, Item]]:
+    turns = (everyone[at::nodes] for at in range(nodes))
+    return [{name: sites[name] for name in names if name in sites} for names in turns]
+
+
+def answer_in_simulation(
+    sent: ToNode, find_node: Callable[[], Node], nodes: int, memory: Memory
+) -> FromNode:
     try:
-        node = _simulated_nodes(sent.plan, nodes, run)[int(config["partition-id"])]
+        node = find_node()
         _one_thread(sent)
         return node.answer_simulated(sent, memory).model_copy(update={"nodes": nodes})
     except InputError as error:
@@ -102,8 +110,8 @@ def answer_in_simulation(sent: ToNode, config: NodeConfig, run: int, memory: Mem
 
 
 @lru_cache(maxsize=1)
-def _simulated_nodes(plan_text: str, nodes: int, run: int) -> list[Node]:
-    """A Ray worker serves many nodes in turn, and reads the data once a run."""
+def nodes_of_run(plan_text: str, nodes: int, run: int) -> list[Node]:
+    """Without holders, a Ray worker serves many nodes in turn, and reads the data once a run."""
     return simulated_nodes(resolve(json.loads(plan_text)), nodes)
 
 

@@ -25,8 +25,8 @@ from fairshift.deploy import services
 from fairshift.deploy.keys import MAKE_KEY
 from fairshift.deploy.layout import Layout, read_site_config
 from fairshift.deploy.services import Service, Wiring
-from fairshift.engines.launcher import wait_until_healthy
 from fairshift.engines.processes import Processes, free_port, refuse_windows
+from fairshift.engines.superlink import wait_until_healthy
 from fairshift.errors import InputError, RunError, listing, pasteable
 from fairshift.report.ledger import spending
 

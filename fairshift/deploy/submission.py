@@ -25,8 +25,8 @@ from fairshift.deploy.flower_private import (
     user_config_to_proto,
 )
 from fairshift.deploy.layout import SETTINGS, SITES, Layout
-from fairshift.engines.launcher import failure_told, write_app
 from fairshift.engines.processes import refuse_windows
+from fairshift.engines.superlink import failure_told, write_app
 from fairshift.errors import InputError, RunError, listing, pasteable, suggest
 from fairshift.methods import LOCAL
 from fairshift.plan import Plan, as_stored, read_yaml, with_config, written_by_user

@@ -1,14 +1,21 @@
-"""What is known of a Ray cluster. Run as a program, it writes down a worker's share of a GPU."""
+"""What is known of a Ray cluster."""
 
 import math
-import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
+
+from fairshift.errors import RunError
 
 WORKER_LOST = "One of Ray's workers was lost, with its machine or for want of memory."
 SHARES_IN_A_GPU = 10_000
 """Ray counts no finer."""
+
+
+class WorkerLost(RunError):
+    """Flower goes on giving work to a dead worker, so a simulation must begin again."""
+
+    def __init__(self, message: str = f"{WORKER_LOST} Go on with --resume.") -> None:
+        super().__init__(message)
 
 
 def gpu_share(machines: Iterable[Mapping[str, float]]) -> float:
@@ -38,11 +45,3 @@ def wait_for_verdicts() -> None:
     for answer in [ping.options(scheduling_strategy=place).remote() for place in places]:
         with suppress(ray.exceptions.RayError):
             ray.get(answer)
-
-
-if __name__ == "__main__":
-    import ray
-
-    ray.init()
-    wait_for_verdicts()
-    Path(sys.argv[1]).write_text(str(cluster_share()))

@@ -68,6 +68,7 @@ class Processes:
         command: Sequence[str | Path],
         log: IO[bytes],
         folder: Path | None = None,
+        descriptors: Sequence[int] = (),
         /,
         **variables: str,
     ) -> subprocess.Popen[bytes]:
@@ -77,6 +78,7 @@ class Processes:
             cwd=folder,
             env=self.environment | variables,
             stdin=subprocess.DEVNULL,
+            pass_fds=descriptors,
             stdout=log,
             stderr=subprocess.STDOUT,
             start_new_session=True,
@@ -104,6 +106,8 @@ def _private_environment(home: Path) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]),
         "PYTHONUNBUFFERED": "1",
+        # Under `uv run`, Ray would copy the current folder to its workers, with any data in it.
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         **unproxied("127.0.0.1", "localhost"),
         # Ray's workers would write their titles over the environment, and the reaper's mark.
         "SPT_NOENV": "1",

@@ -9,7 +9,8 @@ from flwr.serverapp import Grid
 
 from fairshift.aggregation.messages import FromNode, ToNode, site_of
 from fairshift.aggregation.wire import from_content, to_content
-from fairshift.engines.cluster import WORKER_LOST
+from fairshift.client.holder import HOLDER_LOST
+from fairshift.engines.cluster import WorkerLost
 from fairshift.engines.exchange import exchange
 from fairshift.errors import InputError, RunError, listing, one_line
 from fairshift.queries.training import update_in
@@ -101,9 +102,8 @@ class FlowerEngine:
         return self.read(self._send(messages))
 
     def _send(self, messages: list[Message]) -> list[Message]:
-        """Flower goes on giving work to a dead worker, so a simulation must begin again."""
         received = exchange(self.grid, messages, self.timeout)
         reasons = [str(message.error.reason) for message in received if message.has_error()]
-        if self.one_source and any(map(_DEAD_WORKER.match, reasons)):
-            raise RunError(f"{WORKER_LOST} Go on with --resume.")
+        if self.one_source and (HOLDER_LOST in reasons or any(map(_DEAD_WORKER.match, reasons))):
+            raise WorkerLost
         return received

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from fairshift.metrics.histograms import placements
 from fairshift.metrics.tally import Tally
@@ -24,6 +23,8 @@ def without_negatives(counts: np.ndarray, total: float) -> np.ndarray:
 
 def rebinned(counts: np.ndarray, edges: np.ndarray, finer: np.ndarray) -> np.ndarray:
     """A histogram on other edges, by a smooth curve through its running total."""
+    from scipy.interpolate import PchipInterpolator  # Slow to import, and few runs need it.
+
     below = PchipInterpolator(edges, np.r_[0, counts.cumsum()])
     return np.diff(below(finer.clip(edges[0], edges[-1]))).clip(0)
 

@@ -2,17 +2,21 @@
 
 import secrets
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fairshift.aggregation.delivery import Delivery, FederationsRule
 from fairshift.aggregation.estimate import describe_absences
 from fairshift.aggregation.messages import ToNode
+from fairshift.client.host import Host
 from fairshift.client.node import own_node, simulated_nodes
 from fairshift.client.policy import Policy
 from fairshift.client.site_states import digest
+from fairshift.engines.launcher import Simulation
 from fairshift.engines.stacked import StackedEngine
 from fairshift.errors import InputError, RunError
 from fairshift.notices import Notice
@@ -23,10 +27,12 @@ from fairshift.plan import Plan
 from fairshift.postprocessing.fitted import FittedRules
 from fairshift.postprocessing.goal import Goal
 from fairshift.postprocessing.own import OwnRule
+from fairshift.report.page import write_report
 from fairshift.results.evidence import Evidence
-from fairshift.runs.folder import RunFolder
+from fairshift.runs.folder import REPORT, RunFolder
 from fairshift.runs.site_folders import PRIVATE, RUNS, SITES, folder_names
-from fairshift.storage import DRAFT
+from fairshift.sites.loading import file_names
+from fairshift.storage import DRAFT, write_bytes
 
 
 def without_own_rules(scoring: Scoring, plan: Plan, evidence: Evidence) -> Evidence:
@@ -111,11 +117,26 @@ def _delivery(
 def _write_simulated(
     scoring: Scoring, plan: Plan, delivery_for: Callable[[str], Delivery], sites: Path
 ) -> None:
-    """Flower's nodes may be on other machines, so this process reads the rows for them."""
+    """Nodes may be on other machines, so holders send the files, or this process reads the rows."""
     connection = scoring.aggregator.connection
-    engine = connection.engine
+    engine, sent = connection.engine, connection.message([])
+    if isinstance(engine, Simulation) and engine.sharded:
+        for site, name in folder_names(sorted(file_names(plan.settings))).items():
+            (sites / name).mkdir(PRIVATE, parents=True, exist_ok=True)
+            work = partial(_files_of_site, site=site, delivery=delivery_for(site))
+            for file, content in engine.at_holder(site, sent, work).items():
+                write_bytes(sites / name / file, content)
+            write_report(sites / name)
+        return
     node = engine.node if isinstance(engine, StackedEngine) else simulated_nodes(plan, 1)[0]
-    host = node.host_for(connection.message([]))
+    host = node.host_for(sent)
     for site, name in folder_names(host.names).items():
         (sites / name).mkdir(PRIVATE, parents=True, exist_ok=True)
         write_site_folder(RunFolder(sites / name), host, site, delivery_for(site), "simulation")
+
+
+def _files_of_site(host: Host, site: str, delivery: Delivery) -> dict[str, bytes]:
+    """All but the report, which names the folder that it is in."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_site_folder(RunFolder(Path(folder)), host, site, delivery, "simulation")
+        return {one.name: one.read_bytes() for one in Path(folder).iterdir() if one.name != REPORT}

@@ -1,15 +1,16 @@
 """The workflow that trains its scorer: one run from its plan to its folder."""
 
+import logging
 import os
-from contextlib import nullcontext
-from importlib.util import find_spec
+from contextlib import ExitStack, closing, nullcontext
 
 from fairshift.aggregation.aggregator import Aggregator
 from fairshift.aggregation.gaussian import GaussianSum
 from fairshift.encoding.rows import EncodedRows
-from fairshift.engines.launcher import SuperLink, simulate
+from fairshift.engines.cluster import WORKER_LOST, WorkerLost
+from fairshift.engines.launcher import Simulation, is_sharded
 from fairshift.engines.stacked import StackedEngine
-from fairshift.errors import InputError
+from fairshift.limits import TooManyRows
 from fairshift.methods import LOCAL
 from fairshift.models.classifier import choose_device
 from fairshift.pipeline.alone import each_alone, largest, side_by_side
@@ -24,8 +25,8 @@ from fairshift.report.document import as_json
 from fairshift.report.page import write_report
 from fairshift.results.evaluation import evaluate
 from fairshift.results.evidence import Evidence
-from fairshift.runs.folder import CHECKPOINT, METRICS, REPORT, RunFolder
-from fairshift.runs.journal import Journal, Watcher
+from fairshift.runs.folder import CHECKPOINT, LOG, METRICS, REPORT, RunFolder
+from fairshift.runs.journal import Journal, Line, Watcher
 from fairshift.runs.saved_model import SavedModel
 from fairshift.runs.setup import Setup
 from fairshift.server.rounds import train_federated, trainer_for
@@ -34,20 +35,76 @@ from fairshift.storage import write_json
 
 
 def run(
-    plan: Plan, folder: RunFolder, watcher: Watcher, *, resume: bool, link: SuperLink | None = None
+    plan: Plan,
+    folder: RunFolder,
+    watcher: Watcher,
+    *,
+    resume: bool,
+    simulation: Simulation | None = None,
 ) -> None:
-    """Reads the data here first, so that bad input is met before Ray starts."""
-    aggregator = in_this_process(plan)
-    if plan.through_flower and not (find_spec("flwr") and find_spec("ray")):
-        raise InputError("Flower or Ray is not installed. Install them, or use --engine stacked.")
-    setup, journal = begin(aggregator, plan, folder, watcher, resume=resume)
-    if not plan.through_flower:
-        finish(aggregator, plan, setup, journal, folder)
+    """`simulation` is one that has had a head start."""
+    if plan.through_flower:
+        with closing(simulation or Simulation(plan)) as engine:
+            _run_through(engine, plan, folder, _Once(watcher), resume=resume)
         return
-    sites = len(aggregator.members or setup.sites)
-    del aggregator
-    watcher.starting("Flower and Ray")
-    simulate(plan, sites, folder, watcher, len(journal.history), link)
+    aggregator = in_this_process(plan)
+    setup, journal = begin(aggregator, plan, folder, watcher, resume=resume)
+    finish(aggregator, plan, setup, journal, folder)
+
+
+class _Once(Watcher):
+    """It tells another watcher of nothing twice, though a run goes back to its checkpoint."""
+
+    def __init__(self, other: Watcher) -> None:
+        self.other, self.begun, self.rounds = other, False, 0
+
+    def understood(self, plan: Plan, setup: Setup) -> None:
+        if not self.begun:
+            self.other.understood(plan, setup)
+        self.begun = True
+
+    def progressed(self, line: Line) -> None:
+        if line["round"] > self.rounds:
+            self.rounds = line["round"]
+            self.other.progressed(line)
+
+
+def _run_through(
+    simulation: Simulation, plan: Plan, folder: RunFolder, watcher: _Once, *, resume: bool
+) -> None:
+    """If a worker is lost, the others go on, for as long as each try gets further than the last."""
+    if not simulation.sharded:  # Bad input is then met here, without waiting for Ray.
+        here = in_this_process(plan)
+        setup, _ = begin(here, plan, folder, watcher, resume=resume)
+        simulation.sites = len(here.members or setup.sites)
+        simulation.keep_log(folder.path / LOG)
+        del here
+    watcher.other.starting("Flower and Ray")
+    reached = None
+    while True:
+        try:
+            aggregator = aggregator_over(simulation, plan)
+            setup, journal = begin(
+                aggregator, plan, folder, watcher, resume=resume or watcher.begun
+            )
+            simulation.keep_log(folder.path / LOG)
+            return finish(aggregator, plan, setup, journal, folder)
+        except WorkerLost:
+            if reached == watcher.rounds:
+                raise
+        logging.getLogger("fairshift").warning(f"{WORKER_LOST} Going on from the checkpoint.")
+        reached = watcher.rounds
+        simulation.close()
+
+
+def for_a_look(plan: Plan, undo: ExitStack) -> Aggregator:
+    """For work that trains nothing. Ray starts only if the rows are too many for this process."""
+    try:
+        return in_this_process(plan)
+    except TooManyRows:
+        if not is_sharded(plan):
+            raise
+    return aggregator_over(undo.enter_context(closing(Simulation(plan))), plan)
 
 
 def in_this_process(plan: Plan) -> Aggregator:
@@ -111,8 +168,8 @@ def finish(
         scoring, evidence = scorings[largest(scorings)], side_by_side(scorings, plan)
         write_own_models(scorings, plan, folder.path)
     else:
-        # Through Flower, the server's process is ended with no chance of a last checkpoint.
-        can_replay = isinstance(aggregator.connection.engine, StackedEngine)
+        # Under a SuperLink, the server's process is ended with no chance of a last checkpoint.
+        can_replay = isinstance(aggregator.connection.engine, StackedEngine | Simulation)
         with journal.replayable() if can_replay and not plan.settings.epsilon else nullcontext():
             scoring = _train(aggregator, plan, setup, journal)
         evidence = _post_process_and_measure(scoring, plan, explained=True)

@@ -52,6 +52,8 @@ def is_full_disk(error: Exception) -> bool:
 def check_data(jobs: dict[str, Job]) -> None:
     """Refuses a study none of whose data can be read, before Ray starts."""
     refusals = []
+    if any(launcher.is_sharded(job.plan) for job in jobs.values()):
+        return  # Their rows may be too many for this process.
     for settings in {job.plan.settings.data: job.plan.settings for job in jobs.values()}.values():
         try:
             load_sites(settings)

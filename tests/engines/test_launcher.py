@@ -1,4 +1,4 @@
-"""The real thing: a SuperLink, `flwr run` and Ray, in a private home that calls nobody."""
+"""The real thing: Flower and Ray, in a private home that calls nobody."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 
@@ -71,7 +72,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
         )
         drivers = list(cluster.home.glob("ray/session_latest/logs/python-core-driver-*"))
     assert resumed.returncode == 0, resumed.stderr
-    assert len(drivers) == 3, "the cluster's own, the one that counts its GPUs, and the run's"
+    assert len(drivers) == 2, "the cluster's own, and the run's"
     assert carrying(token) == []
     rounds = [
         json.loads(line)["round"] for line in Path("run/history.jsonl").read_text().splitlines()
@@ -102,3 +103,15 @@ def start_ray(processes, log):
 def test_a_run_that_fails_inside_flower_exits_with_one(cli, table):
     result = cli("train", table, *ROLE_FLAGS, "--clients", 2, "--set", "learning_rate=1e30")
     assert (result.status, "lower learning_rate" in result.err) == (1, True)
+
+
+def test_site_files_are_refused_as_the_stacked_engine_refuses_them(cli, files):
+    for file, word in zip(files[1:], ("many", "few"), strict=True):
+        rows = pd.read_csv(file, dtype=str)
+        rows.loc[3, "years"] = word
+        rows.to_csv(file, index=False)
+    command = "train", *files, *ROLE_FLAGS
+    refused = cli(*command)
+    assert (refused.status, refused.err) == (2, cli(*command, "--engine", "stacked").err)
+    assert "'many' (1), 'few' (1)" in refused.err
+    assert not Path("runs").exists()
