@@ -103,7 +103,18 @@ DriftCode = Literal[
     "limit_of_each_site",
     "other_decisions",
 ]
-Code = Literal[DataCode, MetricCode, UndefinedCode, ResultCode, DriftCode]
+NewRowsCode = Literal[
+    "other_score_range",
+    "unseen_values",
+    "unseen_blanks",
+    "far_from_training",
+    "varies_less",
+    "blank_scores",
+    "moved_rule",
+    "unseen_groups",
+    "unseen_sites",
+]
+Code = Literal[DataCode, MetricCode, UndefinedCode, ResultCode, DriftCode, NewRowsCode]
 
 
 class Notice(BaseModel):

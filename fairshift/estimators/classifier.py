@@ -20,6 +20,7 @@ from fairshift.methods import LOCAL
 from fairshift.pipeline import train as workflow
 from fairshift.plan import method_name
 from fairshift.report.callback import CallingWatcher
+from fairshift.report.notices import log_warnings
 from fairshift.report.page import write_report
 from fairshift.runs.deciding import Decider
 from fairshift.runs.folder import CHECKPOINT
@@ -165,6 +166,7 @@ class FairClassifier(GroupAwareClassifier):
         _, text, source = read_rows(reader, table)
         rows = model.table(reader, text, source)
         scores, _ = model.score(self.run_.folder, reader, rows, estimate_group=False)
+        log_warnings(*model.warnings(rows, scores))
         return np.column_stack([1 - scores, scores])
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> Run:

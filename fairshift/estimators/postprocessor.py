@@ -20,6 +20,7 @@ from fairshift.estimators.base import GroupAwareClassifier
 from fairshift.pipeline.adapting.folder import refit
 from fairshift.pipeline.adapting.rows import FileRows
 from fairshift.pipeline.adapting.source import ExistingModel
+from fairshift.report.notices import log_warnings
 from fairshift.runs.deciding import Decider
 from fairshift.runs.file_settings import RepairSettings
 from fairshift.runs.predictions import SCORE, read_rows
@@ -146,7 +147,8 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
             random_state: Accepted as in Fairlearn, and unused: no decision is random.
         """
         check_is_fitted(self, "estimator_")
-        model, decider, scores = self._model, Decider(self._model), self._scores(self.estimator_, X)
+        model, scores = self._model, self._scores(self.estimator_, X)
+        decider = Decider(model, warn=log_warnings)
         given = self._roles.with_roles(pd.DataFrame({SCORE: scores}), sensitive_features, sites)
         needed = [*decider.group_columns, *filter(None, [model.site])]
         self._roles.require(given, needed)

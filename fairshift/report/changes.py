@@ -14,7 +14,11 @@ _BEFORE: dict[Since, str] = {
     "threshold": "at the usual threshold",
     "source_run": "by the source run",
 }
-_RATES = {"selection_rate": "Selected", "true_positive_rate": "TPR", "false_positive_rate": "FPR"}
+_RATES = {
+    "selection_rate": "Selected",
+    "true_positive_rate": "Found (TPR)",
+    "false_positive_rate": "False alarms (FPR)",
+}
 
 
 class ChangeTable(NamedTuple):

@@ -1,5 +1,6 @@
 """Results in the terminal. The verdict comes once and last, where the eye falls."""
 
+import textwrap
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from fairshift.report.verdict import Box
 from fairshift.report.wording import METRICS, capitalized, counted, number, sentences, span
 from fairshift.results.verdict import IN_WORDS, Verdict
 
-MOST_SITES = 45
+MOST_SITES, HEADER_WIDTH = 45, 14
 PER_GROUP = {
     "base_rate": "Truly positive",
     "selection_rate": "Selected",
@@ -30,15 +31,14 @@ PER_GROUP = {
     "accuracy": "Accuracy",
     "impact_ratio": "Impact ratio (95% interval)",
 }
-PER_SITE = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced",
-    "demographic_parity_gap": "DP gap",
-    "equal_opportunity_gap": "TPR gap",
-    "equalized_odds_gap": "EO gap",
-    "false_positive_rate_gap": "FPR gap",
-    "precision_gap": "Precision gap",
+GLOSSES = {
+    "auroc": "ranking quality",
+    "demographic_parity_gap": "share selected",
+    "equal_opportunity_gap": "missed cases",
+    "equalized_odds_gap": "missed cases + false alarms",
+    "false_positive_rate_gap": "false alarms",
 }
+"""What a technical name is about, in the words of the verdict."""
 
 
 def print_results(folder: Path, told: Collection[Message] = ()) -> None:
@@ -96,7 +96,8 @@ def _print_overall(opening: Opening) -> None:
             ends = test.intervals.get(key)
             interval = span(ends) if ends else opening.say(test.undefined.get(key, ""))
             with_all = number(whole[key]) if key in whole.leading else ""
-            table.append([METRICS[key].name, number(test[key]), interval, with_all])
+            name = sentences(METRICS[key].name, f"({GLOSSES[key]})" if key in GLOSSES else "")
+            table.append([name, number(test[key]), interval, with_all])
     headers, *rows = table if whole.leading else [row[:-1] for row in table]
     print_table(headers, rows)
     if apart := opening.left_out(whole):
@@ -112,7 +113,8 @@ def _print_sites(opening: Opening) -> None:
     if (verdict := results.budget) and verdict.each_site:
         notes = {name: Standings(verdict).words(site) for name, site in verdict.sites.items()}
     columns = {
-        key: PER_SITE[key] for key in ("accuracy", "balanced_accuracy", *opening.listed_gaps)
+        key: textwrap.fill(capitalized(METRICS[key].plain) or METRICS[key].name, HEADER_WIDTH)
+        for key in ("accuracy", "balanced_accuracy", *opening.listed_gaps)
     }
     _print_each(opening, "Site", sites, columns, notes)
     if rest := len(results.sites) - len(sites):

@@ -71,6 +71,14 @@ class Commands:
             return _python(verb, list(map(repr, before)), self.data, given)
         return Command(_shell([verb, *before, *self.data], given))
 
+    def on_recent_rows(self) -> Command:
+        """For a training run."""
+        if self._federation:
+            return self.again()._replace(needs="The federation must be up, with recent rows.")
+        each = " Give one file for each site, named as before." if self.data[1:] else ""
+        needs = f"FILE holds recent rows with their outcomes, in the columns of training.{each}"
+        return Command(_shell(["train", "FILE"], {"config": self.folder / CONFIG}), needs)
+
     def predict(self) -> Command:
         words = ["predict", str(self.folder), "FILE"]
         return Command(_shell(words, {"out": "decisions.csv"}), "FILE holds the rows to decide.")

@@ -2,7 +2,7 @@
 
 from fairshift.criteria import Budget
 from fairshift.report.verdict import Box
-from fairshift.report.wording import GAPS, capitalized, number, percent, sentences, several
+from fairshift.report.wording import GAPS, Term, capitalized, number, percent, sentences, several
 from fairshift.results.summary import Contender, Summary
 from fairshift.results.verdict import STATUSES
 
@@ -16,7 +16,7 @@ METHODS = {
     "rule": "Trains as fedavg, and then moves the decisions to meet the limit.",
     "thresholds": "Trains as fedavg, and then gives each group its own threshold.",
     "reweighing": "Weighs the rows so that the group says nothing of the outcome.",
-    "fairfed": "Reweighs at each site, and trusts a site less if its gap is unlike the others'.",
+    "fairfed": "As reweighing at each site, and a site counts less if its gap is unusual.",
     "fedfb": "Gives more weight, round by round, to the groups that are served worse.",
     "fed-fatdm": "Trains so that a person would get the same score at another site.",
     "erm": f"{_POOLED}.",
@@ -27,13 +27,41 @@ METHODS = {
     "groupdro": f"{_POOLED}, with most weight on the site that is served worst.",
     "irm": f"{_POOLED}, and seeks a model that is best at every site.",
     "fatdm": f"{_POOLED}, so that a person would get the same score at another site.",
-    "fatdm-cyclegan": "As fatdm, with a translator for each pair of sites.",
+    "fatdm-cyclegan": "As fatdm, and learns how the sites differ for each pair by itself.",
 }
+TERMS = [
+    Term("DP gap", "how far the groups differ in the share selected (demographic parity)."),
+    Term("TPR gap", "how far the groups differ in missed cases (equal opportunity)."),
+    Term("FPR gap", "how far the groups differ in false alarms."),
+    Term("EO gap", "the gap in missed cases plus that in false alarms (equalized odds)."),
+    Term("worst site's", "the largest such gap within any one tested site."),
+    Term("MD", "mean distance; the gap in the groups' mean scores, summed over the labels."),
+    Term("EMD", "earth mover's distance between the groups' scores, summed over the labels."),
+    Term("balanced accuracy", "accuracy, if both outcomes were as common. 0.5 is guessing."),
+    Term("AUROC", "how well the scores rank people. 0.5 is guessing, and 1 is perfect."),
+    Term("AUPR", "average precision; how many of the highest scores are truly positive."),
+    Term("CE", "cross-entropy; how far the scores are from the outcomes. Lower is better."),
+    Term("MR", "the share of wrong decisions."),
+]
 
 
 def described(summary: Summary) -> dict[str, str]:
     names = [one.method for one in summary.contenders]
     return {name: METHODS.get(name, "A method of your own.") for name in names}
+
+
+def terms_of(summary: Summary) -> list[Term]:
+    """Those that its tables and charts use."""
+    tables, curves = summary.tables, summary.curves
+    used = [text for table in tables for text in table.columns]
+    used += [text for table in tables for row in table.rows for text in row[: table.keys]]
+    used += [axis for curve in curves for axis in (curve.x, curve.y)]
+    words = f" {' '.join(used).lower()} "
+    return [
+        term._replace(name=capitalized(term.name))
+        for term in TERMS
+        if f" {term.name.lower()} " in words
+    ]
 
 
 def comparison_box(summary: Summary) -> Box | None:

@@ -9,14 +9,22 @@ from rich.table import Table
 from fairshift.errors import listing
 from fairshift.notices import Notice
 from fairshift.plan import Plan
+from fairshift.report.comparison import terms_of
 from fairshift.report.names import GroupNames
 from fairshift.report.notices import Notices
+from fairshift.report.wording import times
 from fairshift.results.summary import Summary
 from fairshift.runs.setup import Setup
 from fairshift.sites.splits import Part
 
 MOST_FAILURES = 10
 WIDEST = 250
+ADDITIVE = "a sum of one effect for each input"
+USES = {
+    Part.TRAIN: "to train",
+    Part.VALIDATION: "to check progress (validation)",
+    Part.TEST: "to test",
+}
 
 
 def terminal() -> Console:
@@ -56,7 +64,7 @@ def print_setup(plan: Plan, setup: Setup) -> None:
         for site, rows in zip(setup.sites, by_site, strict=True)
     )
     groups = map(sized, map(names, setup.shared_encoding.all_groups), by_group)
-    split = ", ".join(f"{counts[:, part].sum():,} {part.name.lower()}" for part in Part)
+    split = ", ".join(f"{counts[:, part].sum():,} {use}" for part, use in USES.items())
     positives = "" if settings.epsilon else f" ({counts[..., 1].sum() / counts.sum():.1%} of rows)"
     backbone = setup.shared_encoding.encodings[0].backbone
     images = backbone.reading if backbone else "images"
@@ -69,9 +77,9 @@ def print_setup(plan: Plan, setup: Setup) -> None:
                 f"{reading.negative} is negative",
             ),
             (" & ".join(settings.sensitive), f"groups: {listing(groups)}"),
-            *([(settings.subject, "subjects, each in one part")] if settings.subject else []),
+            *([(settings.subject, "people, whose rows stay together")] if settings.subject else []),
             *([(settings.weight, "weights of the rows")] if settings.weight else []),
-            *([(settings.split, "each row's part")] if settings.split else []),
+            *([(settings.split, "train, validation or test")] if settings.split else []),
             *([(settings.image, f"paths of {images}")] if settings.image else []),
             *reading.columns.items(),
             *((name, "left out: --drop") for name in settings.drop),
@@ -83,6 +91,7 @@ def print_setup(plan: Plan, setup: Setup) -> None:
     if settings.epsilon:
         unit = "person" if settings.subject else "row"
         say(f"Privacy: epsilon {settings.epsilon:g} and delta {settings.delta:g}, for each {unit}")
+        say(f"  One {unit} can make any result at most {times(settings.epsilon)} as likely.")
     else:
         say(f"Rows: {split}" + (f", in each of {settings.folds} folds" if settings.folds else ""))
     # The table has said which columns were left out.
@@ -98,11 +107,11 @@ def model_line(plan: Plan) -> str:
     """With the settings that choose it, as `--set` takes them."""
     settings = plan.settings
     if settings.epsilon:
-        return f"an additive model, from noisy gradients (bins={settings.bins})"
+        return f"{ADDITIVE}, trained with privacy noise (bins={settings.bins})"
     kind = settings.encoder or settings.model
     if settings.shrunk:
-        mlp = " and an MLP" if settings.model == "mlp" else ""
-        kind = f"an additive model{mlp}, under a prior that fades as the rows grow"
+        mlp = " and a small neural network" if settings.model == "mlp" else ""
+        kind = f"{ADDITIVE}{mlp}, kept simple while the rows are few"
     keys = ["bins", "server_optimizer", "selection"]
     if settings.image:
         keys.remove("bins")
@@ -117,6 +126,8 @@ def print_summary(summary: Summary, folder: Path) -> None:
         say(f"\n{table.title}".rstrip(" "))
         print_table(table.columns, table.rows, left=table.keys)
         say("\n".join(table.notes))
+    for term in terms_of(summary):
+        say(f"{term.name}: {term.meaning}")
     for failure in summary.failed[:MOST_FAILURES]:
         say(f"Failed: {failure.run}: {failure.error}")
     print_warnings(summary.warnings)

@@ -1,15 +1,18 @@
 """What has moved since a run or an earlier audit, and what to do about it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from fairshift.criteria import GAP_KEYS
+from fairshift.errors import InputError
 from fairshift.metrics.moves import JudgedMove
 from fairshift.report.advice import EXAMPLE_LIMIT, Adviser
 from fairshift.report.charts import Chart, Point, Series
 from fairshift.report.commands import Commands
+from fairshift.report.document import read_results
 from fairshift.report.notices import IN_OWN_UNITS, INPUT_FIGURES
 from fairshift.report.opening import Opening
 from fairshift.report.verdict import Advice, Box
@@ -203,6 +206,18 @@ class DriftReport:
         return sentences("Nothing to the model." if far else "Nothing.", check)
 
     def _advice(self) -> Advice:
+        """A new rule comes first, since it can be had at once."""
+        stored, advice = self.stored, self._new_rule()
+        if advice.command or stored.action != "train" or not stored.model:
+            return advice
+        with suppress(InputError):  # The model's folder may be gone.
+            run = read_results(folder := Path(stored.model))
+            if run.kind == "run" and not (run.privacy and run.privacy.of_site):
+                command = Commands.of(folder, run).on_recent_rows()
+                return Advice("", "To train again with the same settings", command)
+        return advice
+
+    def _new_rule(self) -> Advice:
         stored, adviser = self.stored, Adviser(self.opening, self.commands)
         if not (stored.is_less_fair or stored.is_off_capacity) or not stored.action:
             return Advice()

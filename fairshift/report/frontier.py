@@ -79,7 +79,7 @@ def _offers(results: Results, commands: Commands, budget: Budget) -> list[Sugges
     changes: dict[str, object] = {"budget": str(budget)}
     changes |= {"each_site": False} if results.budget.each_site else {}
     changes |= {"confidence": None} if results.rule.confidence else {}
-    row = f"To get the row {budget}, give or take a few people; for another row, put its budget"
+    row = f"To get the row {budget}, give or take a few people (or put in another row's budget)"
     if results.kind != "run" and not (results.privacy and results.privacy.of_site):
         return [Suggestion(row, commands.again(**changes))]
     refitted = Suggestion(

@@ -42,6 +42,13 @@ def _finding(opening: Opening) -> Box:
         return Box(f"No gap {which} is proven", finding, warns=False)
     low, high = map(opening.names.quoted, (ends.low, ends.high))
     heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
+    if drift := results.drift:
+        # Beside "Nothing has moved", a bare gap would read as a contradiction.
+        if {one.standing for one in drift.limits} == {"kept"}:
+            heading = f"The earlier limit is kept, though {heading[0].lower()}{heading[1:]}"
+        for move in drift.moves:
+            if move.figure == opening.gap and move.finding == "steady":
+                finding += f" It was {number(move.before)} before, and has not clearly changed."
     return Box(heading, finding, warns=False)
 
 

@@ -1,5 +1,6 @@
 """The sentence for each warning, and for each reason why a metric is undefined."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from string import Formatter
@@ -9,7 +10,7 @@ from fairshift.aggregation.estimate import describe_absences
 from fairshift.criteria import Compared
 from fairshift.errors import listing, marking, pasteable
 from fairshift.metrics.compute import SMALL_CELL
-from fairshift.notices import Code, Message
+from fairshift.notices import Code, Message, Notice
 from fairshift.report.names import GroupNames
 from fairshift.report.wording import counted, plural
 from fairshift.results.rules import Doubt
@@ -19,7 +20,7 @@ from fairshift.tables.columns import split_cuts
 RARE_OUTCOME = 0.25
 DOUBTS: dict[Doubt, str] = {
     "too_few_rows": "too few rows were set aside",
-    "no_room": "no useful rule leaves room for the sampling error",
+    "no_room": "no useful rule leaves room for new people to differ by chance",
     "no_groups": "fewer than two groups have enough of the rows that it compares",
 }
 _ONE_SPELLING = "If they mean the same, give the files one spelling and one text encoding."
@@ -36,8 +37,8 @@ IN_OWN_UNITS = "input_mean", "input_spread"
 TEMPLATES: dict[Code, str] = {
     # The data.
     "column_left_out": "Column '{column}' was left out: {why}.",
-    "repeated_subjects": "Subjects repeat, so the intervals count people. Someone with rows at "
-    "several sites counts once at each.",
+    "repeated_subjects": "Some people have several rows, so the intervals count people, not rows. "
+    "Someone with rows at several sites counts once at each.",
     "suspect_identifier": "'{column}' differs from row to row, like an identifier. If it is one, "
     "add {column:drop} to leave it out.",
     "suspect_unit": "'{column}' seems to hold numbers with a unit or an unknown currency. Remove "
@@ -47,9 +48,9 @@ TEMPLATES: dict[Code, str] = {
     "suspect_attribute": "'{column}' all but gives away '{of}', which is withheld from the model. "
     "Add {column:drop} to withhold that too.",
     "lost_numbers": "'{column}' holds more words than numbers, so its numbers ({share:.0%} of "
-    "rows) count as rare categories. To keep them, add {column:marking} for each word.",
+    "rows) are read as rare words, and lost. To keep them, add {column:marking} for each word.",
     "other_scale": "'{column}' averages {means[0]:.4g} at {sites[0]} and {means[1]:.4g} at "
-    "{sites[1]}. Check its unit, and add {column:marking} for any stand-in for a blank.",
+    "{sites[1]}. Check its unit, and add {column:marking} for any value that means a blank.",
     "wholly_blank": "'{column}' is blank in every training row at {sites:list}.",
     "wholly_unlisted": "'{column}' has no value that the schema lists in any training row at "
     "{sites:list}.",
@@ -82,62 +83,82 @@ TEMPLATES: dict[Code, str] = {
     # The results.
     "suppressed_groups": "The metrics leave out {groups:groups} (suppressed: too noisy to report).",
     "suppressed_sites": "No metrics for {sites:list} (suppressed: too noisy to report).",
-    "suppressed_test": "The test {rows} are too few for the noise, so their metrics mean nothing.",
-    "inverted_scores": "Negative rows score higher than positive ones. A higher score must stand "
-    "for the value given as --positive.",
-    "inverted_decisions": "Negative rows get more positive decisions than positive ones. A "
-    "positive decision must stand for the value given as --positive.",
+    "suppressed_test": "The test {rows} are too few for the noise that protects privacy, so their "
+    "metrics mean nothing.",
+    "inverted_scores": "The scores seem reversed: negative rows score higher than positive ones. A "
+    "higher score must stand for the value given as --positive.",
+    "inverted_decisions": "The decisions seem reversed: negative rows get more positive decisions "
+    "than positive ones. A positive decision must stand for the value given as --positive.",
     "uncalibrated": "Both outcomes were weighted equally, so the scores are not calibrated: "
     "they rank people, and are not their chances.",
     "missing_sites": "The metrics leave out {reasons:absences}.",
     "too_many_sites": "The sites are too many for metrics of their own.",
     "totals_only": "With --secure, the server never learns one site's metrics.",
-    "unlike_the_folds": "The saved model selects {own:.1%} of its rows, and the folds' models, "
-    "which the metrics measure, selected {measured:.1%}. Do not take the metrics for the saved "
-    "model's: train without --folds, or use --method rule.",
+    "unlike_the_folds": "The saved model selects {own:.1%} of its rows, but the metrics are of the "
+    "models that --folds tested, which selected {measured:.1%}. Do not take the metrics for the "
+    "saved model's: train without --folds, or use --method rule.",
     # Rules.
-    "overfits": "The model knows its training rows much better than others, so the rule was "
-    "fitted on the validation rows alone. Try set_aside=0.3, or model=logistic.",
+    "overfits": "The model does much better on its training rows than on others, so the rule was "
+    "fitted on the validation rows alone. Try --set set_aside=0.3, or --set model=logistic.",
     "missed_capacity": "The rule selects {selected:.1%} of the test {rows}, and was to select "
     "{select:.1%}. Fit it again on the people it is for, with `fairshift adapt`.",
     "tied_at_capacity": "The rule selects {selected:.1%} of these rows, not {select:.1%}: rows "
     "with equal scores are decided alike.",
     "tied_at_the_top": "The top {selected:.1%} were audited, not {select:.1%}: rows with equal "
     "scores are decided alike.",
-    "unfavoured_reference": "No one in {groups:groups} gets the favourable decision, so there are "
-    "no ratios over it.",
+    "unfavoured_reference": "No one in {groups:groups} gets the favourable decision, so no group's "
+    "impact ratio can be measured against it.",
     "estimates_group": "This rule uses an estimate of each person's {sensitive:and}, which some "
     "laws treat as using it. --method constrained does not.",
     "needs_group": "The rule is a threshold for each group, so the model needs "
     "{sensitive:and} at prediction time.",
     "replaces_site_rules": "This file's one rule takes the place of the sites' own rules.",
     "on_training_rows": "The model was trained on these rows, so its accuracy here flatters it.",
-    "private_origin": "The scorer was trained under --epsilon. This rule and these metrics come "
-    "from the file without noise, so this folder has no such guarantee.",
+    "private_origin": "The model was trained under --epsilon. This rule and these metrics come "
+    "from the file without noise, so this folder has no such guarantee of privacy.",
     # The sites' own folders.
     "rules_at_sites": "Each site's own rule stays in its folder under {folder}/, with its exact "
     "metrics. This model and these metrics have the federation's rule, and say nothing of the "
     "limit at a site.",
-    "only_capacity": "The federation's rule only fills the capacity: under --epsilon, one that "
-    "estimates the group cannot meet a budget too. Each site's own rule aims at both.",
+    "only_capacity": "The federation's rule only selects the share that was asked for: under "
+    "--epsilon, one that estimates the group cannot meet a budget too. Each site's own rule aims "
+    "at both.",
     "undelivered": "No run folder was delivered to {reasons:absences}. Send this one instead.",
     "trained_alone": "Each site trained alone, and the metrics are of each one's own model on its "
-    "own rows. A run saves those under sites/, and as its own model that of {largest}.",
+    "own rows. A run saves those models under sites/, and takes that of {largest} as its own.",
     "raw_rows": "This folder is made from the rows of {site} without noise, and is as "
     "confidential as they are.",
     "federations_rule": "This is the federation's rule, which was fitted to all the sites "
     "together. It promises nothing for this one.",
     # Differential privacy.
-    "not_fitted_here": "This ε holds only if the model behind the scores was not fitted on these "
-    "rows. Otherwise one person can have moved everyone's score.",
-    "large_delta": "delta={delta:g} is large for about {count:,.0f} {rows}: a guarantee with a "
-    "delta above 1 over their number would hold even if some were published whole. Set "
-    "delta={better:g}.",
+    "not_fitted_here": "This privacy guarantee (ε) holds only if the model behind the scores was "
+    "not fitted on these rows. Otherwise one person can have moved everyone's score.",
+    "large_delta": "delta={delta:g} is large for about {count:,.0f} {rows}: the privacy guarantee "
+    "would hold even if a few of them were published whole. Set delta={better:g}.",
     "at_the_ends": "Nearly all of '{column}' lies at the ends of the schema's range or beyond "
     "them, so the model learns little from it. Check its unit, and that range.",
     "counts_people": "These counts, rates and shares are of people, not rows: each person counts "
     "once, shared among their rows. If people with many rows are selected more or less often, the "
     "share of rows that `predict` selects differs, and so do its gaps.",
+    # New rows for a saved model.
+    "other_score_range": "'{column}' runs from {now[0]:.4g} to {now[1]:.4g} here, and ran from "
+    "{before[0]:.4g} to {before[1]:.4g} when the rule was fitted. Check its unit.",
+    "unseen_values": "{count:,} of {total:,} rows have a '{column}' that training did not see, and "
+    "count as rare: {values}.",
+    "unseen_blanks": "{count:,} of {total:,} rows have a blank '{column}'. Training saw none, so "
+    "they get its mean, {mean:.5g}.",
+    "far_from_training": "{count:,} of {total:,} rows have a '{column}' far from training's mean "
+    "of {mean:.5g}. Check its unit, and --decimal.",
+    "varies_less": "'{column}' has a standard deviation of {now:.3g} here, and had one of "
+    "{before:.3g} in training: it varies far less. Check its unit, and --decimal.",
+    "blank_scores": "{count:,} rows have a blank '{column}', and get no prediction.",
+    "moved_rule": "The rule was moved to the threshold {threshold:g}, where its budget is "
+    "unverified. `fairshift adapt` fits one there.",
+    "unseen_groups": "{count:,} rows have a blank or unknown '{column}', and get the threshold "
+    "{threshold:g}, which the budget does not cover.",
+    "unseen_sites": "{count:,} rows are of a site that the rule has not seen ({values}; it knows "
+    "{sites:list}). They get the shared rule, which may miss the limit there. `fairshift adapt` "
+    "fits one for a new site.",
     # Drift.
     "no_shared_groups": "No group is among the earlier ones: {earlier:list}.",
     "no_scores_now": "The file has no scores, so they were not compared.",
@@ -201,8 +222,8 @@ class Notices(Formatter):
         can_mark = len(bins) <= _MOST_MARKED and all(exact for *_, exact in bins)
         flags = marking(column, *(f"{mean:.14g}" for _, mean, _ in bins if can_mark))
         return (
-            f"'{column}' has {listing(values)}, far from its other values. That was kept out of "
-            f"its scale. If it stands for a blank, add {flags} to say so."
+            f"'{column}' has {listing(values)}, far from its other values, which alone set the "
+            f"column's scale. If it stands for a blank, add {flags} to say so."
         )
 
     def blank_group(self, column: str, value: str, count: int) -> str:
@@ -317,6 +338,12 @@ class Notices(Formatter):
         shared = ", or use --secure with honest_sites" if can_share else ""
         return (
             f"About {rarer:,.0f} training {plural(self.unit)} have the rarer label, which is few "
-            f"for this epsilon: the noise costs much below about {enough:,.0f}. Raise epsilon or "
-            f"add {plural(self.unit)}{shared}."
+            f"for this epsilon: with fewer than about {enough:,.0f}, the privacy noise costs much "
+            f"accuracy. Raise epsilon or add {plural(self.unit)}{shared}."
         )
+
+
+def log_warnings(*notices: Notice) -> None:
+    """For those that belong to no folder's results."""
+    for notice in notices:
+        logging.getLogger("fairshift").warning(Notices(GroupNames([], []))(notice))

@@ -9,10 +9,9 @@ from fairshift.aggregation.estimate import describe_absences
 from fairshift.criteria import GAP_KEYS
 from fairshift.metrics.compute import Values
 from fairshift.plan import Plan
-from fairshift.report.closing import PER_SITE
 from fairshift.report.console import print_setup, say, terminal
 from fairshift.report.training import Step
-from fairshift.report.wording import number
+from fairshift.report.wording import GAPS, number
 from fairshift.runs.journal import Line, Watcher
 from fairshift.runs.setup import Setup
 
@@ -84,11 +83,12 @@ class LogWatcher(Watcher):
     def _tell(self, line: Step, news: str) -> None:
         say("  ".join(filter(None, [_position(line), self._metrics(line), news])))
 
-    def _metrics(self, line: Step) -> str:
+    def _metrics(self, line: Step, *, briefly: bool = False) -> str:
         found = [] if line.loss is None else [f"loss {line.loss:.4f}"]
         if checked := line.validation:
-            found.append(f"validation accuracy {number(checked['accuracy'])}")
-            found.append(f"{PER_SITE[self._gap]} {number(checked[self._gap])}")
+            part, gap = ("", "gap") if briefly else ("validation ", GAPS[self._gap].plain)
+            found.append(f"{part}accuracy {number(checked['accuracy'])}")
+            found.append(f"{gap} {number(checked[self._gap])}")
         return ", ".join(found)
 
 
@@ -118,7 +118,7 @@ class BarWatcher(LogWatcher):
         if unit != self._stage:
             self._show(unit, line.of)
         shown = self._latest or _judged_by(line, {})
-        metrics = self._metrics(shown).replace("validation ", "")
+        metrics = self._metrics(shown, briefly=True)
         (task,) = self._bar.task_ids
         self._bar.update(task, completed=step, description=_position(shown), metrics=metrics)
 

@@ -5,26 +5,14 @@ from pathlib import Path
 
 from fairshift.report.charts import Chart, Guide, Point, Series
 from fairshift.report.commands import repeat_study
-from fairshift.report.comparison import comparison_box, described
+from fairshift.report.comparison import comparison_box, described, terms_of
 from fairshift.report.rendering import render
-from fairshift.report.wording import Term, capitalized, number
+from fairshift.report.verdict import Box
+from fairshift.report.wording import number, quoted
 from fairshift.results.summary import CurveSeries, StudyRoles, Summary
 from fairshift.storage import write_text
 
 CURVES = "curves"
-TERMS = [
-    Term("DP gap", "demographic parity; the highest group's selection rate less the lowest's."),
-    Term("TPR gap", "equal opportunity; the same for true positive rates."),
-    Term("FPR gap", "the same for false positive rates."),
-    Term("EO gap", "equalized odds; the gap in true plus that in false positive rates."),
-    Term("worst site's", "the largest such gap within any one tested site."),
-    Term("MD", "mean distance; the gap in the groups' mean scores, summed over the labels."),
-    Term("EMD", "earth mover's distance between the groups' scores, summed over the labels."),
-    Term("AUROC", "how often a positive row outscores a negative; guessing gives 0.5."),
-    Term("AUPR", "average precision."),
-    Term("CE", "cross-entropy."),
-    Term("MR", "the share of wrong decisions."),
-]
 
 
 def study_page(folder: Path, summary: Summary) -> str:
@@ -39,11 +27,10 @@ def study_page(folder: Path, summary: Summary) -> str:
         summary=summary,
         outcomes=list(dict.fromkeys(filter(None, (one.label for one in roles)))),
         attributes=list(dict.fromkeys(filter(None, attributes))),
-        terms=_terms(summary),
+        terms=terms_of(summary),
         charts=charts,
         legend=_legend(charts),
-        finding=_finding(charts[0]) if charts and not summary.contenders else "",
-        box=comparison_box(summary),
+        box=_extremes(charts[0]) if charts and not summary.contenders else comparison_box(summary),
         methods=described(summary),
         command=repeat_study(folder.resolve(), settings.get("data")),
     )
@@ -67,26 +54,12 @@ def _as_tuple(names: str | list[str] | tuple[()]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
-def _terms(summary: Summary) -> list[Term]:
-    """Those that the page uses."""
-    tables, curves = summary.tables, summary.curves
-    used = [text for table in tables for text in table.columns]
-    used += [text for table in tables for row in table.rows for text in row[: table.keys]]
-    used += [axis for curve in curves for axis in (curve.x, curve.y)]
-    words = f" {' '.join(used).lower()} "
-    return [
-        term._replace(name=capitalized(term.name))
-        for term in TERMS
-        if f" {term.name.lower()} " in words
-    ]
-
-
 def _legend(charts: list[Chart]) -> str:
     """Of what is drawn, and no more."""
     series = [one for chart in charts for one in chart.series]
     text = "Further left is fairer."
     if any(point.x_spread or point.y_spread for one in series for point in one.points):
-        text += " Whiskers reach one standard deviation over seeds."
+        text += " Whiskers show how much repeated runs vary: one standard deviation over seeds."
     if any(one.dashed for one in series):
         text += " A dashed line is a method that pools the sites' rows."
     return text
@@ -124,30 +97,30 @@ def _series(stored: CurveSeries, style: int) -> Series:
     return Series(name, points, style, joined=joined, dashed=pooled and joined)
 
 
-def _finding(chart: Chart) -> str:
+def _extremes(chart: Chart) -> Box | None:
     """The two ends of the unfairness axis. A near-constant model is fair to no purpose."""
     useful = [(one, point) for one in chart.series for point in one.points if not point.hollow]
-    opening = f"In the chart “{chart.title}”,"
+    text, flat = f"From the chart {quoted(chart.title)}.", "decides almost the same for everyone"
     if not useful:
-        return f"{opening} every model is near constant." if chart.points else ""
+        return Box("No model is of use", f"{text} Each {flat}.") if chart.points else None
     useful.sort(key=lambda pair: pair[1].x)
-
-    def describe(series: Series, point: Point) -> str:
-        label = f" at {point.label}" if point.label not in ("", series.name) else ""
-        x, y = _with_spread(point.x, point.x_spread), _with_spread(point.y, point.y_spread)
-        return f"{series.name}{label} ({chart.x_label} {x}, {chart.y_label} {y})"
-
-    if len(useful) == 1:
-        text = f"{opening} the one result is {describe(*useful[0])}."
-    else:
-        text = (
-            f"{opening} the fairest result is {describe(*useful[0])}. "
-            f"The least fair is {describe(*useful[-1])}."
-        )
+    rows = [
+        [
+            f"{one.name} at {at.label}" if at.label not in ("", one.name) else one.name,
+            _with_spread(at.x, at.x_spread),
+            _with_spread(at.y, at.y_spread),
+        ]
+        for one, at in (useful[0], *useful[1:][-1:])
+    ]
+    if useful[1:]:
         (_, first), (_, second) = useful[:2]
+        text += f" The least fair is {rows[-1][0]}."
         if second.x - first.x < max(first.x_spread, second.x_spread):
-            text += " The two fairest differ by less than their standard deviation over seeds."
-    return f"{text} Near-constant models are set aside." if chart.has_hollow else text
+            text += " The two fairest differ by less than repeated runs do."
+    if chart.has_hollow:
+        text += f" A model that {flat} is set aside."
+    heading = f"The {'fairest' if useful[1:] else 'one'} result is {rows[0][0]}"
+    return Box(heading, text, warns=False, table=[["", chart.x_label, chart.y_label], *rows])
 
 
 def _with_spread(value: float, spread: float) -> str:

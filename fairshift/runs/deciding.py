@@ -1,7 +1,6 @@
 """From a saved model's scores to decisions: which rule applies to each row."""
 
-import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,13 +9,12 @@ import pandas as pd
 
 from fairshift.errors import InputError, listing, pasteable
 from fairshift.models.rule import Rule, decide_by_site
+from fairshift.notices import Notice
 from fairshift.runs.lottery import Lottery
 from fairshift.runs.saved_model import SavedModel
 from fairshift.tables.columns import Column, band_names, named_by, split_cuts
 from fairshift.tables.groups import positions
 from fairshift.tables.table import Table
-
-log = logging.getLogger("fairshift")
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Decider:
     model: SavedModel
     threshold: float | None = None
     site: str | None = None
-    warns: bool = True
+    warn: Callable[[Notice], None] = lambda _: None
 
     def __post_init__(self) -> None:
         if self.site is not None and not self.model.sites:
@@ -83,10 +81,7 @@ class Decider:
         """`draws` are those of its `lottery`."""
         groups = self._groups(table) if self.group_columns else None
         if self.threshold is not None and any(rule.cuts for rule in self.rules):
-            log.warning(
-                f"The rule was moved to the threshold {self.threshold:g}, where its budget is "
-                "unverified. `fairshift adapt` fits one there."
-            )
+            self.warn(Notice.of("moved_rule", threshold=float(self.threshold)))
         if not self.model.sites:
             return self.rules[-1].decide(scores, groups, memberships, draws)
         return decide_by_site(self.rules, self._owners(table), scores, groups, memberships, draws)
@@ -114,11 +109,9 @@ class Decider:
     def _groups(self, table: Table) -> np.ndarray:
         group = table.groups([table.banded(spec) for spec in self.model.sensitive])
         found = positions(group, self.model.groups)
-        if self.warns and (strangers := np.count_nonzero(found < 0)):
-            log.warning(
-                f"{strangers:,} rows have a blank or unknown '{group.name}', and get the "
-                f"threshold {self.rules[-1].threshold:g}, which the budget does not cover."
-            )
+        if count := int(np.count_nonzero(found < 0)):
+            cut = self.rules[-1].threshold
+            self.warn(Notice.of("unseen_groups", count=count, column=group.name, threshold=cut))
         return found
 
     def _owners(self, table: Table) -> np.ndarray:
@@ -127,10 +120,7 @@ class Decider:
         else:
             column = Column.of_names("site", np.zeros(table.rows, int), [self.site])
         found = positions(column, self.model.sites)
-        if self.warns and len(strangers := np.flatnonzero(found < 0)):
-            log.warning(
-                f"{len(strangers):,} rows are of a site that the rule has not seen "
-                f"({column.take(strangers).counted()}; it knows {listing(self.model.sites)}). They "
-                "get the shared rule, with no promise. `fairshift adapt` fits one for a new site."
-            )
+        if len(strangers := np.flatnonzero(found < 0)):
+            unseen = {"count": len(strangers), "values": column.take(strangers).counted()}
+            self.warn(Notice.of("unseen_sites", sites=self.model.sites, **unseen))
         return found % len(self.rules)

@@ -1,6 +1,5 @@
 """A finished run, as users hold it."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -14,9 +13,9 @@ from fairshift.datasets import aif360
 from fairshift.encoding.inputs import TableFeatures
 from fairshift.errors import InputError, pasteable
 from fairshift.explaining.reasons import Reasons, check_reasons, find_reasons
+from fairshift.notices import Notice
 from fairshift.plan import read_yaml, validated
-from fairshift.report.names import GroupNames
-from fairshift.report.notices import Notices
+from fairshift.report.notices import log_warnings
 from fairshift.results.display import results_as_html, tables_of
 from fairshift.results.results import Results
 from fairshift.results.stored import load_results
@@ -144,7 +143,7 @@ class Run:
             raise InputError(f"The threshold is {threshold}, and scores lie from 0 to 1.")
         if site is not None and not self._model.sites and self._has("metrics"):
             self._refuse_site_with_own_folder(str(site))
-        decider = Decider(self._model, threshold, None if site is None else str(site))
+        decider = Decider(self._model, threshold, None if site is None else str(site), log_warnings)
         reader = self._model.reader(self._with_format_1_decimal(form), decider.group_columns)
         lottery = decider.lottery
         with_lottery = reader.also(lottery.column) if lottery else reader
@@ -155,10 +154,9 @@ class Run:
         scores, memberships = self._model.score(
             self.folder, reader, table, estimate_group=decider.estimates_group
         )
-        if blanks := np.isnan(scores).sum():
-            logging.getLogger("fairshift").warning(
-                f"{blanks:,} rows have a blank '{self._model.score_column}', and get no prediction."
-            )
+        log_warnings(*self._model.warnings(table, scores))
+        if blanks := int(np.isnan(scores).sum()):
+            log_warnings(Notice.of("blank_scores", count=blanks, column=self._model.score_column))
         draws = lottery.draws(text, ~np.isnan(scores), reader.roles.missing) if lottery else None
         decisions = decider.decide(table, scores, memberships, draws)
         if threshold is None:
@@ -206,4 +204,4 @@ class Run:
         results = self._results
         metrics = results.sites.get(site or "") or results.baseline
         if warning := drift_warning(metrics, decisions, self._model.encoding, table):
-            logging.getLogger("fairshift").warning(Notices(GroupNames([], []))(warning))
+            log_warnings(warning)

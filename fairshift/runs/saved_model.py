@@ -1,6 +1,6 @@
 """model.json and model.safetensors: a model with all that it needs to read raw rows."""
 
-import logging
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,7 @@ from fairshift.errors import InputError
 from fairshift.models.architecture import Architecture
 from fairshift.models.rule import Rule
 from fairshift.models.trained import Trained
+from fairshift.notices import Notice
 from fairshift.packing import Record
 from fairshift.plan import Plan, read_config, validated
 from fairshift.postprocessing.fitted import FittedRules
@@ -31,7 +32,6 @@ from fairshift.storage import read_json, write_bytes, write_json
 from fairshift.tables.columns import key, split_cuts
 from fairshift.tables.table import Table
 
-log = logging.getLogger("fairshift")
 STRANGE_SHARE = 0.25
 NARROW_SPREAD = 1 / 30
 
@@ -206,14 +206,10 @@ class SavedModel(Record):
         if self.architecture is None:
             column = table[self.score_column or ""]
             column.require_numbers()
-            scores = column.numbers[column.codes]
-            self._warn_of_strange_scores(scores[np.isfinite(scores)])
-            return scores, None
+            return column.numbers[column.codes], None
 
         scorer = self.scorer(folder)
         features = reader.features(table)
-        self._warn_of_strange_categories(table)
-        self._warn_of_strange_numbers(table)
         rows = np.arange(table.rows)
         memberships = scorer.memberships(features, rows) if estimate_group else None
         return scorer.scores(features, rows), memberships
@@ -247,7 +243,15 @@ class SavedModel(Record):
             return own
         return pd.Series(names) if self.text_label else predictions.typed(names)
 
-    def _warn_of_strange_scores(self, scores: np.ndarray) -> None:
+    def warnings(self, table: Table, scores: np.ndarray) -> Iterator[Notice]:
+        """How the rows that it has scored are unlike any that it has met."""
+        if self.architecture is None:
+            yield from self._strange_scores(scores[np.isfinite(scores)])
+        else:
+            yield from self._strange_categories(table)
+            yield from self._strange_numbers(table)
+
+    def _strange_scores(self, scores: np.ndarray) -> Iterator[Notice]:
         """A change of unit, as from shares to percentages, shows in any number of rows."""
         if not (self.score_range and len(scores)):
             return
@@ -255,44 +259,32 @@ class SavedModel(Record):
         outside = abs(scores - scores.clip(low, high)) > (high - low) / 4
         squeezed = len(np.unique(scores)) >= 10 and np.ptp(scores) < NARROW_SPREAD * (high - low)
         if outside.mean() > STRANGE_SHARE or squeezed:
-            log.warning(
-                f"'{self.score_column}' runs from {scores.min():.4g} to {scores.max():.4g} here, "
-                f"and ran from {low:.4g} to {high:.4g} when the rule was fitted. Check its unit."
-            )
+            ranges = {"now": [float(scores.min()), float(scores.max())], "before": [low, high]}
+            yield Notice.of("other_score_range", column=self.score_column, **ranges)
 
-    def _warn_of_strange_categories(self, table: Table) -> None:
+    def _strange_categories(self, table: Table) -> Iterator[Notice]:
         """Where training met rare categories, a few are normal. Many mean another coding."""
         for category in self.encoding.categorical:
             column = table.input(category.name, categorical=True)
             unseen = np.flatnonzero(column.positions_in(category.categories)[column.codes] < 0)
             rare = category.shares[-1]
             if len(unseen) > (STRANGE_SHARE + rare if rare else 0) * table.rows:
-                log.warning(
-                    f"{len(unseen):,} of {table.rows:,} rows have a '{category.name}' that "
-                    f"training did not see, and count as rare: {column.take(unseen).counted()}."
-                )
+                found = {"count": len(unseen), "values": column.take(unseen).counted()}
+                yield Notice.of("unseen_values", column=category.name, total=table.rows, **found)
 
-    def _warn_of_strange_numbers(self, table: Table) -> None:
+    def _strange_numbers(self, table: Table) -> Iterator[Notice]:
         for number in self.encoding.numeric:
             column = table[number.name]
             values = column.numbers[column.codes]
-            if number.blank_share is None and (blanks := np.isnan(values).sum()):
-                log.warning(
-                    f"{blanks:,} of {table.rows:,} rows have a blank '{number.name}'. Training "
-                    f"saw none, so they get its mean, {number.mean:.5g}."
-                )
-            far = (abs(values - number.mean) > CLIP * number.spread).sum()
+            about = {"column": number.name, "total": table.rows, "mean": number.mean}
+            if number.blank_share is None and (blanks := int(np.isnan(values).sum())):
+                yield Notice.of("unseen_blanks", count=blanks, **about)
+            far = int((abs(values - number.mean) > CLIP * number.spread).sum())
             if far > STRANGE_SHARE * table.rows:
-                log.warning(
-                    f"{far:,} of {table.rows:,} rows have a '{number.name}' far from training's "
-                    f"mean of {number.mean:.5g}. Check its unit, and --decimal."
-                )
+                yield Notice.of("far_from_training", count=far, **about)
             elif len(column.keys) >= 20 and np.nanstd(values) < NARROW_SPREAD * number.spread:
-                log.warning(
-                    f"'{number.name}' has a standard deviation of {np.nanstd(values):.3g} here, "
-                    f"and had one of {number.spread:.3g} in training. Check its unit, and "
-                    "--decimal."
-                )
+                spread = float(np.nanstd(values))
+                yield Notice.of("varies_less", column=number.name, now=spread, before=number.spread)
 
 
 def _reading_in_format_2(folder: Path) -> dict[str, object]:

@@ -93,7 +93,7 @@ def gains_by_site(jobs: Sequence[Job], records: Sequence[RunRecord]) -> list[Tab
         for site, row in by_site.items():
             own = by_method.loc[site]
             row += [cell(own[LOCAL]), *(cell(own[method] - own[LOCAL]) for method in methods)]
-    note = "A gain is the method's figure less that of the site's own model, on its test rows."
+    note = "A gain is how much better a method does than the site's own model, on its test rows."
     title = "What each site gains by joining"
     return [Table(title=title, columns=columns, keys=1, rows=list(by_site.values()), notes=[note])]
 

@@ -20,7 +20,9 @@ def unlike_settings(study: Study, jobs: list[Job]) -> list[str]:
     named = "; ".join(f"{key} is {_by_method(values)}" for key, values in differences.items())
     text = f"Not only the method differs, since each has its own defaults: {named}."
     if len({job.plan.method.family for job in jobs}) > 1:
-        text += " Federated and centralized methods step differently, so levelling may hurt one."
+        text += (
+            " Methods that pool the rows need other values than the rest, so levelling may hurt."
+        )
     for method in _plans(jobs):
         with suppress(InputError):
             level = _levelled(study, differences, method)

@@ -93,13 +93,13 @@ def test_the_other_label_as_positive_swaps_the_tpr_and_fpr_gaps():
 
 
 def test_scores_that_point_the_wrong_way_are_pointed_out():
-    assert "Negative rows score higher" in measured(score="risk", positive="no")["warnings"][0]
+    assert "negative rows score higher" in measured(score="risk", positive="no")["warnings"][0]
 
 
 def test_so_are_decisions():
     rows = ROWS.assign(chosen=CHOSEN, refused=~CHOSEN)
     assert not measured(rows, prediction="chosen")["warnings"]
-    assert "Negative rows get more" in measured(rows, prediction="refused")["warnings"][0]
+    assert "negative rows get more" in measured(rows, prediction="refused")["warnings"][0]
 
 
 @pytest.mark.parametrize(("positives", "advised"), [(288, False), (60, True)])

@@ -1,5 +1,6 @@
 """Drift as a model-risk analyst meets it: what it finds, what it lets pass, and what it advises."""
 
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -117,6 +118,37 @@ def test_the_first_box_names_a_stuck_input(run):
     said = Page(audit.folder).says("moved")
     assert "'x' is 0 in every row" in said
     assert "What to do: Check that the data in “x” is right. If it is, train the model" in said
+
+
+def test_a_gap_that_has_not_moved_is_said_to_be_within_the_limit_and_as_before():
+    rows = by_rates(a=(2000, 0.6), b=(2000, 0.3))
+    repaired = fairshift.repair(rows, budget="ratio=0.8", **SCORES)
+    page = Page(fairshift.audit(repaired.predict(rows), against=repaired).folder)
+    gap = repaired.metrics["test"]["demographic_parity_gap"]
+    assert page.says("moved").startswith("Nothing has moved")
+    assert page.says("verdict").startswith("The earlier limit is kept, though “a” gets “1” more")
+    assert f"It was {gap:.3f} before, and has not clearly changed." in page.says("verdict")
+
+
+def test_the_command_to_train_again_gives_a_model_that_suits_the_new_rows(run, cli):
+    recent = people(2).assign(x=lambda rows: -rows["x"])
+    recent.to_csv("recent.csv", index=False)
+    audit = fairshift.audit(run.predict(recent), against=run, label="y")
+    said = Page(audit.folder).says("moved")
+    command = re.search(r"same settings: ?fairshift (train FILE --config \S+config\.yaml)", said)[1]
+    assert cli(*shlex.split(command.replace("FILE", "recent.csv")), "--out", "new").status == 0
+    new = fairshift.load("new")
+    assert audit.metrics["test"]["auroc"] < 0.5 < 0.75 < new.metrics["test"]["auroc"]
+    assert new.settings | {"data": None} == run.settings | {"data": None}
+
+
+def test_a_repaired_model_is_offered_no_command_to_train():
+    rows = people(1).assign(score=lambda rows: 1 / (1 + np.exp(-rows["x"])))
+    repaired = fairshift.repair(rows, budget="dp=0.2", score="score", **ROLES)
+    worse = repaired.predict(rows.assign(score=1 - rows["score"]))
+    said = Page(fairshift.audit(worse, against=repaired, label="y").folder).says("moved")
+    assert "Train the model again" in said
+    assert "fairshift train" not in said
 
 
 def test_a_limit_on_error_rates_waits_for_labels():

@@ -117,11 +117,17 @@ def test_a_page_fits_its_screen_and_answers_on_the_first(visit, name, screen):
     assert page.locator("script, img").count() == 0
 
 
-def test_tables_do_scroll_on_a_phone_and_a_row_keeps_all_its_labels(visit):
-    page = visit("comparison", "phone")
-    frame = page.locator(".scroll").last
+def test_a_runs_wide_table_scrolls_on_a_phone(visit):
+    frame = visit("run", "phone").locator("#sites .scroll")
     assert frame.evaluate("frame => frame.scrollWidth > frame.clientWidth")
+
+
+def test_a_comparisons_rows_fit_a_phone_with_all_their_labels_and_named_figures(visit):
+    frame = visit("comparison", "phone").locator(".scroll").last
+    assert frame.evaluate("frame => frame.scrollWidth <= frame.clientWidth")
     assert frame.locator("tbody th").first.inner_text().split() == ["Bergen", "fedavg"]
+    name = "cell => getComputedStyle(cell, '::before').content"
+    assert frame.locator("td").last.evaluate(name) == '"EO gap"'
 
 
 def test_one_click_selects_a_whole_command_and_names_stay_text(visit):

@@ -51,7 +51,7 @@ def test_the_headline_gives_the_share_selected_only_if_it_moves_by_a_tenth():
         before = (ROWS["x"] >= 0.5).mean()
         told = f"In all, {select:.1%} are selected, against {before:.1%}"
         assert (told in Page(run.folder).says("verdict")) == (select == 0.2)
-        assert "True positive rate" not in Page(run.folder).says("changes")
+        assert "Found (TPR)" not in Page(run.folder).says("changes")
 
 
 @pytest.mark.slow

@@ -27,7 +27,7 @@ def test_a_trained_run_has_a_report_that_the_command_writes_again(table, cli):
     assert f"({low:.3f} to {high:.3f})" in words(page.chart("True positive rate"))
     assert len(tips(page.chart("Outcomes"))) == sum(map(len, run.metrics["calibration"].values()))
     assert "a threshold for each group" in page.says("groups")
-    assert "no metric here was measured on that very fit" in page.says("groups")
+    assert "no metric here was measured on that very model" in page.says("groups")
     assert run.metrics["data"]["fingerprint"] in page.says("repeat")
     assert yaml.safe_load(page.root.find(".//pre[@class='long']").text) == run.settings
     links = {link.get("href") for link in page.root.iter("a")}

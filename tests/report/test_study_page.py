@@ -46,8 +46,12 @@ def study_folder(curves, **changes):
 
 def test_a_near_constant_model_is_never_called_the_fairest():
     page = Page(study_folder([BY_SEX]))
-    assert "fairest result is wfds at 0.5 (EO gap 0.100 ± 0.020, Accuracy 0.650" in page.says()
-    assert "The two fairest differ by less than their standard deviation" in page.says()
+    assert page.says("verdict").startswith("The fairest result is wfds at 0.5")
+    assert page.rows("verdict") == [
+        ["wfds at 0.5", "0.100 ± 0.020", "0.650 ± 0.020"],
+        ["wfds at 0", "0.300 ± 0.010", "0.700 ± 0.010"],
+    ]
+    assert "The two fairest differ by less than repeated runs do" in page.says("verdict")
     chart = page.chart("By sex")
     assert tips(chart.find(".//path[@fill='#fff']/..")) == [
         "wfds, 0, EO gap 0.3, Accuracy 0.7",

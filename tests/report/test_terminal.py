@@ -56,6 +56,7 @@ def test_the_summary_has_impact_ratios_and_ends_with_the_verdict(table, capsys):
     low, high = group["intervals"]["impact_ratio"]
     assert f"{group['impact_ratio']:.3f} ({low:.3f} to {high:.3f})" in out
     assert f"The saved model is that of round {run.metrics['chosen'][0]} of 3." in out
+    assert "as a share of how often the most favoured group does" in Page(run.folder).says("impact")
     assert out.split("\n\n")[-1].startswith(f"Budget {run.metrics['budget']['status']}")
 
 

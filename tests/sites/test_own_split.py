@@ -66,7 +66,7 @@ def test_the_figures_are_of_the_test_rows(more, no_report):
 def test_the_flag_and_the_fingerprint(cli, no_report):
     flags = *ROLE_FLAGS, "--split", "part", "--engine", "stacked", "--rounds", 1, "--out", "run"
     ROWS.to_csv("rows.csv", index=False)
-    assert "each row's part" in cli("train", "rows.csv", *flags).out
+    assert "train, validation or test" in cli("train", "rows.csv", *flags).out
     adapted = fairshift.adapt("run", ROWS, budget="dp=0.1")
     assert any("train" in warning for warning in adapted.metrics["warnings"])
     ROWS.assign(part=np.roll(ROWS["part"], 1)).to_csv("rows.csv", index=False)

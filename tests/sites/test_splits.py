@@ -98,7 +98,7 @@ def test_subjects_of_a_held_out_site_are_dropped_elsewhere_and_counted():
     assert parts_of(sites_of(ROWS, **settings)).index.tolist() == ROWS.index[~shared].tolist()
     warnings = " ".join(understand(ROWS, **settings).warnings)
     assert f"{shared.sum()} rows were left out: their subjects" in warnings
-    assert "Subjects repeat" in warnings
+    assert "Some people have several rows" in warnings
 
 
 def test_a_held_out_site_does_not_shape_the_encoding():

@@ -21,7 +21,9 @@ ALIKE = {
 def test_identifiers_are_compared_as_text(identifier):
     applicants(300).assign(person=list(map(identifier, range(300)))).to_csv("a.csv", index=False)
     run = fairshift.train("a.csv", **ROLES, **QUICK, subject="person")
-    assert not any("Subjects repeat" in warning for warning in run.metrics["warnings"])
+    assert not any(
+        "Some people have several rows" in warning for warning in run.metrics["warnings"]
+    )
     assert 30 < run.metrics["test"]["rows"] < 90
 
 

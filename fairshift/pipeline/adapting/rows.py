@@ -15,6 +15,7 @@ from fairshift.models.rule import Scored
 from fairshift.notices import Notice
 from fairshift.pipeline.adapting.source import ExistingModel
 from fairshift.pipeline.given import Given
+from fairshift.report.notices import log_warnings
 from fairshift.runs import predictions
 from fairshift.runs.file_settings import NEEDS_NO_LABELS, RuleSettings
 from fairshift.runs.lottery import Lottery
@@ -80,6 +81,7 @@ class FileRows(Given):
         scores, memberships = model.score(
             source.folder or Path(), reader, table, estimate_group=True
         )
+        log_warnings(*model.warnings(table, scores))
         blanks = {model.score_column: np.isnan(scores)} if model.score_column else {}
         cohort = Cohort.of(table, settings, blanks)
         if not cohort.site or len(cohort.site.keys) < 2:

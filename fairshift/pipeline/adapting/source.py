@@ -173,7 +173,7 @@ class ExistingModel:
         """As `predict` would. Rows that lack a site get the shared rule, and a draw is made up."""
         model, draws = self.model, None
         lacks_site = model.sites and column_of(model.site or "", table) not in table
-        decider = Decider(model, site="" if lacks_site else None, warns=False)
+        decider = Decider(model, site="" if lacks_site else None)
         if lottery := decider.lottery:
             draws = seeds.stream(0, "lottery").random(table.rows)
             if named_by([lottery.column], text.columns):
