@@ -70,6 +70,21 @@ def test_what_is_ticked_runs_and_is_obeyed(label, column, bench):
         assert found != outcome(row)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("label", "column"),
+    [("`local`", "folds"), ("`--each-site`", "secure"), ("`--split`", "weight")],
+)
+def test_what_is_ticked_also_runs_through_flower(label, column, bench, no_report):
+    assert CELLS[label, column] == WORKS
+    settings = bench.settings(ROWS[label].plus(column)) | {"precision": "float64"}
+    LocalGrid.simulating(len(settings["data"])).serve(settings, "flower")
+    loss = fairshift.train(**settings).metrics["test"]["cross_entropy"]
+    assert fairshift.load("flower").metrics["test"]["cross_entropy"] == pytest.approx(
+        loss, abs=1e-6
+    )
+
+
 DEPLOYED = [
     label
     for label, row in ROWS.items()

@@ -9,7 +9,10 @@ from fairshift.strategies.fedavg import FedAvg
 
 
 class Local(FedAvg):
-    """A baseline with no federation: each site trains alone, with the shared encoding."""
+    """A baseline with no federation: each site trains alone, with the shared encoding.
+
+    The run's folder predicts and exports with the largest site's model.
+    """
 
     def check(
         self, settings: Settings, *, sites: Sequence[str], groups: Sequence[str], numbers: int
