@@ -1,7 +1,7 @@
 """Trains on a folder of more rows than one process may hold, on a Ray cluster of two nodes.
 
-Both nodes start on this machine. Every Python process writes down the site files that it opens,
-so the table shows who held which rows without taking fairshift's word for it.
+Both nodes start on this machine. Every Python process writes down the rows that Arrow reads for it,
+so the table shows who held how many without taking fairshift's word for it.
 """
 
 import argparse
@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,13 +21,28 @@ from fairshift.engines.processes import Processes, free_port
 
 _HOOK = """
 import os, sys
+from importlib.machinery import PathFinder
 
-def note(event, arguments):
-    if event == "open" and str(arguments[0]).endswith(".parquet"):
+def noting(read):
+    def read_table(*arguments, **options):
+        table = read(*arguments, **options)
         with open({notes!r}, "a") as notes:
-            notes.write(f"{{os.getpid()}} {{os.path.basename(arguments[0])}}\\n")
+            notes.write(f"{{os.getpid()}} {{table.num_rows}}\\n")
+        return table
+    return read_table
 
-sys.addaudithook(note)
+class Finder:
+    def find_spec(name, path=None, target=None):
+        if name == "pyarrow.parquet":
+            spec = PathFinder.find_spec(name, path)
+            load = spec.loader.exec_module
+            def exec_module(module):
+                load(module)
+                module.read_table = noting(module.read_table)
+            spec.loader.exec_module = exec_module
+            return spec
+
+sys.meta_path.insert(0, Finder)
 """
 _CLUSTER = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
 
@@ -87,7 +101,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), free_port()
         write_sites(folder / "sites", given.files, given.rows)
-        (folder / "sitecustomize.py").write_text(_HOOK.format(notes=str(folder / "opened")))
+        (folder / "sitecustomize.py").write_text(_HOOK.format(notes=str(folder / "read")))
         paths = filter(None, [name, os.environ.get("PYTHONPATH")])
         os.environ["PYTHONPATH"], address = os.pathsep.join(paths), f"127.0.0.1:{port}"
         command = [sys.executable, "-m", "fairshift", "train", "sites", "--label", "hired"]
@@ -103,13 +117,12 @@ def main() -> None:
             with subprocess.Popen(command, cwd=folder, env=environment) as training:
                 table = watch(training, roots | {"command": psutil.Process(training.pid)})
             print(f"Exit status {training.returncode}, after {time.perf_counter() - began:.0f} s")
-        opened = defaultdict(set)
-        for line in (folder / "opened").read_text().splitlines():
-            opened[int(line.split()[0])].add(line.split()[1])
-    table["files"] = [len(opened.get(pid, ())) for pid in table.index]
-    print(table[(table["files"] > 0) | (table["peak MB"] > 150)].to_string(index=False))
-    shares = sorted(len(files) / given.files for files in opened.values())
-    print("Shares of the rows that any process read:", ", ".join(f"{one:.0%}" for one in shares))
+        notes = pd.read_csv(folder / "read", sep=" ", names=["pid", "rows"])
+    rows = notes.groupby("pid")["rows"].sum()
+    table["rows"] = rows.reindex(table.index, fill_value=0)
+    print(table[(table["rows"] > 0) | (table["peak MB"] > 150)].to_string(index=False))
+    shares = ", ".join(f"{own / (given.files * given.rows):.0%}" for own in rows)
+    print(f"The shares of the rows, of every process that read any: {shares}")
     sys.exit(training.returncode)
 
 
