@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from fairshift.datasets.presets import PRESETS
 from fairshift.datasets.staging import staged
 from fairshift.errors import InputError
+from fairshift.importing import without_collections
 from fairshift.methods import LOCAL
 from fairshift.plan import DEFAULT_CLIENTS, Plan, resolve, with_config, written_by_user
 from fairshift.runs.idle_settings import refuse_idle
@@ -90,15 +91,16 @@ def train_with(
         with ExitStack() as undo:
             simulation = undo.enter_context(head_start(plan)) if trains else None
 
-            from fairshift.report.callback import CallingWatcher
-            from fairshift.report.closing import print_results
-            from fairshift.report.progress import watching
-            from fairshift.runs.journal import Watcher
+            with without_collections():
+                from fairshift.report.callback import CallingWatcher
+                from fairshift.report.closing import print_results
+                from fairshift.report.progress import watching
+                from fairshift.runs.journal import Watcher
 
-            watcher = undo.enter_context(watching()) if progress and trains else Watcher()
+                watcher = undo.enter_context(watching()) if progress and trains else Watcher()
 
-            from fairshift.pipeline import train as workflow
-            from fairshift.pipeline.finished import refuse_new_data
+                from fairshift.pipeline import train as workflow
+                from fairshift.pipeline.finished import refuse_new_data
 
             if trains:
                 told = CallingWatcher(callback, watcher) if callback else watcher

@@ -1,5 +1,7 @@
 """The `fairshift` command, and its exit statuses."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -51,6 +53,7 @@ def main() -> None:
     warnings.setFormatter(logging.Formatter("Warning: %(message)s"))
     log = logging.getLogger("fairshift")
     earlier, log.handlers = log.handlers, [warnings]
+    atexit.register(gc.freeze)  # Collecting torch's objects would only delay the exit.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()

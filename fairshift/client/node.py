@@ -19,6 +19,7 @@ from fairshift.client.policy import Policy
 from fairshift.client.private_scores import PrivateScoresHost
 from fairshift.client.site_states import FolderStates, States
 from fairshift.errors import InputError, Item, Refusal
+from fairshift.importing import without_collections
 from fairshift.plan import Plan, resolve
 from fairshift.sites.loading import load_own_site, load_sites
 from fairshift.sites.row_by_row import PrivateSite, load_own_private_site, load_private_sites
@@ -118,7 +119,8 @@ def nodes_of_run(plan_text: str, nodes: int, run: int) -> list[Node]:
 def _one_thread(sent: ToNode) -> None:
     """The number of torch's threads can change a sum's last bits."""
     if "torch" in sys.modules or any(one.weights and not one.charge for one in sent.requests):
-        import torch  # `flwr run` imports this file to check it, and should not wait.
+        with without_collections():
+            import torch  # `flwr run` imports this file to check it, and should not wait.
 
         torch.set_num_threads(1)
 

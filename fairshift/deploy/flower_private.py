@@ -1,4 +1,4 @@
-"""Every name that fairshift takes from outside Flower's public API, which any release may move.
+"""Every name that a deployment takes from outside Flower's public API. Any release may move one.
 
 Flower has no public way to admit a node, submit a run, or answer with an installed ClientApp.
 """

@@ -13,6 +13,7 @@ import ray
 from fairshift.engines.cluster import wait_for_verdicts
 from fairshift.engines.processes import usable_cores
 from fairshift.errors import InputError, RunError
+from fairshift.importing import without_collections
 
 
 def drive(launcher: Connection) -> None:
@@ -20,8 +21,10 @@ def drive(launcher: Connection) -> None:
     relay = ThreadPoolExecutor(1).submit(import_module, "fairshift.engines.relay")
     settings, nodes, sharded = launcher.recv()
     try:
-        _start_ray(nodes)
-        relay.result().simulate(launcher, settings, nodes, sharded=sharded)
+        with without_collections():
+            _start_ray(nodes)
+            simulate = relay.result().simulate
+        simulate(launcher, settings, nodes, sharded=sharded)
     except (InputError, RunError) as error:
         launcher.send((error, {}, []))
 

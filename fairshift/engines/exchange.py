@@ -5,7 +5,7 @@ import time
 from flwr.app import Message
 from flwr.serverapp import Grid
 
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.01, 1.0
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.004, 1.0
 PAUSE_SHARE = 0.03
 """Of the time waited so far, so that a reply lies unread for a small part of its round."""
 

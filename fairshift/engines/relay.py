@@ -18,6 +18,7 @@ from fairshift.client.holder import HOLDERS
 from fairshift.engines.cluster import cluster_share
 from fairshift.engines.holders import Holders
 from fairshift.engines.simulation import FlowerEngine
+from fairshift.engines.waking import Alarm
 from fairshift.errors import InputError, RunError
 from fairshift.plan import resolve
 
@@ -50,8 +51,12 @@ def simulate(
         raise InputError(f"device=cuda, but {where} has no GPU. Use device=auto.")
     holders, timeout = Holders(plan, nodes, gpus) if sharded else None, plan.settings.round_timeout
 
+    alarm = Alarm()
+    alarm.install()
+
     @server_app.main()
     def relay(grid: Grid, context: Context) -> None:
+        alarm.listen_to(grid)
         engine = ShardedEngine(grid, timeout, holders) if holders else FlowerEngine(grid, timeout)
         while True:
             method, *arguments = launcher.recv()

@@ -8,7 +8,7 @@ import fairshift
 
 PACKAGE = Path(fairshift.__file__).parent
 PRIVATE = PACKAGE / "deploy" / "flower_private.py"
-PUBLIC = {"flwr.app", "flwr.clientapp", "flwr.serverapp", "flwr.common"}
+PUBLIC = {"flwr.app", "flwr.clientapp", "flwr.serverapp", "flwr.common", "flwr.simulation"}
 MEMBERS = {
     "flwr.supercore.control:ControlHttpClient": "from_server_address ListNodes RegisterNode "
     "UnregisterNode ListRuns StartRun StopRun StreamLogs",

@@ -1,9 +1,14 @@
 """Waiting for replies, and sharing sites out over nodes."""
 
+from importlib import import_module
+from queue import Queue
+from threading import Event, Semaphore, Thread
+from types import SimpleNamespace
+
 import pytest
 from flwr.app import Error, Message
 
-from fairshift.engines import launcher
+from fairshift.engines import launcher, waking
 from fairshift.engines.exchange import exchange
 from fairshift.errors import RunError
 from fairshift.plan import resolve
@@ -50,3 +55,25 @@ def test_the_nodes_of_a_table_follow_the_work_and_not_the_machine(cores, monkeyp
     plan = resolve({"batch_size": 32})
     counts = [launcher.node_count(plan, sites) for sites in (1, 5, 1_280, 100_000)]
     assert counts == [1, 2, 10, launcher.MOST_NODES]
+
+
+def test_flowers_own_loop_takes_a_message_as_soon_as_it_is_pushed(monkeypatch):
+    """Its waits last an hour here, so only a push can end one."""
+    runtime = import_module(waking._RUNTIME)
+    monkeypatch.setattr(runtime, "add_messages_to_queue", runtime.add_messages_to_queue)
+    alarm, waiting, stop, queue, store = waking.Alarm(), Semaphore(0), Event(), Queue(), []
+    monkeypatch.setattr(alarm, "wait", lambda _, wait=alarm.wait: (waiting.release(), wait(3600)))
+    grid = SimpleNamespace(push_messages=store.extend)
+    state = SimpleNamespace(get_message_ins=lambda **_: [store.pop()] if store else [])
+    alarm.install()
+    alarm.listen_to(grid)
+    loop = Thread(target=runtime.add_messages_to_queue, args=(state, queue, {1: 0}, stop))
+    loop.daemon = True
+    loop.start()
+    assert waiting.acquire(timeout=60)
+    grid.push_messages(["message"])
+    assert queue.get(timeout=60) == "message"
+    stop.set()
+    grid.push_messages([])
+    loop.join(60)
+    assert not loop.is_alive()
