@@ -16,7 +16,7 @@ from encoded import ACS, EncodedRows, show
 
 from fairshift.datasets import adult
 from fairshift.plan import resolve
-from fairshift.settings import LATER_SETTINGS
+from fairshift.settings import FORMAT_2
 from fairshift.sites.splits import Part
 
 WORK = {"data": "adult", "clients": 100, "partition": "iid", "batch_size": 32, "local_steps": 10}
@@ -42,7 +42,7 @@ def measure(contender, settings, python=sys.executable, checkout=None):
     plan = resolve(settings)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        later = {*LATER_SETTINGS, *PUBLISHED} if checkout else set()
+        later = {*FORMAT_2, *PUBLISHED} if checkout else set()
         known = {key: own for key, own in plan.flat().items() if key not in later}
         (folder / "plan.json").write_text(json.dumps(known))
         if not contender.startswith("fairshift"):
@@ -75,6 +75,15 @@ def race(title, settings, rivals, pythons):
         for name, (start, each, _) in times.items()
     ]
     show(title, ["Simulator", "To the first round's end (s)", "A round (s)", "× compiled"], rows)
+
+
+def against_earlier(before):
+    """In turns, since the machine's own speed drifts."""
+    settings = WORK | {"method": "fedavg", "rounds": 40}
+    turns = [[measure(STACKED, settings, checkout=one)[1] for one in (None, before)] for _ in range(3)]
+    now, then = np.median(turns, axis=0)
+    row = [f"{now:.3f}", f"{then:.3f}", f"{then / now:.2f}"]
+    show("FedAvg with the default model, uncompiled", ["A round (s)", "In --before", "×"], [row])
 
 
 def scaling(before):
@@ -112,12 +121,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pfl-python", help="a Python that has pfl and torch")
     parser.add_argument("--acs", nargs="+", help="a file for each state")
-    parser.add_argument("--before", type=Path, help="a checkout of release 0.1, to scale beside")
+    parser.add_argument("--before", type=Path, help="a checkout of release 0.2, to compare with")
     options = parser.parse_args()
     pythons = {"pfl": options.pfl_python} if options.pfl_python else {}
     race("WFDS", PLAIN | PUBLISHED, ["PyTorch loop", "stock Flower and Ray", FLOWER], pythons)
     race("FedAvg", PLAIN | {"method": "fedavg"}, ["PyTorch loop", *pythons], pythons)
     race("WFDS, with the default model", PUBLISHED, [], pythons)
+    if options.before:
+        against_earlier(options.before)
     scaling(options.before)
     if options.acs:
         acs(options.acs)
