@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -123,15 +123,23 @@ def _code_in(places: Iterable[Path]) -> list[Path]:
     return sorted(file for one in places for file in (one.rglob("*.py") if one.is_dir() else [one]))
 
 
-def _imported_by(file: Path) -> set[str]:
+def _imported_by(file: Path) -> frozenset[str]:
+    try:
+        return _imports_in(file.read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return frozenset()
+
+
+@lru_cache(maxsize=4096)
+def _imports_in(source: bytes) -> frozenset[str]:
+    """Kept, since parsing a large package for each of many runs would take longer than they do."""
     names = []
-    with suppress(OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names.append(node.module)
-    return {name.partition(".")[0] for name in names}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
+    return frozenset(name.partition(".")[0] for name in names)
 
 
 def _loaded_code(thing: Any) -> Iterator[bytes]:
