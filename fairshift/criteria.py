@@ -41,7 +41,8 @@ def can_steer(people: np.ndarray, criterion: Criterion, least: int) -> np.ndarra
 
 
 def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
-    return np.divide(part, np.where(np.asarray(whole) > 0, whole, np.nan))
+    """NaN where the whole is 0, or so near it that the quotient would overflow."""
+    return np.divide(part, np.where(np.asarray(whole, float) > 1e-290, whole, np.nan))
 
 
 def value_range(values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from fairlearn import metrics as fairlearn
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import wasserstein_distance
@@ -126,6 +126,7 @@ def test_tallies_add_up_to_that_of_the_pooled_rows(seed, cut):
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.integers(0, 1), st.integers(0, 2)), max_size=12))
+@example([(2e-311, 1, 0)])
 def test_any_few_rows_give_finite_metrics_inside_their_intervals_or_a_reason(rows):
     scores, labels, group = np.array(rows, float).reshape(-1, 3).T
     ours = metrics_of(tally_of(scores, labels.astype(int), group.astype(int), 3), "abc")
