@@ -16,11 +16,13 @@ def test_a_run_gets_the_defaults_of_the_federations_format(cli, monkeypatch, sto
     description = Path("federation/server/federation.json")
     content = json.loads(description.read_text())
     description.write_text(json.dumps(content | {"format": stored_format}))
-    plans = []
-    monkeypatch.setattr(submission, "_run", lambda layout, plan, *_, **__: plans.append(plan))
+    sent = []
+    monkeypatch.setattr(submission, "_run", lambda layout, asked, *_: sent.append(asked))
     assert cli("deploy", "run", "--rounds", 3).status == 0
 
     values = read_yaml(Path("federation/server/settings.yaml")) | {"rounds": 3}
     values |= {"data": ["federation/sites/a", "federation/sites/b"]}
-    assert plans == [resolve(as_stored(values, stored_format), simulate_sites=False)]
-    assert plans[0].settings.reader_version == stored_format
+    (found,) = (json.loads(asked["settings"]) for asked in sent)
+    expected = resolve(as_stored(values, stored_format), simulate_sites=False)
+    assert resolve(found, simulate_sites=False) == expected
+    assert found["reader_version"] == stored_format

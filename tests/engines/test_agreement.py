@@ -186,7 +186,8 @@ def test_a_users_encoder_with_batch_norm_trains_a_client_at_a_time(table):
     "shape", [{"model": "logistic"}, {"hidden": 4}, {"drop": ["degree", "city"]}]
 )
 def test_other_models_learn(shape, table):
-    run = fairshift.train(table, **ROLES | QUICK | shape | {"rounds": 15}, reference="input")
+    published = {"rounds": 15, "gap_scope": "site", "reference": "input"}
+    run = fairshift.train(table, **ROLES | QUICK | shape | published)
     assert run.metrics["test"]["auroc"] > 0.75
 
 
