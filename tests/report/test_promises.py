@@ -98,7 +98,11 @@ def check(promise, follow, text, folder):
         assert (promise, new["test"]["rows"]) == ("To test on every row:", 6000)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case",
+    # Flower and Ray start anew for each command.
+    [pytest.param(one, marks=pytest.mark.drill) if one == "flower" else one for one in CASES],
+)
 def test_each_command_gives_what_its_page_promises(case, cli, monkeypatch):
     rows = applicants(6000)
     rows["skill"] += (rows["city"] == "Tromso") * rows["sex"].map({"f": -0.7, "m": 0.7})
