@@ -1,6 +1,6 @@
 # Three sites train on Adult. Written by `python -m fairshift.deploy.compose`.
 x-service: &service
-  image: fairshift:0.2.0
+  image: fairshift:0.3.0
   pull_policy: never
   init: true
   cap_drop:
