@@ -80,7 +80,9 @@ def race(title, settings, rivals, pythons):
 def against_earlier(before):
     """In turns, since the machine's own speed drifts."""
     settings = WORK | {"method": "fedavg", "rounds": 40}
-    turns = [[measure(STACKED, settings, checkout=one)[1] for one in (None, before)] for _ in range(3)]
+    turns = [
+        [measure(STACKED, settings, checkout=one)[1] for one in (None, before)] for _ in range(3)
+    ]
     now, then = np.median(turns, axis=0)
     row = [f"{now:.3f}", f"{then:.3f}", f"{then / now:.2f}"]
     show("FedAvg with the default model, uncompiled", ["A round (s)", "In --before", "×"], [row])

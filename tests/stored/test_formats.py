@@ -1,5 +1,6 @@
 """What a release stored opens in every later one. The files beside this test are never remade."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -9,7 +10,9 @@ import pandas as pd
 import pytest
 
 import fairshift
+from fairshift.aggregation.ledger import LEDGER, Ledger
 from fairshift.pipeline import train as workflow
+from tests.support.grid import LocalGrid, history
 
 
 @pytest.fixture(
@@ -66,3 +69,29 @@ def test_every_other_kind_of_model_predicts_and_reports():
         found = fairshift.load(folder).predict("applicants.csv").head(10)[stored.columns]
         pd.testing.assert_frame_equal(found, stored, check_dtype=False, atol=1e-9)
         assert "<h1" in fairshift.write_report(folder).read_text()
+
+
+def test_an_audit_reports_and_serves_as_a_baseline():
+    if not Path("audited").exists():
+        pytest.skip("Only format 3 has a series of audits.")
+    assert "<h1" in fairshift.write_report("audited").read_text()
+    stored = json.loads(Path("audited/metrics.json").read_text())["drift"]["series"]
+    scored = fairshift.load("finished").predict("applicants.csv")
+    series = fairshift.audit(scored, against="audited").metrics["drift"]["series"]
+    assert [one["metrics"] for one in series[:-1]] == [one["metrics"] for one in stored]
+
+
+def test_a_deployed_private_run_resumes_and_pays_nothing_twice():
+    if not Path("deployed").exists():
+        pytest.skip("Format 2's are in private-2, and format 1 has none.")
+    homes = [path.with_suffix("") for path in sorted(Path("sites").glob("*.csv"))]
+    configs = [
+        {"site": home.name, "data": f"{home}.csv", "folder": str(home), "max_epsilon": 8}
+        for home in homes
+    ]
+    kept = history(Path("deployed"))
+    LocalGrid(configs).serve({}, "deployed", resume=True)
+    assert history(Path("deployed"))[: len(kept)] == kept
+    for home in homes:
+        assert 7 < Ledger(home / LEDGER, None, 1e-6).epsilon_spent() <= 8 + 1e-9
+        assert list(home.rglob("model.json"))
