@@ -17,6 +17,7 @@ from fairshift.engines.holders import Holders
 from fairshift.errors import InputError
 from fairshift.packing import pack
 from fairshift.pipeline import train as workflow
+from fairshift.pipeline.scoring import aggregator_over
 from fairshift.plan import resolve
 from fairshift.sites import loading
 from fairshift.tables import shares
@@ -221,6 +222,50 @@ def test_holders_refuse_what_one_process_refuses(words, cluster):
     assert str(shared.value) == str(alone.value)
     assert cluster.actors
     assert not Path("runs").exists()
+
+
+CELLS = {
+    "sex": [
+        ["f", "m"],
+        ["F", "m", "m ", ""],
+        ["1", "2", "?"],
+        ["01", "1.0", "2"],
+        [1, 2],
+        [1.0, 2.5],
+    ],
+    "hired": [["yes", "no"], ["Yes", "NO", "no", ""], ["no"], ["yes", "no", "no", "No"]],
+    "ward": [[1, 0], [True, False], [0.5, None], ["07", "7", "x", "y", "y"], ["x", "X", "7.0"]],
+    "who": [list(range(40)), ["?", *range(20, 60)], [f"0{one}" for one in range(50)]],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(30))
+def test_awkward_files_are_read_or_refused_alike(seed, cluster):
+    random = np.random.default_rng(seed)
+
+    def drawn(pools):
+        pool = pools[random.integers(len(pools))]
+        return [pool[at] for at in random.integers(len(pool), size=60)]
+
+    changes = {site: {name: drawn(pools) for name, pools in CELLS.items()} for site in SITES}
+    for own in changes.values():
+        own["who"] = [str(one) for one in own["who"]]
+    files = site_files(**changes, typed=[site for site in SITES if random.random() < 0.5])
+    options = {"subject": "who", "categorical": "ward", "hold_out": "b", "use_sensitive": True}
+    plan = resolve(
+        ROLES | {"data": files} | {key: options[key] for key in options if random.random() < 0.6}
+    )
+
+    def outcome(connect):
+        try:
+            setup = workflow.read(connect(), plan, 1)
+        except InputError as refusal:
+            return str(refusal)
+        return setup.model_copy(update={"run": ""})
+
+    shared = outcome(lambda: aggregator_over(launcher.Simulation(plan), plan))
+    same(shared, outcome(lambda: workflow.in_this_process(plan)))
 
 
 @pytest.mark.slow
