@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -107,7 +107,7 @@ def site_statistics(site: Site, fits: int) -> SiteStatistics:
     rows = np.concatenate([one.rows for one in site.speaks_for])
     shared = sum(one.shared_with_held_out for one in site.speaks_for)
     crowd = _Crowd(site.name, site.source, rows, site.held_out, shared, speaks_for=site.speaks_for)
-    return _statistics(crowd, fits, fingerprint)
+    return _statistics(replace(crowd, dealt_with=site.dealt_with), fits, fingerprint)
 
 
 def _statistics(site: Site, fits: int, fingerprint: int) -> SiteStatistics:
@@ -120,7 +120,10 @@ def _statistics(site: Site, fits: int, fingerprint: int) -> SiteStatistics:
     else:
         training = [site.rows[site.parts(fold) == Part.TRAIN] for fold in range(fits)]
         _require_numbers(site, training)
-        columns = [[_sums(site, one, rows) for one in source.inputs.values()] for rows in training]
+        columns = [
+            [_sums(site, one, rows, fold) for one in source.inputs.values()]
+            for fold, rows in enumerate(training)
+        ]
     labels = _shared_values(site, cohort.label, site.rows, source.floor)[0]
     groups = _shared_values(site, cohort.group, site.rows, source.floor)[0]
     is_positive = cohort.label.keys[labels].isin(cohort.positive)
@@ -174,7 +177,7 @@ def _require_numbers(site: Site, training: list[np.ndarray]) -> None:
         )
 
 
-def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnStatistics:
+def _sums(site: Site, column: Column, rows: np.ndarray, fold: int) -> ColumnStatistics:
     floor = site.source.floor
     sums = _kinds(column, rows)
     kinds = sums.kinds
@@ -186,7 +189,7 @@ def _sums(site: Site, column: Column, rows: np.ndarray) -> ColumnStatistics:
             _sum_numbers(sums, site, numbers[present], rows[present])
             sums.serial_numbers = sums.numbers * _is_serial(column, site)
     elif forced or kinds[Kind.DATE] <= kinds[Kind.TEXT]:
-        values, counts = _named_categories(site, column, rows, forced)
+        values, counts = _named_categories(site, column, rows, fold, forced)
         sums.categories = dict(sorted(zip(column.keys[values], counts.tolist(), strict=True)))
     return sums
 
@@ -212,13 +215,16 @@ def _sum_numbers(sums: ColumnStatistics, site: Site, numbers: np.ndarray, rows: 
 
 
 def _named_categories(
-    site: Site, column: Column, rows: np.ndarray, forced: bool
+    site: Site, column: Column, rows: np.ndarray, fold: int, forced: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     source = site.source
     least = source.settings.min_category_count
     if not least and source.cohort.subject:
         # The server adds up rows, and could not tell many people from one who came often.
         least = FEWEST_FOR_A_CODE if forced else FEWEST_FOR_A_WORD
+        if site.dealt_with:
+            rows = rows[site.dealt_with.by_value(column, fold)[column.codes[rows]] >= least]
+            least = 1
     values, counts = _shared_values(site, column, rows, max(source.floor, least or 1))
     commonest = np.argsort(-counts, kind="stable")[: limits.CATEGORIES]
     return values[commonest], counts[commonest]

@@ -139,6 +139,7 @@ class Site:
     """A natural site of a simulation sends the histograms that it would if it were deployed."""
     speaks_for: Sequence["Site"] | None = field(default=None, repr=False)
     """Of very many simulated sites, one gives the column statistics of all, and the others none."""
+    dealt_with: "DealtPeople | None" = field(default=None, repr=False, kw_only=True)
 
     @cached_property
     def _tickets(self) -> np.ndarray:
@@ -160,6 +161,28 @@ class Site:
             source.names_validation_rows if settings.clients else splits.Part.VALIDATION in named
         )
         return splits.complete_parts(named, self._tickets, settings, has_validation=has_validation)
+
+
+class DealtPeople:
+    """The people of the simulated sites that train. One site may have few of a common value."""
+
+    def __init__(self, sites: list[Site]) -> None:
+        self._sites = [site for site in sites if not site.held_out]
+        self._counts: dict[tuple[str, int], np.ndarray] = {}
+
+    def by_value(self, column: Column, fold: int) -> np.ndarray:
+        """How many have each of a column's values in a training row."""
+        if (column.name, fold) not in self._counts:
+            subject = self._sites[0].source.cohort.subject
+            assert subject
+            rows = np.concatenate(
+                [site.rows[site.parts(fold) == splits.Part.TRAIN] for site in self._sites]
+            )
+            people = len(subject.keys)
+            pairs = np.unique(column.codes[rows].astype(np.int64) * people + subject.codes[rows])
+            counts = np.bincount(pairs // people, minlength=len(column.keys))
+            self._counts[column.name, fold] = counts
+        return self._counts[column.name, fold]
 
 
 def load_sites(settings: Settings, share: Share = WHOLE) -> list[Site]:
@@ -189,6 +212,9 @@ def load_sites(settings: Settings, share: Share = WHOLE) -> list[Site]:
     ]
     sites = _without_held_out_subjects(sites) if held_out else sites
     _check_sizes(sites)
+    if settings.clients and settings.subject:
+        dealt = DealtPeople(sites)
+        sites = [replace(site, dealt_with=dealt) for site in sites]
     if share.exchange:  # The other processes listen only while they read.
         _ = source.suspects, source.row_numbers, source.cohort.subjects_repeat
     if len(rows) <= MOST_DESCRIBED_SITES or settings.has_site_tables:

@@ -1,5 +1,7 @@
 """Intervals count people, where a person has several rows."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,3 +135,16 @@ def test_every_simulated_site_gets_enough_rows_however_few_the_people(partition)
         sites = partitions.deal(people % 2, 5, partition, count, people)
         assert np.bincount(sites, minlength=5).min() >= 10
     assert pd.Series(sites).groupby(people).nunique().max() == 1
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize("secure", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_category_counts_its_people_over_all_the_simulated_sites_that_train(secure):
+    rows = visits(120, 0.5, 0)
+    rows["ward"] = np.array(["a", "b", "c"])[rows["person"] % 3]
+    rows.loc[rows["person"] < 5, "ward"] = "few people, many rows"
+    settings = {"label": "y", "sensitive": "group", "subject": "person", "clients": 8}
+    run = fairshift.train(rows, **settings, engine="stacked", rounds=1, secure=secure)
+    (ward,) = json.loads((run.folder / "model.json").read_text())["encoding"]["categorical"]
+    assert ward["categories"] == ["a", "b", "c"]
+    assert 0 < ward["shares"][-1] < 0.07
