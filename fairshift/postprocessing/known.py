@@ -125,7 +125,12 @@ def set_targets(curves: CutCurves, limit: Limit) -> Targets:
     """A sampling error depends on the rates, so it is that of a rule well within the limit."""
     cuts = curves.free
     if limit.goal.confidence:
-        cuts = _within(curves, limit, limit.budget._replace(gap=limit.budget.gap / 2).window).cuts
+        window = limit.budget._replace(gap=limit.budget.gap / 2).window
+        within = _within(curves, limit, window)
+        # Ties may leave only a rule that selects hardly anyone, and its rates say nothing.
+        with_lots = _advantage_with_lots(curves, limit, window)
+        if with_lots is None or within.advantage >= USEFUL * with_lots:
+            cuts = within.cuts
     return limit.targets(limit.rates(curves.selected_at(cuts)))
 
 

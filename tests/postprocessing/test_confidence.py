@@ -58,3 +58,12 @@ def test_too_few_rows_still_give_a_stricter_rule(text):
     sure, usual = (fit_rule(rows, Goal(budget, confidence=asked)) for asked in (0.95, None))
     assert sure.rows_needed
     assert gap(rows, sure.rule, budget) < gap(rows, usual.rule, budget)
+
+
+def test_it_asks_for_no_more_rows_where_ties_are_to_blame():
+    rows = people(2000)
+    goal = Goal(Budget.parse("ratio=0.8"), confidence=0.95)
+    # Only nobody and everybody are selected alike in both groups.
+    rows = replace(rows, scores=np.where(rows.scores > 0.7, 0.8, 0.2))
+    fitted = fit_rule(rows, goal)
+    assert (fitted.confident, fitted.rows_needed) == (False, None)
