@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,15 @@ from fairshift.storage import FORMAT
 _METHODS = "predict_proba", "decision_function", "predict"
 _OF_THE_RULE = "budget", "select", "confidence", "aim", "min_group", "each_site", "favourable"
 Folds = list[tuple[np.ndarray, np.ndarray]]
+
+
+_LARGE_TIE, _FEWEST_TIED = 0.05, 10
+"""The share of the rows, and their number."""
+_NEW_TIES = (
+    "The estimator gives many rows one score, and that score moves each time it is fitted. The "
+    "rule and metrics_ are of its folds' scores, so predict may be far from both. Fit the "
+    "estimator first, and give prefit=True with other rows."
+)
 
 
 class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: ignore[misc]
@@ -126,7 +135,11 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
         self.estimator_ = estimator
         self.metrics_ = {"format": FORMAT, **metrics}
         self._roles = roles
-        for warning in self.metrics_["warnings"]:  # type: ignore[attr-defined]
+        warnings = cast(list[str], self.metrics_["warnings"])
+        is_refitted = not self.prefit and (self.budget or self.select)
+        if is_refitted and _has_new_ties(self._scores(estimator, X), table[SCORE].to_numpy()):
+            warnings.append(_NEW_TIES)
+        for warning in warnings:
             logging.getLogger("fairshift").warning(warning)
         return self
 
@@ -297,3 +310,10 @@ def _memberships(estimator: Any, X: ArrayLike, groups: int) -> np.ndarray:
     memberships = np.zeros((len(found), groups))
     memberships[:, estimator.classes_] = found
     return memberships
+
+
+def _has_new_ties(scores: np.ndarray, held_out: np.ndarray) -> bool:
+    """Whether many rows share a score that the rule has not seen, as in a shallow tree."""
+    values, rows = np.unique(scores, return_counts=True)
+    tied = values[rows >= max(_LARGE_TIE * len(scores), _FEWEST_TIED)]
+    return not np.isin(tied, held_out).all()

@@ -7,6 +7,7 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import ShuffleSplit
+from sklearn.tree import DecisionTreeClassifier
 
 import fairshift
 from fairshift import FairPostprocessor, InputError
@@ -91,3 +92,13 @@ def test_refusals(changed, message):
     settings = {"estimator": LogisticRegression(), "budget": "dp=0.05"} | changed
     with pytest.raises(InputError, match=message):
         FairPostprocessor(**settings).fit(X, Y, np.asarray(SEX))
+
+
+@pytest.mark.parametrize(("depth", "warns"), [(2, True), (None, False)])
+def test_it_warns_where_refitting_moves_the_tied_scores_that_the_rule_was_fitted_to(depth, warns):
+    random = np.random.default_rng(0)
+    X, group = random.normal(size=(400, 2)), random.integers(2, size=400)
+    y = X[:, 0] + group + random.normal(size=400) > 0.5
+    tree = DecisionTreeClassifier(max_depth=depth, random_state=0)
+    model = fairshift.FairPostprocessor(tree, budget="dp=0.05").fit(X, y, sensitive_features=group)
+    assert any("prefit=True" in warning for warning in model.metrics_["warnings"]) == warns
