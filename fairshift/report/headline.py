@@ -1,5 +1,6 @@
 """The finding that matters most, with a budget or without, and what the budget costs."""
 
+from fairshift.criteria import GAP_KEYS
 from fairshift.report import gaps
 from fairshift.report.changes import moved_share
 from fairshift.report.opening import Opening
@@ -36,10 +37,7 @@ def _finding(opening: Opening) -> Box:
     if not gaps.widest(test, opening.gap, gaps.thin_groups(test, opening.gap)):
         return Box(f"Too few {opening.rows} to judge fairness", finding)
     if not (ends := opening.proven_ends()):
-        # An audit leads with two gaps, and the other may be plain.
-        other = any(test.intervals.get(gap, (0, 0))[0] > 0 for gap in opening.gaps[:-1])
-        which = "in error rates" if other else "between the groups"
-        return Box(f"No gap {which} is proven", finding, warns=False)
+        return Box(f"No {_unproven(opening)} is proven", finding, warns=False)
     low, high = map(opening.names.quoted, (ends.low, ends.high))
     heading = _DIRECTIONS[ends.rate].format(low=low, high=high, positive=opening.positive)
     if drift := results.drift:
@@ -50,6 +48,14 @@ def _finding(opening: Opening) -> Box:
             if move.figure == opening.gap and move.finding == "steady":
                 finding += f" It was {number(move.before)} before, and has not clearly changed."
     return Box(heading, finding, warns=False)
+
+
+def _unproven(opening: Opening) -> str:
+    """The gap that leads is named, if the table beside it proves another."""
+    others = set(opening.listed_gaps) - {opening.gap}
+    if not any(opening.test.intervals.get(gap, (0, 0))[0] > 0 for gap in others):
+        return "gap between the groups"
+    return "gap in error rates" if opening.gap == GAP_KEYS["eo"] else GAPS[opening.gap].plain
 
 
 def budgets_table(opening: Opening) -> list[list[str]]:

@@ -93,7 +93,8 @@ class VerdictWords:
         fitted = f"On the {self.opening.rows} {rows}{of}, {self._against(self.fitted)}."
         return (
             self._at,
-            f"{fitted} On the test {self.opening.rows} it is {self._shown(self.held_out)}.",
+            f"{fitted} On the {self._part_at(self.site)} {self.opening.rows} it is "
+            f"{self._shown(self.held_out)}.",
         )
 
     def no_better_than_chance(self) -> tuple[str, str]:
@@ -253,7 +254,15 @@ class VerdictWords:
 
     @property
     def _rows(self) -> str:
-        return f"test {self.opening.rows}" if self._is_run else self.opening.rows
+        """If some sites are held out, the others are judged by their validation rows."""
+        if not self._is_run:
+            return self.opening.rows
+        parts = dict.fromkeys(sorted(map(self._part_at, self.verdict.where))) or ["test"]
+        return f"{' and '.join(parts)} {self.opening.rows}"
+
+    def _part_at(self, site: str | None) -> str:
+        held_out = self.opening.results.held_out
+        return "validation" if site and held_out and site not in held_out else "test"
 
     @property
     def _at(self) -> str:
@@ -305,7 +314,9 @@ class VerdictWords:
         if not (needed := self.verdict.rows_needed):
             return ""
         there = " there" if self.site else ""
-        return f"About {counted(needed, self.opening.tested)}{there} would settle it."
+        unit = self.opening.unit
+        unit = f"{self._part_at(self.site)} {unit}" if self._is_run else unit
+        return f"About {counted(needed, unit)}{there} would settle it."
 
     def _of_no_use(self) -> str:
         if self.opening.results.kind == "audit" and self.verdict.met:

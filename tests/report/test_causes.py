@@ -101,3 +101,13 @@ def test_a_group_that_was_lost_with_its_rows_is_not_blamed_on_the_column():
     lost = f"one group only .* {WOMAN.sum()} rows were left out: 'hired' is blank"
     with pytest.raises(fairshift.InputError, match=lost):
         fairshift.train(rows, **ROLES, **QUICK)
+
+
+@pytest.mark.slow
+def test_beside_a_held_out_site_the_others_are_said_to_have_validation_rows():
+    sites = {name: applicants(400, seed).drop(columns="city") for seed, name in enumerate("abc")}
+    settings = ROLES | QUICK | {"budget": "dp=0.05", "each_site": True, "use_sensitive": True}
+    verdict = fairshift.train(sites, **settings, hold_out="c").metrics["budget"]
+    assert verdict["where"][0] != "c"
+    assert "validation rows" in verdict["summary"]
+    assert "the test rows" not in verdict["summary"]

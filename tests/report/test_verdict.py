@@ -104,6 +104,12 @@ def test_without_a_budget_it_gives_the_direction_or_says_that_none_is_proven():
     assert page.command("verdict") is None
 
 
+def test_it_does_not_deny_every_gap_beside_one_that_is_proven():
+    selected_alike = tally((300, 110, 100, 90), (100, 10, 300, 190))
+    said = Page(run_folder({"a": selected_alike}, criterion="dp")).says("verdict")
+    assert said.startswith("No gap in the share selected is proven")
+
+
 def test_the_frontier_marks_the_chosen_point_and_names_the_budget_behind_each_other():
     points = [(0.016, 0.02, 0.75), (0.16, 0.15, 0.81), (None, 0.3, 0.83)]
     frontier = [
