@@ -1,5 +1,6 @@
 """A folder of site files, where a command takes several files."""
 
+import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,18 +29,32 @@ def _tables_in(folder: Path) -> list[str]:
     """A broken link is among them, so that its site is missed."""
     from fairshift.tables.files import PARQUET, READERS, WORKBOOKS  # A run's start needs no pandas.
 
-    files = [path for path in folder.iterdir() if not path.name.startswith(_HIDDEN)]
+    files = [
+        path
+        for path in folder.iterdir()
+        if not (path.name.startswith(_HIDDEN) or path.stem.lower() == "readme")
+    ]
     usual = *_DELIMITED, *PARQUET, *WORKBOOKS, *READERS
     for endings in (usual, _LOOSE):
         tables = [
             path
             for path in files
-            if path.name.lower().removesuffix(".gz").endswith(endings)
-            and not (path.is_dir() or path.stem.lower() == "readme")
+            if path.name.lower().removesuffix(".gz").endswith(endings) and not path.is_dir()
         ]
         if tables:
+            _warn_of_others(folder, set(files) - set(tables), {*usual, *_LOOSE})
             return sorted(map(str, tables))
     raise InputError(
         f"The folder {folder} holds no table. Put a file for each site directly in it, ending in "
         f"{listing(usual, len(usual))}. For images, give the table that lists them, with --image."
     )
+
+
+def _warn_of_others(folder: Path, others: set[Path], endings: set[str]) -> None:
+    """Those that are named like a table, such as `oslo.csv.zip`, may have been meant as sites."""
+    names = [path.name for path in others if endings.intersection(map(str.lower, path.suffixes))]
+    if names:
+        logging.getLogger("fairshift").warning(
+            f"Left out of the folder {folder}: {listing(sorted(names))}. If one is a site's table, "
+            "save it there as one CSV or Parquet file."
+        )

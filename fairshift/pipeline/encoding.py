@@ -56,6 +56,11 @@ def check_unchanged(aggregator: Aggregator, setup: Setup) -> None:
     """A run may resume only on the rows with which it began."""
     before = dict(zip(setup.sites, setup.fingerprints, strict=True))
     per_site = aggregator.column_statistics(setup.fits)
+    if added := sorted(per_site.keys() - before.keys()):
+        raise InputError(
+            f"This run began without {listing(added)}, and --resume adds no site. Go on with only "
+            "the sites that it began with, or start again with --overwrite."
+        )
     changed = [
         site for site, statistics in per_site.items() if statistics.fingerprint != before.get(site)
     ]

@@ -66,3 +66,12 @@ def test_a_preset_keeps_its_name_and_a_folder_of_images_is_told_what_it_lacks():
     assert resolve({"data": "adult"}).settings.data == ("adult",)
     with pytest.raises(fairshift.InputError, match=r"holds no table.*--image"):
         resolve({"data": "./adult"})
+
+
+def test_what_is_named_like_a_table_is_not_left_out_in_silence(caplog):
+    Path("spark.parquet").mkdir()
+    for name in ("a.csv", "README.txt", "schema.yaml", "~$a.xlsx", "b.TXT", "c.csv.zip"):
+        Path(name).touch()
+    assert site_files(["."]) == ["a.csv"]
+    (warning,) = caplog.messages
+    assert ": b.TXT, c.csv.zip, spark.parquet. " in warning

@@ -76,6 +76,16 @@ def test_changed_rows_are_refused_and_the_checkpoint_is_kept(engine, files, tmp_
     assert (out / "checkpoint.safetensors").read_bytes() == checkpoint
 
 
+def test_a_file_added_to_the_folder_is_named_and_the_run_goes_on_without_it(files, tmp_path):
+    train, folder, out = ENGINES["stacked"], files[0].parent, tmp_path / "run"
+    with broken_off(checkpoints=1):
+        train(folder, SETTINGS, out)
+    (folder / "alta.csv").write_text(files[0].read_text())
+    with pytest.raises(InputError, match="began without alta, and --resume adds no site"):
+        train(folder, {}, out, resume=True)
+    assert train(None, {}, out, resume=True).settings["data"] == sorted(map(str, files))
+
+
 @pytest.mark.parametrize("returns_changed", [False, True])
 def test_a_deployment_resumes_while_a_site_is_down(files, tmp_path, returns_changed):
     settings, out = SETTINGS | {"fraction": 1, "rounds": 3}, tmp_path / "run"
