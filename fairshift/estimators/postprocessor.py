@@ -35,9 +35,9 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 _LARGE_TIE, _FEWEST_TIED = 0.05, 10
 """The share of the rows, and their number."""
 _NEW_TIES = (
-    "The estimator gives many rows one score, and that score moves each time it is fitted. The "
-    "rule and metrics_ are of its folds' scores, so predict may be far from both. Fit the "
-    "estimator first, and give prefit=True with other rows."
+    "The estimator gives many rows one score, which moves each time it is fitted. So the rule and "
+    "metrics_ are of the rows that it learnt from, and its accuracy may be lower on new ones. To "
+    "avoid that, fit it first, and give prefit=True with other rows."
 )
 
 
@@ -122,11 +122,13 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
             estimator = clone(estimator).fit(X, y, **params)
         needs_folds = self.group_estimator is not None or not self.prefit
         folds = self._folds(X, y) if needs_folds else []
-        table[SCORE] = (
-            self._scores(estimator, X)
-            if self.prefit
-            else _held_out(self.estimator, X, y, params, folds, self._scores)
-        )
+        table[SCORE] = scores = self._scores(estimator, X)
+        has_new_ties = False
+        if not self.prefit:
+            held_out = _held_out(self.estimator, X, y, params, folds, self._scores)
+            # A rule for the folds' ties would cut the final estimator's in the wrong places.
+            has_new_ties = _has_new_ties(scores, held_out)
+            table[SCORE] = scores if has_new_ties else held_out
         source = ExistingModel.of_column(settings)
         rows, self.group_estimator_ = FileRows.read(source, table, settings, ()), None
         if self.group_estimator is not None:
@@ -136,8 +138,7 @@ class FairPostprocessor(MetaEstimatorMixin, GroupAwareClassifier):  # type: igno
         self.metrics_ = {"format": FORMAT, **metrics}
         self._roles = roles
         warnings = cast(list[str], self.metrics_["warnings"])
-        is_refitted = not self.prefit and (self.budget or self.select)
-        if is_refitted and _has_new_ties(self._scores(estimator, X), table[SCORE].to_numpy()):
+        if has_new_ties:
             warnings.append(_NEW_TIES)
         for warning in warnings:
             logging.getLogger("fairshift").warning(warning)

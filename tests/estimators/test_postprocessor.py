@@ -102,3 +102,13 @@ def test_it_warns_where_refitting_moves_the_tied_scores_that_the_rule_was_fitted
     tree = DecisionTreeClassifier(max_depth=depth, random_state=0)
     model = fairshift.FairPostprocessor(tree, budget="dp=0.05").fit(X, y, sensitive_features=group)
     assert any("prefit=True" in warning for warning in model.metrics_["warnings"]) == warns
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shallow_tree_decides_as_its_metrics_say(seed):
+    X, y, sex = drawn(3000, seed)
+    tree = DecisionTreeClassifier(max_depth=3, random_state=0)
+    model = FairPostprocessor(tree, budget="dp=0.05").fit(X, y, sensitive_features=sex)
+    gap = demographic_parity_difference(y, model.predict(X, sex), sensitive_features=sex)
+    assert gap == pytest.approx(model.metrics_["test"]["demographic_parity_gap"])
+    assert gap <= 0.05
