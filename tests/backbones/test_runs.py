@@ -75,10 +75,15 @@ def test_every_method_learns_from_features(method, settings):
 
 @pytest.mark.parametrize("reference", ["input", "scans/manifest.csv"])
 def test_wfds_smooths_towards_made_up_or_public_features(reference, settings):
-    checked = plan(
-        settings | SHORT, method="wfds", gap_scope="site", clients=2, reference=reference
+    # With folds every image is tested. One split of 20 images moves the AUROC by 0.05.
+    wfds = settings | SHORT | {"method": "wfds", "gap_scope": "site", "rounds": 10, "folds": 5}
+    wfds |= {"data": str(scans()), "engine": "stacked", "clients": 2}
+    smoothed, plain = (
+        workflow.results_of(resolve(wfds | own))["test"]
+        for own in ({"reference": reference}, {"smoothing": 0})
     )
-    assert workflow.results_of(checked)["test"]["auroc"] > 0.95
+    assert smoothed["auroc"] > 0.95
+    assert smoothed["cross_entropy"] != plain["cross_entropy"]
 
 
 def test_a_run_records_the_weights_and_predicts_with_no_others(settings, cli):

@@ -19,7 +19,7 @@ from fairshift.server.compiling import chooses_to_compile
 from fairshift.studies.definition import Study
 from fairshift.studies.jobs import expand
 from tests.support.grid import LocalGrid, model_bytes
-from tests.support.tables import QUICK, ROLES
+from tests.support.tables import QUICK, ROLES, applicants
 
 SETTINGS = ROLES | QUICK | {"clients": 7, "precision": "float64"}
 PLAIN = {"bins": 0, "server_optimizer": "average"}
@@ -77,6 +77,15 @@ def test_one_graph_serves_every_step_stack_and_seed(table, graphs, monkeypatch):
     fairshift.train(table, **SETTINGS | method | {"seed": 1, "clients": 4}, compile=True)
     assert len(graphs) == 1
     assert "while_loop" in graphs[0].code
+
+
+@pytest.mark.slow
+def test_fed_fatdm_compiles_with_blanks_among_the_numbers_that_it_moves(table, graphs):
+    rows = applicants()
+    rows.loc[::7, "skill"] = np.nan
+    rows.to_csv(table, index=False)
+    assert_compiled_alike(table, method="fed-fatdm", clients=4)
+    assert len(graphs) == 1
 
 
 @pytest.mark.slow

@@ -39,6 +39,7 @@ def broken_off(checkpoints):
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(journal, "write_bytes", write_or_stop)
+        patch.setattr(journal, "SECONDS_BETWEEN_CHECKPOINTS", 0)  # One a round, at any speed.
         yield
 
 

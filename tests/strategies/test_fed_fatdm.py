@@ -109,22 +109,6 @@ def test_it_drops_a_column_whose_meaning_differs_between_sites():
     assert invariant["test"]["accuracy"] > fedavg["test"]["accuracy"] + 0.1
 
 
-@pytest.mark.slow
-def test_the_step_compiles_as_one_graph(monkeypatch):
-    def step(learner, *work):
-        return learner.step(*work)
-
-    traced = torch.compile(step, fullgraph=True, dynamic=False, backend="eager")
-    monkeypatch.setattr("fairshift.client.compiling._compiled", lambda: traced)
-    rows = with_habit([2, 1, 0], rows=100)
-    rows.loc[::7, "skill"] = np.nan
-    compiled, eager = (
-        workflow.results_of(plan_of(rows, compile=asked, rounds=2)) for asked in (True, False)
-    )
-    assert compiled["compiled"]
-    assert compiled["test"]["cross_entropy"] == pytest.approx(eager["test"]["cross_entropy"])
-
-
 def test_masks_change_no_covariance():
     rows = with_habit([2, 1, 0, -1, 1], rows=150)
     np.testing.assert_allclose(opened(rows, secure=True)[1], opened(rows)[1], atol=1e-9)

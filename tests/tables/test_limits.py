@@ -14,7 +14,8 @@ from tests.support.tables import ROLES, applicants
 
 def test_the_docs_state_every_limit():
     page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text("utf-8")
-    stated = [int(figure.replace(",", "")) for figure in re.findall(r"\| ([\d,]+) \| [A-Z]", page)]
+    table = page.partition("\n## ")[0]
+    stated = [int(figure.replace(",", "")) for figure in re.findall(r"\| ([\d,]+) \| ", table)]
     enforced = [value for name, value in vars(limits).items() if name.isupper()]
     assert sorted(stated) == sorted(enforced)
 
