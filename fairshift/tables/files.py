@@ -12,15 +12,16 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from fairshift import limits
-from fairshift.errors import InputError, listing, one_of, suggest
+from fairshift.errors import InputError, listing
 from fairshift.settings import FileFormat, Roles
 from fairshift.storage import replacing
 from fairshift.tables.columns import WHITE, key, matches
 from fairshift.tables.delimited import JOINED_LINES, read_delimited
 from fairshift.tables.frames import as_text, is_category, plain_cells, with_named_index
-from fairshift.tables.header import HEADER_SEARCH_LINES, Header
+from fairshift.tables.header import Header
 from fairshift.tables.statistical import READERS as READERS
 from fairshift.tables.statistical import Expected, read_statistical
+from fairshift.tables.workbooks import read_workbook
 from fairshift.tables.written_numbers import LOCALISED
 
 PARQUET = (".parquet", ".pq")
@@ -58,7 +59,7 @@ def read_table(
             frame, localised = read_statistical(path, roles, expected or Expected()), False
             header.find([list(frame.columns)])
         elif ending in WORKBOOKS:
-            frame, localised = _read_workbook(path, header, form.sheet), True
+            frame, localised = read_workbook(path, header, form.sheet), True
         else:
             frame, separator = _read_text(path, header, form.encoding)
             localised = separator != ","
@@ -154,29 +155,3 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     categories = {one["name"] for one in noted if one["pandas_type"] == "categorical"}
     frame = with_named_index(frame)
     return frame.astype({name: "category" for name in frame.columns if name in categories})
-
-
-def _read_workbook(path: Path, wanted: Header, sheet: str | None) -> pd.DataFrame:
-    with pd.ExcelFile(path, engine="calamine") as book:
-        names = [str(name) for name in book.sheet_names]
-        if sheet and sheet not in names:
-            raise InputError(f"{path.name} has no sheet '{sheet}'.", found=suggest(sheet, names))
-        tables, refusals = {}, []
-        for name in [sheet] if sheet else names:
-            cells = pd.read_excel(book, name, header=None, dtype=object, na_filter=False).fillna("")
-            top = cells.head(HEADER_SEARCH_LINES).astype(str).to_numpy().tolist()
-            try:
-                header = wanted.find(top)
-                tables[name] = cells.iloc[header + 1 :].set_axis(top[header], axis="columns")
-            except InputError as refusal:
-                refusals.append((cells.size, refusal))
-    if len(tables) > 1:
-        raise InputError(
-            f"Several sheets of {path.name} hold such a table. Choose one with --sheet.",
-            found=f"Found: {listing(tables)}. {one_of('--sheet', list(tables))}",
-        )
-    if not tables:
-        raise max(refusals, key=lambda refused: refused[0])[1]
-    (cells,) = tables.values()
-    blank = cells.map(lambda cell: not str(cell).strip()).astype(bool)
-    return cells.mask(blank)[~blank.all(axis="columns").to_numpy()].convert_dtypes()
