@@ -106,7 +106,9 @@ class GapMeter:
     def left_out(self, tally: Tally, counts: np.ndarray) -> list[LeftOut]:
         """The groups that have rows, and a rate that the limit does not cover."""
         counted, rates = self.counted(counts), tally.rates(self.budget.compared)
-        present = (counts + tally.counts).any(1) | isinstance(tally, NoisyTally)
+        # Under noise, a left-out group's rate is mostly noise, and falls within a limit by luck.
+        is_noisy = isinstance(tally, NoisyTally)
+        present = (counts + tally.counts).any(1) | is_noisy
         lacking = np.flatnonzero(present & ~self._covered(counts).all(0)).tolist()
         widths = {
             at: self.width(tally, counted | (np.arange(len(counted)) == at))
@@ -124,7 +126,7 @@ class GapMeter:
                 lacks=self._lack(counts, at, of_people=self.of_rule and tally.people is not None),
                 counted=bool(counted[at]),
                 gap=widths[at] if np.isfinite(widths.get(at, np.nan)) else None,
-                within=bool(widths.get(at, np.nan) <= allowed),
+                within=bool(not is_noisy and widths.get(at, np.nan) <= allowed),
             )
             for at in lacking
         ]

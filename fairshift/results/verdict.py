@@ -73,7 +73,7 @@ class LeftOut(BaseModel):
     gap: float | None
     """With this group too. None if its rate cannot be measured."""
     within: bool
-    """Whether its measured rate lies within the limit all the same."""
+    """Whether its measured rate lies within the limit all the same. Never so under noise."""
 
 
 class SiteVerdict(BaseModel):

@@ -8,6 +8,11 @@ import pytest
 from scipy.special import expit
 
 import fairshift
+from fairshift.criteria import Budget
+from fairshift.metrics.compute import Meter
+from fairshift.metrics.noisy import NoisyTally
+from fairshift.metrics.tally import Tally
+from fairshift.results.gaps import GapMeter
 from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
@@ -35,8 +40,18 @@ def test_a_group_whose_few_positives_the_noise_hides_is_not_covered():
     ]
     assert verdict["status"] != "met"
     assert [(one["group"], one["lacks"]) for one in verdict["left_out"]] == [("x", "positive_rows")]
+    assert not verdict["left_out"][0]["within"]
     if verdict["status"] == "partial":
         assert "“x” has too few positive rows for the noise" in verdict["summary"]
+
+
+def test_a_left_out_group_does_not_pass_by_its_noisy_rate():
+    released = np.array([[[900, 100], [200, 800]]] * 2 + [[[1800, 200], [2, 8]]], float)
+    noisy = NoisyTally.of_release(released, noise_std=20)
+    exact = Tally.of_decisions(released.sum(-1), released[..., 1])
+    gaps = GapMeter(Budget.parse("eopp=0.1"), Meter(["f", "m", "x"]), steering=[0, 1])
+    assert [one.within for one in gaps.left_out(exact, exact.counts)] == [True]
+    assert [one.within for one in gaps.left_out(noisy, noisy.counts)] == [False]
 
 
 @pytest.mark.slow
