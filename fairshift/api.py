@@ -93,7 +93,7 @@ def train_with(
 
             with without_collections():
                 from fairshift.report.callback import CallingWatcher
-                from fairshift.report.closing import print_results
+                from fairshift.report.closing import print_how_to_resume, print_results
                 from fairshift.report.progress import watching
                 from fairshift.runs.journal import Watcher
 
@@ -104,7 +104,12 @@ def train_with(
 
             if trains:
                 told = CallingWatcher(callback, watcher) if callback else watcher
-                workflow.run(plan, folder, told, resume=resume, simulation=simulation)
+                try:
+                    workflow.run(plan, folder, told, resume=resume, simulation=simulation)
+                except KeyboardInterrupt:
+                    if progress and folder.holds_model:
+                        print_how_to_resume(folder.home)
+                    raise
             else:
                 refuse_new_data(plan, folder, lambda: workflow.for_a_look(plan, undo))
         workflow.conclude(folder)

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from fairshift.errors import pasteable
 from fairshift.metrics.values import Estimates, Metrics
 from fairshift.notices import Message
 from fairshift.report.advice import verdict_box
@@ -76,6 +77,10 @@ def print_results(folder: Path, told: Collection[Message] = ()) -> None:
     boxes = in_order(verdict_box(opening, commands), drift, results.budget)
     for box in reversed(boxes.values()):
         print_box(box)
+
+
+def print_how_to_resume(folder: Path) -> None:
+    say(f"Stopped. To go on, repeat it with {pasteable('--resume', '--out', folder)}")
 
 
 def _print_readings(opening: Opening, label: object) -> None:

@@ -58,8 +58,9 @@ def test_an_interrupted_run_leaves_no_process_and_resumes_on_an_existing_cluster
         assert any(line.startswith(b"round  4/40") for line in training.stdout)
         assert any("raylet" in command[0] for command in carrying(token))
         training.send_signal(signal.SIGINT)
-        training.communicate()
+        said, _ = training.communicate()
     assert training.returncode == 130
+    assert b"--resume --out" in said
     assert carrying(token) == []
     assert not Path("run/metrics.json").exists()
 
