@@ -116,7 +116,9 @@ class Adviser:
         gap = large if large and large.gap is not None else verdict.test
         if gap.met:
             return self._without_small_groups(verdict.small_groups)
-        if gap.interval and gap.interval[0] <= verdict.budget.gap:
+        pairs = verdict.breaches.pairs if verdict.breaches else []
+        is_proven = any(pair.refuted for pair in pairs)
+        if gap.interval and gap.interval[0] <= verdict.budget.gap and not is_proven:
             cause = "chance, since other rows could fall within the limit."
         elif self._results.labelled and (ends := gaps.widest(test, verdict.budget.figure)):
             low, high = (test.groups[name].base_rate or 0 for name in (ends.low, ends.high))

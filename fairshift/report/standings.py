@@ -14,9 +14,9 @@ MOST_LISTED = 30
 _CAUSES: dict[Cause | None, str] = {
     "one_group": "has rows of one group only",
     "one_label": "has one value of the label only",
-    "small_groups": "lacks two groups of --min-group people",
-    "no_negatives": "lacks two groups with enough negative rows",
-    "no_positives": "lacks two groups with enough positive rows",
+    "small_groups": "has fewer than two groups of --min-group people",
+    "no_negatives": "has fewer than two groups with enough negative rows",
+    "no_positives": "has fewer than two groups with enough positive rows",
     "fitting_rows": "has too few of the rows that rules are fitted on",
     "test_rows": "has too few test rows",
     "noise": "has too few rows for the noise",

@@ -20,10 +20,14 @@ SITES = {
     "Skewed": (
         PEOPLE[~(WOMAN & HIRED)],
         "no_positives",
-        "lacks two groups with enough positive rows",
+        "has fewer than two groups with enough positive rows",
     ),
-    "Kind": (PEOPLE[WOMAN | HIRED], "no_negatives", "lacks two groups with enough negative rows"),
-    "Small": (PEOPLE[:40], "small_groups", "lacks two groups of"),
+    "Kind": (
+        PEOPLE[WOMAN | HIRED],
+        "no_negatives",
+        "has fewer than two groups with enough negative rows",
+    ),
+    "Small": (PEOPLE[:40], "small_groups", "has fewer than two groups of"),
 }
 TRAIN = ["--engine", "stacked", "--rounds", "3", "--use-sensitive"]
 
@@ -64,7 +68,7 @@ def test_each_site_without_a_verdict_has_its_own_cause(fit):
     for text in verdict["summary"], terminal:
         assert "Men, which has rows of one group only" in text
         assert "each of which has one value of the label only" in text
-    assert "Small, which lacks two groups of --min-group people" in verdict["summary"]
+    assert "Small, which has fewer than two groups of --min-group people" in verdict["summary"]
     assert "large enough" not in page.says("verdict")
 
 
