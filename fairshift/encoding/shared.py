@@ -166,6 +166,7 @@ def _require_numbers(
     refuse_all(
         InputError(
             f"Column '{number.name}' holds numbers at some sites and text at {listing(sites)}. "
+            "If the files write the same values in two ways, such as 1 and True, make them agree. "
             f"{mixed_column_remedy(number.name, settings)}"
         )
         for number in encoding.numeric
