@@ -167,7 +167,7 @@ def test_the_real_resnet18_reads_digits_through_flower():
     rows = digits.read()
     rows[:600].to_csv("digits.csv", index=False)
     roles = {"image": "path", "label": "five_or_more", "sensitive": "ink", "image_size": 32}
-    run = fairshift.train(
-        "digits.csv", backbone="resnet18", clients=2, rounds=8, out="run", **roles
-    )
-    assert run.metrics["test"]["auroc"] > 0.9
+    # The ink goes with the label, so a method that closes the gap gives up AUROC.
+    settings = {"backbone": "resnet18", "method": "fedavg", "clients": 2, "rounds": 8}
+    run = fairshift.train("digits.csv", out="run", **roles, **settings)
+    assert run.metrics["test"]["auroc"] > 0.97

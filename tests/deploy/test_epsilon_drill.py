@@ -26,7 +26,9 @@ def test_a_sites_limit_holds_over_runs_and_a_kill(tmp_path):
 
         log, out = federation.folder / "logs/site-oslo.log", tmp_path / "run"
         run = federation.deploy("run", "--out", out, "--rounds", 4, "--set", "round_timeout=30")
-        until(lambda: log.read_text().count("Receiving: evaluate") >= 5, pause=0.01)
+        until((out / "history.jsonl").exists)
+        before = log.read_text().count("Receiving")
+        until(lambda: log.read_text().count("Receiving") > before, pause=0.01)
         federation.service("flower-supernode", "sites/oslo").kill()
         assert (run.wait(), "without oslo" in run.output) == (1, True), run.output
         assert 0 < spent()[1] < 1
