@@ -23,7 +23,7 @@ SEEDS, DRAWS, EPSILONS = range(5), 3, (0.3, 1, 3, 8)
 NOISES = {"each site's own": {}, "shared by five": {"secure": True, "honest_sites": 5}}
 ADULT = PRESETS["adult"].read()
 FIGURES = "Accuracy", "AUROC", "Gap", "Smallest group's accuracy", "Its selection rate"
-CLAIMS = "Called met for all groups", "Accuracy and AUROC within their intervals"
+CLAIMS = "Status is met", "Accuracy and AUROC within their intervals"
 
 
 def rows_tested(settings):
@@ -48,7 +48,7 @@ def true_figures(**settings):
     true = right.mean(), auroc, np.ptp(rates), right[groups == smallest].mean(), rates[smallest]
     found = dict(zip(FIGURES, true, strict=True))
     return found | {
-        "met": verdict["met"] and not verdict["left_out_groups"],
+        "met": verdict["status"] == "met",
         "covered": np.mean(
             [
                 test["intervals"][name][0] <= value <= test["intervals"][name][1]

@@ -161,13 +161,14 @@ def test_the_size_of_a_stack_and_the_threads_change_nothing(table, monkeypatch):
 
 def test_a_fraction_of_the_sites_gets_one_message_a_round(table):
     settings = ROLES | QUICK | {"data": str(table), "clients": 5, "fraction": 0.4, "rounds": 6}
+    settings["precision"] = "float64"  # In float32, the order of a sum shows in the weights.
     grids = [LocalGrid.simulating(5), LocalGrid.simulating(2)]
     for at, grid in enumerate(grids):
         grid.serve(settings, f"run{at}")
     trained = [m.metadata.dst_node_id for m in grids[0].sent if m.metadata.message_type == "train"]
     assert len(trained) == 2 * 6
     assert len(set(trained)) > 2
-    assert_same_weights(weights_of("run0"), weights_of("run1"), 1e-6)
+    assert_same_weights(weights_of("run0"), weights_of("run1"))
 
 
 def test_a_users_encoder_with_batch_norm_trains_a_client_at_a_time(table):
