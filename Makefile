@@ -14,7 +14,7 @@ test: $(READY)
 	$(BIN)/pytest $(PARALLEL)
 
 test-quick: $(READY)
-	$(BIN)/pytest $(PARALLEL) -m "not slow and not drill"
+	$(BIN)/pytest $(PARALLEL) -m "not slow and not sweep and not drill"
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest $(PARALLEL) -m "not slow and not drill"

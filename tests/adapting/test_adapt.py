@@ -9,6 +9,7 @@ import fairshift
 from fairshift import InputError
 from tests.support.tables import QUICK, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 STORED = Path(__file__).parents[1] / "stored/format-1"
 NEW = applicants(2000, seed=1).assign(city="Molde")
 NEW["years"] += 2 * (NEW["sex"] == "m")

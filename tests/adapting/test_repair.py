@@ -13,6 +13,7 @@ from fairshift import InputError
 from tests.report.pages import Page
 from tests.support.tables import ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 ROWS = applicants(3000).assign(logit=lambda rows: 2 * rows["skill"] + rows["years"] / 2 - 6)
 ROWS["risk"] = expit(ROWS["logit"])
 BY_SEX = {"sensitive": "sex", "budget": "dp=0.05"}

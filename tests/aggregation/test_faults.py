@@ -18,7 +18,7 @@ from tests.support.tables import ROLES
 SETTINGS = ROLES | {"method": "fedavg", "rounds": 3, "local_steps": 1, "batch_size": 16}
 
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 
 
 def edited(change):

@@ -44,11 +44,9 @@ def runs(kind, settings):
         yield run, Earlier.open(run.folder), range(at * EACH, (at + 1) * EACH)
 
 
-@pytest.mark.parametrize(
-    "case",
-    # Each takes most of a minute, so only the hardest runs with every change.
-    [one if "person" in one else pytest.param(one, marks=pytest.mark.drill) for one in UNCHANGED],
-)
+@pytest.mark.drill
+@pytest.mark.drill
+@pytest.mark.parametrize("case", UNCHANGED)
 def test_false_alarms_are_rare(case, no_report, monkeypatch):
     noise = SimpleNamespace(token_bytes=np.random.default_rng(0).bytes)
     monkeypatch.setattr("fairshift.aggregation.noise.secrets", noise)

@@ -13,6 +13,7 @@ from tests.auditing.groups import by_rates
 from tests.auditing.monitoring import ROLES, SCHEMA, people
 from tests.report.pages import Page
 
+pytestmark = pytest.mark.sweep
 SCORES = {"score": "score", "sensitive": "group"}
 
 

@@ -8,6 +8,7 @@ import fairshift
 from fairshift import InputError
 from tests.support.tables import QUICK
 
+pytestmark = pytest.mark.sweep
 RANDOM = np.random.default_rng(0)
 GROUP = RANDOM.choice(["a", "b"], 600)
 RISK = 1 / (1 + np.exp(-RANDOM.normal(np.where(GROUP == "a", 1.5, 0.3), 1)))

@@ -23,6 +23,7 @@ from tests.auditing.monitoring import (
 from tests.report.pages import Page, tips
 from tests.support.tables import applicants
 
+pytestmark = pytest.mark.sweep
 STORED = Path(__file__).parents[1] / "stored"
 TRAINING = ROLES | {"engine": "stacked", "method": "fedavg", "rounds": 8}
 SCORES = {"score": "score", "sensitive": "group"}

@@ -8,6 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fairshift
 
+pytestmark = pytest.mark.sweep
 SCALES = {
     "at the ends": lambda logits: expit(40 * logits),
     "all tiny": lambda logits: expit(logits - 40),

@@ -24,7 +24,7 @@ from fairshift.sites.splits import Part
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.pictures import ROLES, scans, tiny_backbone
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 SHORT = {"method": "fedavg", "rounds": 3, "local_steps": 5, "batch_size": 16}
 
 

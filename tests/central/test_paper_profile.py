@@ -52,7 +52,7 @@ def test_any_image_size_keeps_its_shape():
     assert generator(torch.zeros(3, 1, 18, 18), torch.ones(3, 2)).shape == (3, 1, 18, 18)
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.parametrize(
     ("name", "kind", "size"), [("fatdm", StarGan, 256), ("fatdm-cyclegan", CycleGan, 32)]
 )

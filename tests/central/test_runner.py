@@ -23,7 +23,7 @@ from tests.central.shifts import ROLES, fading_shortcut, measure, model_bytes, s
 from tests.support import pictures
 from tests.support.tables import PLAIN_MODEL
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 BRIEF = {"epochs": 2, "translator_steps": 4, "hold_out": "unseen"}
 EQUAL_CLASSES = np.ones((2, 2))
 

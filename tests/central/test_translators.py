@@ -34,7 +34,7 @@ def misses(translated, columns):
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.parametrize("name", ["fatdm", "fatdm-cyclegan"])
 def test_cells_that_move_in_opposite_directions_each_reach_their_target(name):
     method = resolve({"method": name, "translator": "gan"} | ROLES).method
@@ -71,7 +71,7 @@ def test_fatdm_beats_erm_where_a_shortcut_turns_round(gan):
     assert max(erm, evaded) + 0.3 < usual < 0.8 < firm
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_the_small_profile_learns_to_turn_an_image():
     settings = pictures.ROLES | {"rotate": [0, 30], "image_size": 16}
     sources = sources_of(pictures.scans(), **settings)

@@ -21,6 +21,7 @@ from fairshift.sites.loading import load_own_site
 from tests.support.reading import sites_of
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 AWKWARD = [
     "Rate Spread",
     'it\'s "so"',

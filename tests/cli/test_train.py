@@ -8,6 +8,7 @@ import pytest
 import fairshift
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 FAST = [*ROLE_FLAGS, "--engine", "stacked", "--rounds", "2"]
 FILES = {
     "config.yaml",

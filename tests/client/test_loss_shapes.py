@@ -8,6 +8,7 @@ from tests.client.test_compiling import assert_same_model
 from tests.support.grid import LocalGrid
 from tests.support.tables import QUICK, ROLES
 
+pytestmark = pytest.mark.sweep
 SETTINGS = ROLES | QUICK | {"clients": 5, "precision": "float64", "selection": "last"}
 ENDINGS = {
     "right": lambda rows: rows.mean(-1),

@@ -19,7 +19,7 @@ from tests.support.tables import ROLES, site_files
 SETTINGS = ROLES | {"rounds": 1, "local_steps": 1, "batch_size": 16}
 
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from fairshift.sites.splits import Part
 from tests.support.reading import sites_of, understand
 from tests.support.tables import applicants
 
+pytestmark = pytest.mark.sweep
 ROWS = applicants(240).drop(columns="city")
 
 

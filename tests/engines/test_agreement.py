@@ -21,6 +21,7 @@ from fairshift.server.network import NetworkTrainer
 from tests.support.grid import LocalGrid
 from tests.support.tables import PLAIN_MODEL, QUICK, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 EXACT = ROLES | QUICK | {"site": "city", "precision": "float64"}
 
 

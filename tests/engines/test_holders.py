@@ -25,6 +25,7 @@ from tests.support.grid import LocalGrid, history, model_bytes
 from tests.support.holders import LocalRay
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 SITES = "d", "a", "c", "b"
 FLOWER = ROLES | QUICK | {"engine": "flower"}
 SCHEMA = {

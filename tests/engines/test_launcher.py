@@ -33,6 +33,7 @@ def carrying(token):
     return found
 
 
+@pytest.mark.drill
 def test_flwr_run_works_from_the_checkout(tmp_path):
     overrides = f"rounds=2 clients=3 smoothing=0.2 out='{tmp_path / 'run'}'"
     command = ["flwr", "run", CHECKOUT, "--stream", "--run-config", overrides]
@@ -101,6 +102,7 @@ def start_ray(processes, log):
     return Path("address").read_text()
 
 
+@pytest.mark.drill
 def test_a_run_that_fails_inside_flower_exits_with_one(cli, table):
     result = cli("train", table, *ROLE_FLAGS, "--clients", 2, "--set", "learning_rate=1e30")
     assert (result.status, "lower learning_rate" in result.err) == (1, True)

@@ -11,6 +11,7 @@ import fairshift
 from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 STORED = Path(__file__).parents[1] / "stored/format-1"
 SETTINGS = {"label": "repaid", "sensitive": "sex", "method": "fedavg", "engine": "stacked"}
 

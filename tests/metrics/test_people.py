@@ -38,7 +38,7 @@ def widths(metrics):
     return {name: high - low for name, (low, high) in metrics.intervals.items()}
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 @pytest.mark.parametrize(
     ("people", "likeness", "apart"),
     [(200, 1, 0), (200, 0.6, 0), (200, 0.9, 1), (60, 0.6, 0), (200, 0, 0)],

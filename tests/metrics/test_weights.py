@@ -10,6 +10,8 @@ import fairshift
 from fairshift.metrics.tally import Tally
 from tests.support.results import metrics_of
 
+pytestmark = pytest.mark.sweep
+
 
 def sample(seed, rows=2000):
     random = np.random.default_rng(seed)

@@ -15,7 +15,7 @@ SHARED = ROLES | {"site": "city", "precision": "float64"}
 BRIEF = {"wfds": QUICK | {"rounds": 10}, "erm": {"epochs": 2}, "fatdm": {"epochs": 2}}
 BRIEF[f"{__name__}:Squared"] = BRIEF["wfds"]
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 
 
 class Squared(fairshift.FedAvg):

@@ -19,7 +19,7 @@ TRAINED = {"label": "y", "positive": "1", "sensitive": "group", "engine": "stack
 TRAINED |= {"method": "rule", "model": "logistic", "rounds": 10, "use_sensitive": True}
 ROWS = table(people(4000))
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 
 
 def decisions(run, rows):

@@ -20,6 +20,7 @@ from tests.privacy.private_runs import PRIVATE, SCHEMA
 from tests.support.grid import LocalGrid, history, model_bytes
 from tests.support.tables import ROLE_FLAGS, applicants
 
+pytestmark = pytest.mark.sweep
 STACKED = PRIVATE | {"engine": "stacked"}
 FLAGS = [*ROLE_FLAGS, "--engine", "stacked", "--schema", "schema.yaml"]
 

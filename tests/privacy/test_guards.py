@@ -17,7 +17,7 @@ from tests.support.lies import LIES, lying, send_one_site_other_weights
 from tests.support.tables import ROLES
 from tests.support.uniformity import is_uniform
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 PLAIN = ROLES | {"method": "fedavg", "rounds": 3, "local_steps": 1, "batch_size": 16}
 SECURE = PLAIN | {"secure": True}
 

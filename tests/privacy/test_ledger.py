@@ -29,7 +29,7 @@ from tests.privacy.private_runs import PRIVATE, noisy_values, requests_in, step_
 from tests.support.grid import LocalGrid, history
 from tests.support.tables import ROLES, site_files
 
-pytestmark = pytest.mark.usefixtures("no_report", "seeded_noise")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report", "seeded_noise")]
 ANSWERS_IN_A_RUN = 10
 SITES = "bergen", "oslo", "tromso"
 SHARED = PRIVATE | {"secure": True, "honest_sites": 3}

@@ -29,6 +29,7 @@ from tests.privacy.private_runs import PRIVATE, SCHEMA
 from tests.support.formats import ENDINGS, save
 from tests.support.tables import ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 CITIES = ["Bergen", "Oslo", "Tromso"]
 ROWS = applicants(40).astype(str).assign(person=[f"p{at // 2}" for at in range(40)])
 NUMBERS = st.sampled_from(["", "?", "1e99", "-1e300", "inf", "1,5", "$7", "ten", "2020-01-01"])

@@ -10,6 +10,7 @@ import fairshift
 from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 PEOPLE = applicants(400, seed=1)
 WOMAN, HIRED = PEOPLE["sex"] == "f", PEOPLE["hired"] == "yes"
 SITES = {

@@ -16,6 +16,7 @@ from tests.report.pages import Page
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 AWKWARD = "it's a $run; (1)"
 TRAINING = ROLES | QUICK | {"method": "fedavg", "rounds": 2}
 

@@ -10,6 +10,7 @@ import fairshift
 from tests.report.pages import FAIR, UNFAIR, Page, run_folder, tally, tips, words
 from tests.support.tables import QUICK, ROLES
 
+pytestmark = pytest.mark.sweep
 NAMES = ["<script>alert(1)</script>", '"><img src=x>', "=1+1", "$x$", "{{ 1 }}", "女性", "نساء"]
 
 

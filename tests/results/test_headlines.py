@@ -16,6 +16,7 @@ from fairshift.results.gaps import GapMeter
 from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 SCORED = {"score": "risk", "sensitive": "sex"}
 
 

@@ -20,6 +20,7 @@ from fairshift.storage import DRAFT
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 OUT = Path("out")
 ROWS = ["rows.csv", *ROLE_FLAGS]
 TINY = [*ROWS, "--engine", "stacked", "--rounds", 1, "--clients", 2]
@@ -44,7 +45,7 @@ COMMANDS = {
     "deploy init": [["deploy", "init", "a", "--out", OUT]],
 }
 """The last command of each is the one that fails."""
-SLOW = "train centrally", "compare again", "compare more"
+LONG = "train centrally", "compare again", "compare more"
 
 
 class FullDisk:
@@ -114,8 +115,9 @@ def fail_each_write(disk, succeeds):
     return before
 
 
+@pytest.mark.drill
 @pytest.mark.parametrize(
-    "name", [pytest.param(one, marks=pytest.mark.slow) if one in SLOW else one for one in COMMANDS]
+    "name", [pytest.param(one, marks=pytest.mark.drill) if one in LONG else one for one in COMMANDS]
 )
 def test_no_failed_write_touches_the_earlier_files(name, disk, cli):
     *earlier, command = COMMANDS[name]
@@ -169,7 +171,7 @@ def test_files_that_could_not_be_moved_back_return_when_the_folder_is_next_opene
     [
         ("stacked", (Journal, "record")),
         ("stacked", (storage, "_move")),
-        pytest.param("flower", (Journal, "record"), marks=pytest.mark.slow),
+        pytest.param("flower", (Journal, "record"), marks=pytest.mark.drill),
     ],
 )
 def test_a_run_that_replaces_another_resumes(engine, stop, disk, cli, monkeypatch):

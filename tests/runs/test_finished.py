@@ -11,7 +11,7 @@ from fairshift.errors import InputError
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.tables import QUICK, ROLES, applicants
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 SCHEMA = {"numbers": {"skill": [-4, 4]}, "categories": {"sex": ["f", "m"], "hired": ["no", "yes"]}}
 PRIVATE = ROLES | {"engine": "stacked", "rounds": 2, "epsilon": 5, "schema": SCHEMA}
 REFUSED = "has finished, and --resume adds no data"

@@ -19,7 +19,7 @@ from tests.privacy.private_runs import SCHEMA
 from tests.support.formats import ENDINGS, save
 from tests.support.tables import QUICK, ROLES, applicants
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 
 
 def table(seed):

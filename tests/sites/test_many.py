@@ -11,7 +11,7 @@ from tests.support.grid import LocalGrid
 from tests.support.tables import PLAIN_MODEL, QUICK, ROLES, applicants
 
 SETTINGS = ROLES | QUICK | {"site": "ward", "precision": "float64"}
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from fairshift.aggregation.ledger import LEDGER, Ledger
 from fairshift.pipeline import train as workflow
 from tests.support.grid import LocalGrid, history
 
+pytestmark = pytest.mark.sweep
+
 
 @pytest.fixture(
     autouse=True, params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda p: p.name

@@ -11,6 +11,7 @@ import pytest
 
 from fairshift.plan import as_stored
 
+pytestmark = pytest.mark.sweep
 HERE = Path(__file__).parent
 RECORDED = json.loads((HERE / "programs/release_1.json").read_text())
 

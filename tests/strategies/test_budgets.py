@@ -10,6 +10,7 @@ from fairshift.strategies.constrained import Constrained
 from tests.support.federations import federation_of, feedback_of, tally_of
 from tests.support.tables import ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 TRAINED = ROLES | {"engine": "stacked", "rounds": 30, "local_steps": 4}
 
 

@@ -25,7 +25,7 @@ from tests.client.test_training import ROWS, SITES, learner_and_work
 from tests.support.grid import LocalGrid, model_bytes
 from tests.support.tables import QUICK, ROLES, applicants
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 SETTINGS = ROLES | QUICK | {"method": "fed-fatdm"}
 
 

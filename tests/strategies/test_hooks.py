@@ -21,7 +21,7 @@ from fairshift.strategies.reweighing import Reweighing
 from tests.support.federations import federation_of
 from tests.support.tables import PLAIN_MODEL, QUICK, ROLES
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 PLAIN = ROLES | QUICK | PLAIN_MODEL | {"precision": "float64"}
 
 

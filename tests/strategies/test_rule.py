@@ -12,6 +12,7 @@ from fairshift.plan import resolve
 from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 RULE = ROLES | {"engine": "stacked", "rounds": 12, "method": "rule"}
 
 

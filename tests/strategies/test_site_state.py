@@ -24,7 +24,7 @@ SCAFFOLD, Q_FEDAVG = METHODS = "scaffold:Scaffold", "qfedavg:QFedAvg"
 SETTINGS = ROLES | {"rounds": 3, "local_steps": 2, "batch_size": 16, "precision": "float64"}
 SETTINGS |= {"model": "logistic", "drop": "degree", "selection": "last"}
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.tables import ROLE_FLAGS
 
+pytestmark = pytest.mark.sweep
 OWN = """import fairshift
 class Same(fairshift.FedAvg):
     def advance(self, *arguments):

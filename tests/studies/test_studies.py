@@ -16,6 +16,7 @@ from fairshift.studies.markup import latex, markdown
 from tests.report.pages import Page
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
+pytestmark = pytest.mark.sweep
 BASE = ROLES | QUICK | {"data": "applicants.csv", "site": "city"}
 
 
@@ -192,7 +193,7 @@ def test_shipped_studies_are_sound(name, quick, monkeypatch):
     assert jobs
 
 
-@pytest.mark.slow
+@pytest.mark.drill
 def test_ray_and_flower_give_the_figures_of_one_process(write):
     name = write(seeds=2, precision="float64")
     alone = fairshift.study(name, jobs=1, out="alone").results["cross_entropy"]

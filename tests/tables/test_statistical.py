@@ -11,7 +11,7 @@ import fairshift
 from tests.support.formats import STATISTICAL, save
 from tests.support.tables import QUICK, ROLE_FLAGS, ROLES, applicants
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 ROWS = applicants(200).drop(columns="city")
 LABELS = {
     "sex": {1: "f", 2: "m"},

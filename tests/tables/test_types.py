@@ -21,7 +21,7 @@ from tests.support.reading import sites_of, understand
 from tests.support.tables import QUICK, ROLES, applicants
 
 ROWS = applicants(120)
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.sweep, pytest.mark.usefixtures("no_report")]
 
 
 def cast(dtype, spell=int):
