@@ -39,7 +39,7 @@ def bench(tmp_path_factory):
     return Bench(tmp_path_factory.mktemp("bench"))
 
 
-@pytest.mark.drill
+@pytest.mark.slow
 def test_the_page_is_current():
     is_current = pages.text_of("features") == PAGE
     assert is_current, f"docs/features.md is stale. Run `{pages.command('features')}`."

@@ -116,11 +116,7 @@ def assert_no_less_fair(judge, fitted, own_rules):
 
 @pytest.mark.parametrize(
     ("command", "solve", "count"),
-    [
-        ("audit", audited, 80),
-        pytest.param("repair", repaired, 160, marks=pytest.mark.drill),
-        ("train", trained, 60),
-    ],
+    [("audit", audited, 80), ("repair", repaired, 160), ("train", trained, 60)],
 )
 def test_the_status_is_that_of_the_table(command, solve, count):
     seen, borderline, seed, over_limit, by_lot = Counter(), 0, 0, 0, 0
