@@ -80,7 +80,7 @@ def print_results(folder: Path, told: Collection[Message] = ()) -> None:
 
 
 def print_how_to_resume(folder: Path) -> None:
-    say(f"Stopped. To go on, repeat it with {pasteable('--resume', '--out', folder)}")
+    say(f"Stopped. To go on, use only these flags: {pasteable('--resume', '--out', folder)}")
 
 
 def _print_readings(opening: Opening, label: object) -> None:
